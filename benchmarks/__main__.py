@@ -1,0 +1,9 @@
+"""Run the named benchmarks, or all of them, each in a process of its own."""
+
+import subprocess
+import sys
+
+BENCHMARKS = ["startup", "families", "criteria", "large", "lqr", "systems", "files", "coursework"]
+
+for name in sys.argv[1:] or BENCHMARKS:
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

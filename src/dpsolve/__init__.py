@@ -1,0 +1,1 @@
+"""Dynamic programming and optimal control, with a true error bound on every answer."""

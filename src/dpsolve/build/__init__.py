@@ -1,0 +1,1 @@
+"""Specs and foreign formats to models."""

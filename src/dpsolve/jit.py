@@ -1,0 +1,111 @@
+"""Runs one plain scalar loop two ways: interpreted while the work is small, compiled by numba once it is not.
+
+A kernel takes numbers and contiguous one-dimensional arrays, allocates nothing and calls no other kernel.
+Compiled, it sees int32 arrays as unsigned, which spares a test for negative indices at every access. So
+int32 arrays hold no negative number, and their items go through `int()` before any subtraction; arrays
+that need a -1 are int64.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+# Amounts of work, in array entries visited.
+WORTH_IMPORTING = 3_000_000  # interpreting this much takes as long as importing numba
+WORTH_LOADING = 50_000  # and this much as long as loading one more kernel from numba's cache
+WORTH_A_THREAD = 100_000
+UNINTERRUPTED = 30_000_000  # longer calls go to a worker thread, so that Ctrl-C is heard meanwhile
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+class Kernel:
+    interpreted_by_all = 0
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.interpreted = 0
+        self.compiled: Callable[..., Any] | None = None
+
+    def __call__(self, work: int, *arguments: Any) -> Any:
+        """Run once. `work` is about the number of entries that the call visits."""
+        run, prepared = self._prepare(work, arguments)
+        return _pool().submit(run, *prepared).result() if work > UNINTERRUPTED else run(*prepared)
+
+    def over(self, count: int, work: int, *arguments: Any) -> list[Any]:
+        """Run `function(start, stop, *arguments)` on blocks that cover range(count), in parallel where it pays."""
+        run, prepared = self._prepare(work, arguments)
+        blocks = max(1, min(thread_count(), work // WORTH_A_THREAD)) if run is self.compiled else 1
+        spans = list(pairwise(count * block // blocks for block in range(blocks + 1)))
+        here = [] if work > UNINTERRUPTED else [spans.pop()]
+        elsewhere = [_pool().submit(run, *span, *prepared) for span in spans]
+        own = [run(*span, *prepared) for span in here]
+        return [future.result() for future in elsewhere] + own
+
+    def _prepare(self, work: int, arguments: tuple[Any, ...]) -> tuple[Callable[..., Any], list[Any]]:
+        if self.compiled is None:
+            self.interpreted += work
+            Kernel.interpreted_by_all += work
+            if Kernel.interpreted_by_all < WORTH_IMPORTING or self.interpreted < WORTH_LOADING:
+                return self.function, [memoryview(a) if isinstance(a, np.ndarray) else a for a in arguments]  # type: ignore[arg-type]
+            self.compiled = _compile(self.function)
+        return self.compiled, [_unsigned(a) if isinstance(a, np.ndarray) else a for a in arguments]
+
+
+def foresee(work: int) -> None:
+    """Say that this much work is coming, so that compiling need not wait until it has been done slowly."""
+    if work >= WORTH_IMPORTING:
+        Kernel.interpreted_by_all += work
+
+
+def thread_count() -> int:
+    return _threads.get() or _cores()
+
+
+@contextmanager
+def threads(count: int | None) -> Iterator[None]:
+    token = _threads.set(count or _threads.get())
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
+def _unsigned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    return array.view(np.uint32) if array.dtype == np.int32 else array
+
+
+def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
+    import numba
+
+    # Sums may be reordered, which the rounding bounds allow for; infinities keep their meaning.
+    settings = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+    try:
+        return numba.njit(cache=True, **settings)(function)
+    except RuntimeError:  # nowhere to write the cache
+        return numba.njit(**settings)(function)
+
+
+@cache
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(_cores())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork

@@ -1,0 +1,1 @@
+"""The records at which builders, solvers and views meet."""

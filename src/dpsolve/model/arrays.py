@@ -1,0 +1,31 @@
+"""Names for the array types, and the index arithmetic of ragged arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def offsets(lengths: Ints) -> Ints:
+    """Where each run starts, and where the last one ends, when runs of these lengths are laid end to end."""
+    starts = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def owners(starts: Ints) -> Ints:
+    """The run that each position belongs to: the inverse of `offsets`."""
+    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+
+
+def gather(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
+    """The chosen runs laid end to end: their new offsets, and the old position of each item."""
+    lengths = starts[runs + 1] - starts[runs]
+    packed = offsets(lengths)
+    return packed, np.repeat(starts[runs] - packed[:-1], lengths) + np.arange(packed[-1], dtype=np.int32)

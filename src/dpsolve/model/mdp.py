@@ -1,0 +1,68 @@
+"""The one form to which every finite kind is lowered, and all that the solvers see."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats, Ints, gather, owners
+
+NO_ACTION = -1  # the code of the free loop that is a terminal state's only pair
+
+
+@dataclass(frozen=True, eq=False)
+class MDP:
+    """Feasible state-action pairs, a reward to maximise per pair, and sparse rows of next states.
+
+    Every state has at least one pair, every reward is finite, every probability is positive, and every row
+    sums to 1 up to rounding. A row may list a next state twice, in any order. Runs that end go to a hidden
+    sink, which is then the last state. Index arrays are int32, and all arrays are contiguous.
+    """
+
+    first_pair: Ints  # state s owns the pairs first_pair[s]:first_pair[s + 1]
+    action: Ints  # per pair: a code, unique within its state
+    reward: Floats  # per pair: the expected reward, or minus the expected cost
+    row_of_pair: Ints | None  # pairs may share a row; None means that pair i has row i
+    row_start: Ints  # row j owns the entries row_start[j]:row_start[j + 1]
+    next_state: Ints
+    probability: Floats
+    reward_error: float = 0.0  # the most that summing over outcomes may have rounded any reward
+
+    @property
+    def n_states(self) -> int:
+        return len(self.first_pair) - 1
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.reward)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.row_start) - 1
+
+    @property
+    def n_entries(self) -> int:
+        return len(self.probability)
+
+    @cached_property
+    def state_of_pair(self) -> Ints:
+        return owners(self.first_pair)
+
+    @cached_property
+    def longest_row(self) -> int:
+        return int(np.diff(self.row_start).max())
+
+    def rows(self, pairs: Ints) -> Ints:
+        return pairs if self.row_of_pair is None else self.row_of_pair[pairs]
+
+    def entries(self, pairs: Ints) -> tuple[Ints, Ints]:
+        """The rows of these pairs laid end to end: their offsets, and the index of each entry."""
+        return gather(self.row_start, self.rows(pairs))
+
+    def find_pairs(self, actions: Ints) -> Ints:
+        """The pair with the given action code in each of the first states; -1 where it is not offered."""
+        state = self.state_of_pair[: self.first_pair[len(actions)]]
+        matches = np.flatnonzero(self.action[: len(state)] == actions[state])
+        pairs = np.full(len(actions), -1, np.int32)
+        pairs[state[matches]] = matches
+        return pairs

@@ -1,0 +1,68 @@
+"""A finite problem: the model that solvers see, with all that maps it back to the user's words."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.criterion import Criterion
+from dpsolve.model.display import Displayed
+from dpsolve.model.layout import DRAWABLE_STATES, ActionNames, Column, Marks, States
+from dpsolve.model.mdp import MDP
+from dpsolve.model.options import Options
+
+ENDED = -1  # the next state of an outcome that stops the run
+
+
+class Outcomes(NamedTuple):
+    """What may follow some state-action pairs, one item per outcome of positive probability."""
+
+    origin: Ints  # which of the pairs asked about; ascending
+    probability: Floats
+    next_state: Ints  # or ENDED
+    amount: Floats  # in the user's sign
+    noise: tuple[Column, ...] = ()  # what happened, where the kind can name it
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem(Displayed):
+    kind: Literal["grid", "line", "mdp", "system"]
+    objective: Literal["cost", "reward"]
+    criterion: Criterion
+    states: States
+    actions: ActionNames
+    stage: Callable[[int], MDP]  # the model at time t; the same object every time unless `time_varying`
+    outcomes: Callable[[int, Ints, Ints], Outcomes]  # (t, states, action codes), for offered actions only
+    # Draws one outcome per pair, for models with too many outcomes to list: (t, states, action codes, generator).
+    sample: "Callable[[int, Ints, Ints, np.random.Generator], Outcomes] | None" = None
+    final: Floats | None = None  # per state, in the user's sign; None means 0
+    time_varying: bool = False
+    reads_criterion: bool = False  # formulas use gamma or T, so another criterion needs another build
+    start: int | None = None
+    name: str = ""
+    description: str = ""
+    params: Mapping[str, Any] = field(default_factory=dict)  # evaluated, for expressions given later
+    marks: Marks = field(default_factory=dict)
+    options: Options = field(default_factory=Options)  # the file's `solver` block
+
+    @property
+    def mdp(self) -> MDP:
+        return self.stage(0)
+
+    @property
+    def sign(self) -> float:
+        """Multiplies the user's amounts into rewards, and back."""
+        return 1.0 if self.objective == "reward" else -1.0
+
+    @property
+    def drawable(self) -> bool:
+        return len(self.states) <= DRAWABLE_STATES
+
+    @property
+    def discretised(self) -> bool:
+        return any(axis.continuous for axis in self.states.axes)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} problem: {len(self.states):,} states, {self.criterion.name} {self.objective}>"

@@ -1,0 +1,14 @@
+"""What a caller may change in a problem file without editing it."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+
+class Settings(NamedTuple):
+    """`gamma` or `horizon` replaces a file's `average`, and `average` replaces both."""
+
+    gamma: float | None = None
+    horizon: float | None = None  # a whole number, or inf to drop the file's
+    average: bool = False
+    params: Mapping[str, Any] = MappingProxyType({})  # values, or the text given to --set

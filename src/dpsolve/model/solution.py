@@ -1,0 +1,86 @@
+"""The answer to a finite problem, in the user's sign and without the hidden sink."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.display import Displayed
+from dpsolve.model.layout import labels
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.problem import Problem
+
+KEPT_STAGE_VALUES = 1_000_000  # states x stages up to which a finite horizon keeps every stage unasked
+
+
+class Lookahead(NamedTuple):
+    """One item per offered action, state by state. Terminal states have none."""
+
+    state: Ints
+    action: Ints
+    q: Floats
+    optimal: Bools  # the bound cannot rule this action out
+
+
+class Decisions:
+    """What to do in each state at time t. The lookahead is computed when first asked for."""
+
+    def __init__(self, t: int, action: Ints, look_ahead: Callable[[], Lookahead]) -> None:
+        self.t = t
+        self.action = action  # a code per state; NO_ACTION in terminal states
+        self._look_ahead = look_ahead
+
+    @cached_property
+    def lookahead(self) -> Lookahead:
+        return self._look_ahead()
+
+
+class Iteration(NamedTuple):
+    k: int
+    values: Floats
+    change: float | None  # the largest change since iteration k - 1; None at the start
+    bound: float  # a true bound on the error of these values; inf where none is known
+    method: str  # what made this iteration: `auto` switches
+    policy: Ints | None = None  # in policy iteration, the action codes of the policy with these values
+
+
+class Stage(NamedTuple):
+    t: int
+    to_go: int
+    values: Floats
+    decisions: Decisions | None  # None at the horizon
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Displayed):
+    problem: Problem
+    method: str  # as asked for
+    converged: bool
+    iterations: int
+    error_bound: float
+    values: Floats  # at time 0; for the average criterion, the bias
+    decisions: Decisions
+    gain: Floats | None = None
+    trace: tuple[Iteration, ...] = ()  # those that `Options.keep` asked for
+    stages: tuple[Stage, ...] = ()  # by rising t
+    strategy: str = ""  # in words, what `auto` did
+
+    @cached_property
+    def policy(self) -> NDArray[Any]:
+        """The action in each state by its name or number; None in terminal states."""
+        codes = self.decisions.action
+        acting = np.flatnonzero(codes != NO_ACTION)
+        columns = self.problem.actions(self.decisions.t, acting, codes[acting])
+        if len(columns) == 1 and len(acting) == len(codes):
+            return columns[0].values
+        policy = np.full(len(codes), None)
+        policy[acting] = columns[0].values if len(columns) == 1 else labels(columns)
+        return policy
+
+    def __repr__(self) -> str:
+        status = "converged" if self.converged else "not converged"
+        return f"<solution of {len(self.values):,} states: {status}, error bound {self.error_bound:.1e}>"
