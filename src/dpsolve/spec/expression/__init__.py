@@ -1,0 +1,142 @@
+"""The expression language of problem files: parsed and evaluated here, never by Python.
+
+    parse("1 - p", place).evaluate({"p": 0.25})                                      # 0.75
+    parse("c[row] + col", place).evaluate(params, {"row": rows, "col": cols})        # an array
+
+`params` are the same in every case: numbers, labels (str), lists, arrays (tables) and dicts by label.
+`variables` are arrays that broadcast against each other, one item per case, of numbers or labels.
+A bare name is a label if the params or the variables mention that label; to allow others, such as the
+names of actions, add them to `params` as {"up": "up"}.
+
+A NaN or a bad index counts only in the branch that is taken, and only in the cases that `where` marks. It
+raises an InputError that names the first such case by its variables: "... where row = 0, col = 2".
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.spec.expression.operations import FUNCTIONS, apply
+from dpsolve.spec.expression.syntax import Node, Parser, walk
+from dpsolve.spec.expression.values import Array, Fault, Unfit, Value, constant, export, labels_in, show, varying
+
+CONSTANTS = {"pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "True": 1, "true": 1, "False": 0, "false": 0}
+_UNKNOWN = {
+    "e": "Write exp(1).",
+    "t": "The time t exists only with a horizon.",
+    "T": "T is the horizon, and none is in force here.",
+}
+
+
+class Expression:
+    def __init__(self, tree: Node) -> None:
+        self.tree, self.place = tree, tree.source.place
+        self.text = tree.source.whole
+        self.nodes = walk([tree])
+        self.names = frozenset(node.atom for node in self.nodes if node.op == "name")
+        for node in self.nodes:
+            if node.op == "call":
+                _check_call(node)
+
+    def evaluate(
+        self, params: Mapping[str, Any], variables: Mapping[str, Any] = MappingProxyType({}), where: Array | bool = True
+    ) -> Any:
+        """A float, a label, a table (array or dict) or, given variables, an array in their common shape.
+
+        Arrays are float, or hold objects if there are labels among the items. They may be read-only.
+        """
+        names = {node.atom: node for node in reversed(self.nodes) if node.op == "name"}
+        named = {name: look_up(node, params, variables) for name, node in reversed(names.items())}
+        [value] = compute([self.tree], {node: named[node.atom] for node in self.nodes if node.op == "name"})
+        shape = np.broadcast_shapes(*map(np.shape, variables.values()))
+        for fault, cases in value.faults.items():
+            if (spoilt := np.broadcast_to(cases & where, shape)).any():
+                at = np.unravel_index(spoilt.argmax(), shape)
+                items = {name: varying(np.broadcast_to(array, shape)[at]).data for name, array in variables.items()}
+                raise fault_error(fault, ", ".join(f"{name} = {show(float(item))}" for name, item in items.items()))
+        if not variables:
+            return export(value)
+        check_single(self.tree, value)
+        return np.broadcast_to(
+            np.asarray(exported := export(value), object if isinstance(exported, str) else None), shape
+        )
+
+
+def parse(text: str, place: Place | None = None) -> Expression:
+    parser = Parser(text, place)
+    tree = parser.expression()
+    parser.expect("")
+    return Expression(tree)
+
+
+def parse_range(text: str, place: Place | None = None) -> tuple[Expression, Expression] | None:
+    """The two ends of 'a..b'; None if the text is a single expression."""
+    parser = Parser(text, place)
+    low = parser.expression()
+    high = parser.expression() if parser.accept("..") else None
+    parser.expect("")
+    return (Expression(low), Expression(high)) if high else None
+
+
+def look_up(node: Node, params: Mapping[str, Any], variables: Mapping[str, Any]) -> Value:
+    """The value of a name."""
+    name = node.atom
+    if name in variables:
+        return varying(variables[name])
+    if name in params:
+        try:
+            return constant(params[name])
+        except Unfit as unfit:
+            raise node.source.error(f"'{name}' {unfit.args[0]}", *unfit.args[1:]) from None
+    labels = sorted(set(labels_in([*params.values(), *variables.values()])))
+    if name in labels or name in CONSTANTS:
+        return constant(name if name in labels else CONSTANTS[name])
+    if name in FUNCTIONS:
+        raise node.source.error(f"'{name}' is a function", f"Call it, as in {name}(x).")
+    mend = _UNKNOWN.get(name) or did_you_mean(name, [*variables, *params, *labels, "pi", "inf"])
+    raise node.source.error(f"unknown name '{node.source.text}'", mend)
+
+
+def compute(roots: Sequence[Node], known: Mapping[Node, Value]) -> list[Value]:
+    """The values of some nodes, given those of the names in them or of any nodes above the names."""
+    order = walk(roots, known)
+    uses = Counter([*roots, *(arg for node in order for arg in node.args)])
+    values: dict[Node, Value] = {}
+
+    def take(nodes: Iterable[Node]) -> list[Value]:
+        taken = [values[node] if node in values else known[node] for node in nodes]
+        for node in nodes:
+            uses[node] -= 1
+            if not uses[node]:
+                values.pop(node, None)  # arrays are freed as soon as they have been used
+        return taken
+
+    for node in order:
+        values[node] = apply(node, take(node.args))
+    return take(roots)
+
+
+def fault_error(fault: Fault, case: str) -> InputError:
+    source = fault.node.source
+    return source.error(f"'{source.text}' {fault.cause}" + (f" where {case}" if case else ""), fault.mend)
+
+
+def check_single(node: Node, value: Value) -> None:
+    if value.keys:
+        raise node.source.error(f"'{node.source.text}' is a list where one value is needed", "Pick one item: p[i].")
+
+
+def _check_call(node: Node) -> None:
+    name = node.atom
+    if name not in FUNCTIONS:
+        mend = "Write log." if name == "ln" else did_you_mean(name.rpartition(".")[2], FUNCTIONS)
+        raise node.source.error(f"unknown function '{name[:60]}'", mend)
+    _, fewest, most = FUNCTIONS[name]
+    if not fewest <= len(node.args) <= most:
+        wanted = f"{fewest}" if most == fewest else f"{fewest} or {'more' if most == math.inf else most}"
+        raise node.source.error(f"{name} takes {wanted} argument{'s' * (most > 1)}, not {len(node.args)}")
