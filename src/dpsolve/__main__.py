@@ -1,0 +1,3 @@
+from dpsolve.cli import main
+
+main()

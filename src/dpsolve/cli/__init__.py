@@ -1,0 +1,35 @@
+"""The command line.
+
+To add a command, list it in `app.COMMANDS` and write `cli/NAME.py`, which is imported only when it is called:
+
+    def command(file: File, state: Annotated[str, Option(help="...")], changes: Changes, output: Output) -> None:
+        '''One line for the list of commands.
+
+        Example: dpsolve NAME grid4x4 --state 2,3
+        '''
+        output.deliver(api_function(changes.load(file), state))
+
+A parameter is either typer's own kind or a group from `options`, which stands for all the options in it. A
+parameter with the name of a group's option replaces that option, and a module's `WITHOUT = ("q", ...)` drops
+some. Options named in a module's `VARIADIC` take several words (`--gamma 0.5 0.9`): see `app.spread`. To fail,
+raise `InputError` (status 2), `NoAnswerError` (status 3) or `typer.Exit`.
+"""
+
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    # Importing makes many objects and no garbage, and the system frees memory faster than the interpreter's exit.
+    gc.set_threshold(200_000)
+    try:
+        from dpsolve.cli.app import run
+
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
+    if status == 130:
+        os._exit(status)  # a normal exit would wait for the threads that are still in a compiled loop
+    gc.freeze()
+    sys.exit(status)

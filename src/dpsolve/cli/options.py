@@ -1,0 +1,160 @@
+"""The options that commands share, each declared once, in groups that know what to do with them."""
+
+import math
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from typer import Argument, BadParameter, Option
+
+from dpsolve.api import problems
+from dpsolve.cli import streams
+from dpsolve.errors import InputError, Place
+from dpsolve.model.options import KEEP_ALL, METHODS, Keep, Options
+from dpsolve.model.settings import Settings
+from dpsolve.views import render
+from dpsolve.views.style import Style
+
+Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
+SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+NUMBER = r"(?i)[-+−]?(\d[\d_]*\.?\d*|\.\d+)(e[-+]?\d+)?(/\d+)?|inf"  # the pattern of what `number` reads
+
+
+def number(text: str) -> float:
+    """An option's value: a decimal, a fraction such as 2/3, or inf."""
+    top, slash, bottom = text.replace("−", "-").partition("/")
+    try:
+        value = float(top) / (float(bottom) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if math.isnan(value):
+        raise BadParameter(f"{text!r} is not a number." + " Write decimals with a point." * ("," in text))
+    return value
+
+
+def assignments(given: list[str] | None) -> dict[str, str]:
+    """The text of each `--set NAME=VALUE`, by name."""
+    for text in given or ():
+        if not re.fullmatch(r"(?s)\s*[^=\s]+\s*=\s*\S.*", text):
+            raise InputError(f"'{text}' is not NAME=VALUE", "For example: --set p=0.25", Place("--set"))
+    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}
+
+
+def _complete_file(incomplete: str) -> list[str]:
+    from dpsolve.build.load import bundled
+
+    return [name for name in bundled() if incomplete and name.startswith(incomplete)]
+
+
+FILE = Argument(
+    metavar="FILE",
+    help="A problem file, the name of a bundled problem, a .csv or .npz model, or - for standard input.",
+    autocompletion=_complete_file,
+)
+File = Annotated[str, FILE]
+
+
+def real(help: str, metavar: str = "X") -> Any:
+    return Option(parser=number, metavar=metavar, help=help)
+
+
+def whole(help: str, metavar: str = "N", **limits: Any) -> Any:
+    return Option(metavar=metavar, help=help, **limits)
+
+
+class Changes(NamedTuple):
+    """What to change in the problem file."""
+
+    gamma: Annotated[float | None, real("The discount, from 0 to 1.", "G")] = None
+    horizon: Annotated[float | None, real("The number of decisions; inf drops the file's.", "T")] = None
+    average: Annotated[bool, Option("--average", help="Optimise the long-run average per step.")] = False
+    params: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Replace a param.")] = None
+
+    @property
+    def settings(self) -> Settings:
+        return problems.settings_for(self.gamma, self.horizon, self.average, assignments(self.params))
+
+    def load(self, file: str) -> Any:
+        """A `Problem` or an `LQRProblem`."""
+        return problems.load(file, **self.settings._asdict())
+
+
+class Solving(NamedTuple):
+    """How to solve. What is not given here comes from the file's `solver` block."""
+
+    method: Annotated[str | None, Option(metavar="|".join(METHODS), help="How to solve (default auto).")] = None
+    tol: Annotated[float | None, real("The largest error allowed in any value (default 1e-6).", "E")] = None
+    iterations: Annotated[int | None, whole("Stop at exactly V_K.", "K")] = None
+    stop_change: Annotated[float | None, real("Stop once a sweep changes no value by E or more.", "E")] = None
+    max_iter: Annotated[int | None, whole("Give up after N iterations (default 1000000).")] = None
+    init: Annotated[str | None, Option(metavar="VALUES", help="V_0: a number, an expression or a file.")] = None
+    init_policy: Annotated[str | None, Option(metavar="POLICY", help="Where policy iteration starts.")] = None
+    threads: Annotated[int | None, whole("Use at most N threads (default: every core).")] = None
+
+    def options(self, problem: Any) -> Options:
+        return problems.options_for(problem, **self._asdict())
+
+
+class Output(NamedTuple):
+    """What to show, and where."""
+
+    q: Annotated[bool, Option("--q", help="Add the value of every action in every state.")] = False
+    trace: Annotated[bool, Option("--trace", help="Keep every iteration, in JSON and CSV too.")] = False
+    show: Annotated[str | None, Option(metavar="LIST", help="Iterations to print: 0..5,10,last or all or none.")] = None
+    digits: Annotated[int | None, whole("Decimals to print.", min=0, max=17)] = None
+    sig: Annotated[int | None, whole("Significant figures to print.", min=1, max=17)] = None
+    ascii: Annotated[bool, Option("--ascii", help="Print ^ v < > for arrows, and nothing but ASCII.")] = False
+    format: Annotated[
+        Format | None, Option(case_sensitive=False, help="Default: text, or what the suffix of --output says.")
+    ] = None
+    output: Annotated[Path | None, Option("--output", "-o", metavar="PATH", help="Write to this file.")] = None
+    plot: Annotated[Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.")] = None
+
+    @property
+    def chosen_format(self) -> str:
+        return self.format or SUFFIXES.get(self.output.suffix.lower() if self.output else "", "text")
+
+    @property
+    def style(self) -> Style:
+        if self.digits is not None and self.sig is not None:
+            raise InputError("--digits and --sig cannot both be given", "Choose decimals or significant figures.")
+        page = streams.style_for(sys.stdout) if self.output is None and self.chosen_format == "text" else Style()
+        show = _iterations(self.show) if self.show is not None else KEEP_ALL if self.trace else None
+        ascii = self.ascii or page.ascii
+        return page._replace(digits=self.digits, sig=self.sig, show=show, q=self.q, trace=self.trace, ascii=ascii)
+
+    def keep(self, problem: Any) -> Keep:
+        """The iterations that a solver must keep for this output."""
+        if (show := self.style.show) is not None:
+            return show
+        if self.chosen_format == "csv" and problem.criterion.horizon is not None:
+            return KEEP_ALL
+        if self.plot and (problem.kind == "lqr" or problem.drawable):
+            return Keep((range(1000),), last=True)
+        return problems.usual_keep(problem) if self.chosen_format not in ("json", "csv") else Keep()
+
+    def deliver(self, result: object) -> None:
+        streams.write(render(result, self.chosen_format, self.style), self.output)
+        if self.plot:
+            from dpsolve.views.plots import save
+
+            with streams.replacing(self.plot) as draft:
+                save(result, draft)
+
+
+def _iterations(text: str) -> Keep:
+    spans, last = [], False
+    for word in text.lower().replace(" ", "").split(","):
+        if found := re.fullmatch(r"(\d{1,18})(?:(\.\.|-)(\d{1,18}|last|))?", word):
+            first, dots, end = found.groups()
+            span = range(int(first), 1 + (int(first) if not dots else int(end) if end.isdigit() else 2**62))
+            if span:
+                spans.append(span)
+                continue
+        if word not in ("all", "last", "none"):
+            mend = "Write for example 0..5,10,last or all or none."
+            raise InputError(f"'{word}' is not an iteration or a rising range of them", mend, Place("--show"))
+        spans += KEEP_ALL.ranges * (word == "all")
+        last |= word != "none"
+    return Keep(tuple(spans), last)

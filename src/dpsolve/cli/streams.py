@@ -1,0 +1,103 @@
+"""Standard output, standard error and output files, as scripts expect them to behave."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+import typer
+
+from dpsolve.errors import InputError, Place
+from dpsolve.views.style import Style
+from dpsolve.views.text import paint, printable, width_of
+
+SHOWN_MISTAKES = 10
+CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+
+
+def style_for(stream: TextIO) -> Style:
+    """What the stream can show."""
+    wanted = os.environ.get("FORCE_COLOR") or (stream.isatty() and os.environ.get("TERM") != "dumb")
+    return Style(
+        ascii=not "↖".encode(stream.encoding, "ignore"),
+        colour=bool(wanted) and not os.environ.get("NO_COLOR"),
+        width=shutil.get_terminal_size().columns,
+        encoding=stream.encoding,
+    )
+
+
+def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
+    """To the file, or else to standard output."""
+    if path is not None and str(path) not in ("-", "/dev/stdout"):
+        with replacing(path) as draft, draft.open("ab") as file:
+            file.writelines(pieces)
+        return
+    try:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        if isinstance(error, BrokenPipeError):
+            raise typer.Exit(CLOSED_PIPE) from None
+        raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, with the same suffix, that takes the place of `path` only once it is whole."""
+    try:
+        if path.exists() and not path.is_file():  # a device or a pipe, which cannot be replaced
+            yield path
+            return
+        target = path.resolve()
+        draft = target.with_name(f".dpsolve-{os.urandom(6).hex()}{path.suffix}")
+        try:
+            yield draft
+            if target.exists():
+                target.open("ab").close()  # renaming alone would replace a read-only file
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def say(message: str, label: str = "") -> None:
+    """A message on standard error."""
+    style = style_for(sys.stderr)
+    lines = "\n".join(printable(line, style) for line in message.split("\n"))
+    print(paint(f"{label}: ", "bad", style) + lines if label else lines, file=sys.stderr)
+
+
+def report(error: InputError) -> None:
+    """Each mistake with its place, its line underlined, its cause and its mend."""
+    mistakes = [error, *error.others]
+    for mistake in mistakes[:SHOWN_MISTAKES]:
+        say(f"{mistake.place}: {mistake.cause}" if mistake.place else mistake.cause, "error")
+        if mistake.place and mistake.place.text:
+            say(_underlined(mistake.place))
+        if mistake.mend:
+            say("  " + mistake.mend.replace("\n", "\n  "))
+    if len(mistakes) > SHOWN_MISTAKES:
+        say(f"... and {len(mistakes) - SHOWN_MISTAKES:,} more")
+
+
+def _underlined(place: Place) -> str:
+    """The line, or the part of a long one around the mistake, with marks below."""
+    style = style_for(sys.stderr)
+    margin = f"  {place.line or ''} | "
+    room = max(style.width - len(margin) - 6, 20)
+    line, at = place.text.rstrip().replace("\t", " "), max(place.column - 1, 0)
+    left = max(0, min(at - room // 2, len(line) - room))
+    right = left + room
+    before = printable("..." * (left > 0) + line[left:at], style)
+    shown = margin + before + printable(line[at:right] + "..." * (right < len(line)), style)
+    if not place.column:
+        return shown
+    marks = "^" * max(1, width_of(printable(line[at : min(at + place.width, right)], style)))
+    return f"{shown}\n{'| ':>{len(margin)}}{' ' * width_of(before)}{marks}"

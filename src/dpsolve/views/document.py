@@ -1,0 +1,90 @@
+"""The one description of a page from which text, Markdown, LaTeX and HTML are all written.
+
+Every string in it is plain text: each writer escapes it, and turns arrows and other signs into its own.
+Shade and tone only stress what the words already say, since a reader may have no colour.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Tone = Literal["", "strong", "muted", "good", "bad"]
+
+
+class Cell(NamedTuple):
+    text: str
+    shade: float | None = None  # from 0 for the lowest value to 1 for the highest
+    tone: Tone = ""
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Note(NamedTuple):
+    """A paragraph, wrapped to the page."""
+
+    text: str
+    tone: Tone = ""
+
+
+class Table(NamedTuple):
+    """Rows of equal length. One that is too wide is split into bands of columns; no cell is ever cut."""
+
+    rows: Sequence[Sequence[Cell | str]]
+    header: Sequence[str] = ()
+    title: str = ""
+    caption: str = ""  # a line under the table
+    labels: int = 0  # the leading columns that name a row, which every band repeats
+    align: str = ""  # "l", "c" or "r" per column; the last letter serves the rest, and the default is "r"
+
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
+
+    def alignment(self) -> str:
+        count = len(self.header or (self.rows[0] if self.rows else ()))
+        return self.align.ljust(count, self.align[-1:] or "r")[:count]
+
+
+class Panels(NamedTuple):
+    """Tables side by side, as many to a line as fit. Those in an inner `Panels` stay on one line if they can."""
+
+    items: Sequence["Table | Panels"]
+
+    def tables(self) -> list[Table]:
+        return [table for item in self.items for table in (item.tables() if isinstance(item, Panels) else [item])]
+
+
+Block = Heading | Note | Table | Panels
+Document = list[Block]
+
+# Light enough for black text, from blue through white to orange, which colour-blind readers can tell apart.
+# Each is one of the 256 colours of a terminal.
+SHADES = ("5fafff", "87afff", "afd7ff", "d7d7ff", "eeeeee", "ffffd7", "ffd7af", "ffd787", "ffaf5f")
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def shade_colour(shade: float) -> str:
+    return SHADES[round(shade * (len(SHADES) - 1))]
+
+
+def visible(text: str) -> str:
+    """The text with its control characters spelt out, so that a name cannot steer the terminal."""
+    return text if text.isprintable() else _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def bands(widths: Sequence[int], labels: int, room: int) -> list[list[int]]:
+    """The columns of each band when a table must fit the room: as few bands as will do, evenly filled."""
+
+    def split(most: int) -> list[list[int]]:
+        groups = [list(range(labels))]
+        for column in range(labels, len(widths)):
+            count = len(groups[-1]) - labels
+            if count == most or (count and sum(widths[c] for c in groups[-1]) + widths[column] > room):
+                groups.append(list(range(labels)))
+            groups[-1].append(column)
+        return groups
+
+    fullest = split(len(widths))
+    return min(split(-(-(len(widths) - labels) // len(fullest)) or 1), fullest, key=len)

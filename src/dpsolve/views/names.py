@@ -1,0 +1,62 @@
+"""What states, actions and problems are called on the page."""
+
+from typing import Any
+
+import numpy as np
+
+from dpsolve.model.arrays import Ints
+from dpsolve.model.criterion import Criterion
+from dpsolve.model.layout import MOVES, Column
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.problem import Problem
+
+ARROWS = dict(zip(MOVES, "↑↓←→•↖↗↙↘", strict=True))
+WALL, TERMINAL, EXIT = "#", "T", "E"
+
+
+def level(value: Any) -> str:
+    return f"{value:z.6g}" if isinstance(value, float) and abs(value) < 1e6 else str(value)
+
+
+def names(columns: list[Column]) -> list[str]:
+    """The value of one variable, or `stock=3,mode=idle` for several, as options take them."""
+    prefixes = [f"{column.name}=" if len(columns) > 1 else "" for column in columns]
+    rows = zip(*(column.values.tolist() for column in columns), strict=True)
+    return [",".join(prefix + level(value) for prefix, value in zip(prefixes, row, strict=True)) for row in rows]
+
+
+def state_names(problem: Problem, states: Ints) -> list[str]:
+    columns = problem.states.columns(states)
+    if problem.kind == "grid":
+        return [f"[{row},{col}]" for row, col in zip(columns[0].values, columns[1].values, strict=True)]
+    return names(columns)
+
+
+def action_column(problem: Problem, t: int, states: Ints, codes: Ints) -> Column:
+    """The actions as one column, named `action`, whose levels are the distinct ones. NO_ACTION becomes None."""
+    acting = np.flatnonzero(codes != NO_ACTION)
+    columns = problem.actions(t, states[acting], codes[acting])
+    levels, places = columns[0].levels, columns[0].codes
+    if len(columns) > 1:
+        combined = np.ravel_multi_index([c.codes for c in columns], [len(c.levels) for c in columns])
+        _, first, places = np.unique(combined, return_index=True, return_inverse=True)
+        levels = np.array(names([c._replace(codes=c.codes[first]) for c in columns]), object)
+    if len(acting) == len(codes):
+        return Column("action", levels, places)
+    every = np.full(len(codes), len(levels))
+    every[acting] = places
+    return Column("action", np.append(levels.astype(object), [None]), every)
+
+
+def action_names(problem: Problem, t: int, states: Ints, codes: Ints) -> list[str]:
+    """`up`, `3` or `a=1,b=2`; empty for NO_ACTION."""
+    actions = action_column(problem, t, states, codes).values.tolist()
+    return ["" if action is None else level(action) for action in actions]
+
+
+def criterion_words(criterion: Criterion, objective: str) -> str:
+    """Such as `discounted cost, gamma = 0.9`."""
+    gamma = f"gamma = {float(criterion.gamma)!r}".removesuffix(".0")
+    if criterion.horizon is not None:
+        return f"{objective} over a horizon of {criterion.horizon:,}" + (f", {gamma}" if criterion.gamma < 1 else "")
+    return f"average {objective} per step" if criterion.average else f"{criterion.name} {objective}, {gamma}"

@@ -1,0 +1,133 @@
+"""Per-state values and actions as tables: a grid for two state variables, a list by state for any other number."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Decisions
+from dpsolve.views.document import Cell, Note, Panels, Table
+from dpsolve.views.names import ARROWS, EXIT, TERMINAL, WALL, action_names, level
+from dpsolve.views.style import NumberFormat
+
+LISTED_TIES = 3  # in words; arrows show them all
+
+
+class Layer(NamedTuple):
+    """One cell per state: a whole grid, or one column of a list."""
+
+    title: str
+    cells: Sequence[Cell]
+    caption: str = ""
+    align: str = "r"
+
+
+class Scale(NamedTuple):
+    """The values that get the first and the last shade. Tables that are read together share one."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> "Scale":
+        values = np.asarray(values, float)
+        finite = values[np.isfinite(values)]
+        return cls(float(finite.min()), float(finite.max())) if len(finite) else cls(0.0, 0.0)
+
+    def shades(self, values: Floats) -> list[float]:
+        middle, half = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
+        half = half if half > 1e-9 * abs(middle) else abs(middle) or 1.0  # rounding noise gets no colour
+        return (0.5 + 0.5 * np.clip(np.nan_to_num((values - middle) / half), -1, 1)).tolist()
+
+
+def is_grid(problem: Problem) -> bool:
+    return len(problem.states.axes) == 2
+
+
+def value_cells(values: Floats, number: NumberFormat, scale: Scale | None = None) -> list[Cell]:
+    return list(map(Cell, map(number, values.tolist()), (scale or Scale.of(values)).shades(values)))
+
+
+def action_cells(problem: Problem, t: int, codes: Ints) -> list[Cell]:
+    """One given action per state."""
+    acting = np.flatnonzero(codes != NO_ACTION)
+    return _choices(problem, t, acting, codes[acting], np.arange(len(codes)))
+
+
+def policy_cells(problem: Problem, decisions: Decisions, states: Ints | None = None) -> list[Cell]:
+    """Every optimal action of each state, or of the given ones, with the policy's own first."""
+    state, action, _, optimal = decisions.lookahead
+    if states is None:
+        states = np.arange(len(problem.states))
+    else:
+        wanted = np.zeros(len(problem.states), bool)
+        wanted[states] = True
+        optimal = optimal & wanted[state]
+    state, action = state[optimal], action[optimal]
+    order = np.argsort(action != decisions.action[state], kind="stable")
+    return _choices(problem, decisions.t, state[order], action[order], states)
+
+
+def by_state(problem: Problem, layers: Sequence[Layer], states: Ints | None = None) -> Table | Panels:
+    """The layers side by side. With `states`, they hold cells for those alone, and are always listed."""
+    if is_grid(problem) and states is None:
+        return Panels([grid(problem, layer) for layer in layers])
+    columns = problem.states.columns(states)
+    rows: list[Sequence[Cell | str]] = list(
+        zip(*(map(level, c.values.tolist()) for c in columns), *(layer.cells for layer in layers), strict=True)
+    )
+    if any(layer.caption for layer in layers):
+        rows.append([""] * len(columns) + [Cell(layer.caption, tone="muted") for layer in layers])
+    align = ["l" if c.levels.dtype.kind in "OU" else "r" for c in columns] + [layer.align for layer in layers]
+    header = [c.name for c in columns] + [layer.title for layer in layers]
+    return Table(rows, header, labels=len(columns), align="".join(align).replace("c", "l"))
+
+
+def grid(problem: Problem, layer: Layer, numbered: bool = True) -> Table:
+    """A layer in the shape of the two state variables, with its rows and columns named unless not `numbered`."""
+    down, across = problem.states.axes
+    hole = Cell(WALL if problem.kind == "grid" else "", tone="muted")
+    cells = [*layer.cells, hole]
+    places = problem.states.boxed(np.arange(len(layer.cells)), -1).tolist()
+    rows = [[cells[place] for place in row] for row in places]
+    if not numbered:
+        return Table(rows, title=layer.title, caption=layer.caption, align=layer.align)
+    corner = "" if problem.kind == "grid" else f"{down.name}\\{across.name}"
+    rows = [[Cell(level(name), tone="muted"), *row] for name, row in zip(down.levels.tolist(), rows, strict=True)]
+    header = [corner, *map(level, across.levels.tolist())]
+    return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + layer.align)
+
+
+def key(problem: Problem, cells: Sequence[Cell]) -> list[Note]:
+    """What the signs among these action cells mean, if any needs saying."""
+    texts = [cell.text for cell in cells]
+    if problem.kind == "grid":
+        signs = "".join(texts) + WALL * (problem.states.cells is not None)
+        meanings = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit", "J": "jump"}
+        parts = [f"{sign} {meaning}" for sign, meaning in (meanings | {"*": "teleport"}).items() if sign in signs]
+        parts += ["several arrows: equally good"] * any(len(text) > 1 for text in texts)
+    else:
+        parts = ["a | b: equally good"] * any(" | " in text for text in texts)
+    return [Note("   ".join(parts), "muted")] if parts else []
+
+
+def _choices(problem: Problem, t: int, state: Ints, action: Ints, states: Ints) -> list[Cell]:
+    chosen: dict[int, list[str]] = {s: [] for s in states.tolist()}
+    for s, name in zip(state.tolist(), action_names(problem, t, state, action), strict=True):
+        chosen[s].append(name)
+    if problem.kind != "grid":
+        return [Cell(_in_words(names)) if names else Cell("(end)", tone="muted") for names in chosen.values()]
+    signs = {s: "".join(ARROWS.get(name, EXIT) for name in names) or TERMINAL for s, names in chosen.items()}
+    for role, sign in (("jump", "J"), ("teleport", "*")):  # no choice is made in these cells
+        signs |= dict.fromkeys(signs.keys() & np.asarray(problem.marks.get(role, ())).tolist(), sign)
+    return [Cell(sign) for sign in signs.values()]
+
+
+def _in_words(names: list[str]) -> str:
+    if len(names) > LISTED_TIES:
+        names = [*names[: LISTED_TIES - 1], f"{len(names) - LISTED_TIES + 1} more"]
+    return " | ".join(names)
