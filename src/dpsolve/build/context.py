@@ -1,0 +1,126 @@
+"""Turns the values written in a problem file into numbers and arrays."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats
+from dpsolve.model.criterion import Criterion
+from dpsolve.spec import limits
+from dpsolve.spec.base import expect
+from dpsolve.spec.located import NUMBER, Fields, Items, Node, Text, as_written
+
+if TYPE_CHECKING:
+    from dpsolve.spec.expression import Expression
+
+_INFINITIES = {f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", ".inf", ".Inf")}
+_HOLES = ("", "#", "~", "-", ".", "_", "x", "null", "nan", ".nan")
+
+
+class Context:
+    """Evaluates a file's values. `scope` holds the params, and `gamma` and `T` where there are such."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.criterion = Criterion()
+        self.params: dict[str, Any] = {}
+        self.scope: dict[str, Any] = {}
+        self.reads_criterion = False
+
+    def expression(self, node: Node) -> "Expression":
+        """Parse a formula. Go through here, so that its use of gamma or T is noted."""
+        from dpsolve.spec.expression import parse
+
+        text = expect(node, Text)
+        if not text.strip():
+            raise text.error("a value is missing here", "Write a number or an expression.")
+        expression = parse(text, text.place)
+        self.reads_criterion |= not expression.names.isdisjoint(("gamma", "T"))
+        return expression
+
+    def names(self, text: Text) -> frozenset[str]:
+        """Those that a formula uses."""
+        return frozenset() if NUMBER.fullmatch(text) or text in _INFINITIES else self.expression(text).names
+
+    def evaluate(self, node: Node, constants: Mapping[str, Any] | None = None) -> Any:
+        """A number, an array or a mapping by label, from a formula, nested lists, a mapping or {file: ...}.
+
+        `constants` are further names for formulas, such as the time t.
+        """
+        if isinstance(node, Text):
+            if NUMBER.fullmatch(node):
+                return float(node)
+            if node in _INFINITIES:
+                return _INFINITIES[node]
+            return self.expression(node).evaluate({**self.scope, **constants} if constants else self.scope)
+        if isinstance(node, Items) or is_file(node):
+            return self.array(node, constants)
+        return {key.label: self.evaluate(value, constants) for key, value in node.items()}
+
+    def number(self, node: Node, low: float = -math.inf, high: float = math.inf, what: str = "this") -> float:
+        value = self.evaluate(expect(node, Text))
+        if type(value) is not float:
+            if isinstance(value, dict | str) or np.ndim(value):
+                raise node.error("expected one number here, not a list or a mapping")
+            value = float(value)
+        if not low <= value <= high:
+            span = f"at least {low:,.12g}" if high == math.inf else f"from {low:,.12g} to {high:,.12g}"
+            raise node.error(
+                "this is not a number (NaN)" if math.isnan(value) else f"{what} must be {span}, not {value:.12g}"
+            )
+        return value
+
+    def whole(self, node: Node, low: float = -1e15, high: float = 1e15, what: str = "this") -> int:
+        value = self.number(node, low, high, what)
+        if not abs(value - np.rint(value)) <= 1e-9:
+            raise node.error(f"{what} must be a whole number, not {value:.12g}")
+        return round(value)
+
+    def array(self, node: Node, constants: Mapping[str, Any] | None = None, holes: bool = False) -> Floats:
+        """Numbers in any shape. With `holes`, a cell that is blank or a placeholder such as # is NaN."""
+        if is_file(node):
+            from dpsolve.spec.table import read_numbers
+
+            return read_numbers(self.path(node), node.place, holes)
+        if isinstance(node, Items):
+            return self._stacked(node, constants, holes)
+        if holes and isinstance(node, Text) and node.lower() in _HOLES and node not in self.scope:
+            return np.array(np.nan)
+        value = None if isinstance(node, Fields) else self.evaluate(node, constants)
+        if value is None or isinstance(value, dict | str):
+            raise node.error("expected numbers here, not a mapping", "A table in a file is written {file: path}.")
+        return np.asarray(value, float)
+
+    def spelt_out(self, node: Node) -> Node:
+        """For a formula that gives a list or a mapping, such as a param's name: that, as if written in its place."""
+        value = self.evaluate(node) if isinstance(node, Text) else None
+        return as_written(value, node) if isinstance(value, dict | np.ndarray) else node
+
+    def path(self, node: Node) -> Path:
+        """The path in {file: path}."""
+        return self.folder / expect(expect(node, Fields).field("file"), Text)
+
+    def _stacked(self, items: Items, constants: Mapping[str, Any] | None, holes: bool) -> Floats:
+        if all(isinstance(item, Text) and NUMBER.fullmatch(item) for item in items):
+            return np.array(list(map(float, items)))  # type: ignore[arg-type]
+        rows = [self.array(item, constants, holes) for item in items]
+        for item, row in zip(items, rows, strict=True):
+            if row.shape != rows[0].shape:
+                cause = f"this is {describe_shape(row.shape)}, but the first is {describe_shape(rows[0].shape)}"
+                raise item.error(cause, "Give every row the same length.")
+        if len(rows) * rows[0].size > limits.STATES or rows[0].ndim >= limits.NESTING:
+            raise items.error(f"this table is too large: the limit is {limits.STATES:,} numbers")
+        return np.array(rows)
+
+
+def is_file(node: Node) -> bool:
+    return isinstance(node, Fields) and list(node) == ["file"]
+
+
+def describe_shape(shape: tuple[int, ...]) -> str:
+    if len(shape) < 2:
+        return f"a list of {shape[0]:,}" if shape else "one number"
+    return f"a {' x '.join(map(str, shape))} table"

@@ -1,0 +1,74 @@
+"""The steps that grids, lines and MDPs share on the way to a problem."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpsolve.build.context import Context
+from dpsolve.build.lower import lower, normalised
+from dpsolve.build.states import PerState, final_amounts, state_name
+from dpsolve.errors import InputError
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.layout import States, listed_actions
+from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.spec.common import FiniteSpec
+from dpsolve.spec.located import Node
+
+
+class Dynamics(NamedTuple):
+    """State s offers the next counts[s] codes of `action`, and is terminal if that is none."""
+
+    states: States
+    action_names: NDArray[Any]
+    counts: Ints
+    action: Ints
+    outcomes: Callable[[Ints, Ints], Outcomes]
+    most_outcomes: int
+
+
+def per_state_amounts(spec: FiniteSpec, context: Context, variables: Sequence[str]) -> dict[str, PerState]:
+    """Those of the file's block that it gives, by key."""
+    block = spec.cost or spec.reward
+    given = {key: getattr(block, key, None) for key in ("step", "enter", "bump", "final")}
+    if given["final"] is not None and context.criterion.horizon is None:
+        given["final"], context.reads_criterion = None, True  # it is ignored, and may use T
+    return {key: PerState(node, context, variables) for key, node in given.items() if node is not None}
+
+
+def distribution(chances: Sequence[float], node: Node, what: str) -> Floats:
+    def blame(row: int, cause: str, mend: str) -> InputError:
+        return node.error(f"the probabilities of {what} {cause}", mend)
+
+    return normalised(np.array(chances, float), np.zeros(len(chances), np.intp), 1, blame)
+
+
+def assemble(
+    spec: FiniteSpec,
+    context: Context,
+    dynamics: Dynamics,
+    objective: Literal["cost", "reward"],
+    final: PerState | None,
+    **more: Any,
+) -> Problem:
+    states, names, counts, action, outcomes, most_outcomes = dynamics
+    sign = 1.0 if objective == "reward" else -1.0
+
+    def blame(state: int, cause: str, mend: str) -> InputError:
+        key = next((key for key in (objective, "transitions", "source") if key in spec.written), "kind")
+        return spec.error(key, f"state {state_name(states, state)} {cause}", mend)
+
+    at_horizon = final_amounts(final, states, counts == 0, sign) if final else None
+    mdp = lower(counts, action, outcomes, most_outcomes, sign, blame)
+    return Problem(
+        kind=spec.kind.lower(),  # type: ignore[arg-type]
+        objective=objective,
+        criterion=context.criterion,
+        states=states,
+        actions=listed_actions(names),
+        stage=lambda t: mdp,
+        outcomes=lambda t, states, actions: outcomes(states, actions),
+        final=at_horizon,
+        **more,
+    )

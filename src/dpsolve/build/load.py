@@ -1,0 +1,121 @@
+"""From a path, standard input or a bundled name to a problem.
+
+A kind NAME is two modules, imported when a file of that kind is met: `dpsolve.spec.NAME`, whose `ProblemSpec`
+subclass is named in KINDS, and `dpsolve.build.NAME`, with `build(spec, context)`. That function gives the
+problem its `context.criterion` and its start; the name, description, params, `reads_criterion` and the solver's
+options are filled in here.
+"""
+
+import dataclasses
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from dpsolve.build.context import Context
+from dpsolve.build.params import evaluate_params
+from dpsolve.errors import InputError, did_you_mean
+from dpsolve.model.options import METHODS, Options
+from dpsolve.model.settings import Settings
+from dpsolve.spec import document, files, limits
+from dpsolve.spec.base import choose
+from dpsolve.spec.common import ProblemSpec, SolverSpec
+from dpsolve.spec.located import Fields, Source, Text, as_written
+
+KINDS = {"grid": "GridSpec", "line": "LineSpec", "mdp": "MDPSpec", "system": "SystemSpec", "lqr": "LQRSpec"}
+MODEL_SUFFIXES = (".csv", ".tsv", ".npz")
+
+
+@dataclasses.dataclass(frozen=True)
+class ProblemFile:
+    """A file that has been read and checked, and can be built under any settings."""
+
+    spec: ProblemSpec
+    name: str  # as messages call it
+    folder: Path  # what its paths are relative to
+
+    def build(self, settings: Settings = Settings()) -> Any:  # noqa: B008
+        """A `Problem`, or an `LQRProblem`."""
+        spec = self.spec
+        context = evaluate_params(spec, settings, self.folder)
+        problem = import_module(f"dpsolve.build.{spec.kind.lower()}").build(spec, context)
+        common = {
+            "name": str(spec.name or "").strip(),
+            "description": str(spec.description or "").strip(),
+            "params": context.params,
+            "reads_criterion": context.reads_criterion or getattr(problem, "reads_criterion", False),
+        }
+        problem = dataclasses.replace(problem, **{key: common[key] for key in common if hasattr(problem, key)})
+        if spec.solver is None:
+            return problem
+        return dataclasses.replace(problem, options=_options(SolverSpec.read(spec.solver), problem, context))
+
+
+def open_problem(source: str | Path) -> ProblemFile:
+    """Read a path, "-" for standard input, the name of a bundled problem, or a .csv or .npz model."""
+    if source == "-":
+        data = files.read_stream(sys.stdin.buffer, "<stdin>", limits.PROBLEM_FILE_BYTES)
+        return read_problem(files.decode(data, "<stdin>"), Path())
+    path = _find(Path(source))
+    if path.suffix.lower() in MODEL_SUFFIXES:
+        return ProblemFile(_model_spec(path), str(path), Path())
+    return read_problem(files.read_source(path, limit=limits.PROBLEM_FILE_BYTES), path.parent)
+
+
+def read_problem(source: Source, folder: Path) -> ProblemFile:
+    root = document.parse(source)
+    if not isinstance(root, Fields):
+        raise root.error("a problem file is a list of 'key: value' lines", "Start with 'kind: grid', for example.")
+    if "kind" not in root:
+        for key in root:
+            if did_you_mean(key, ["kind"]).startswith("Did"):
+                raise key.error(f"unknown key {key.shown}", "Did you mean 'kind'?")
+        raise root.error("'kind' is missing", f"Add 'kind: ...' with one of {', '.join(KINDS)}.")
+    return ProblemFile(spec_type(choose(root.field("kind"), KINDS, "kind")).read(root), source.name, folder)
+
+
+def spec_type(kind: str) -> type[ProblemSpec]:
+    return getattr(import_module(f"dpsolve.spec.{kind}"), KINDS[kind])
+
+
+def bundled() -> dict[str, Path]:
+    """The problems that come with the package, by name."""
+    package = Path(__file__).parent.parent
+    folder = package / "problems" if (package / "problems").is_dir() else package.parent.parent / "problems"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def _find(path: Path) -> Path:
+    """The path itself, unless it is only a bare name: then the bundled problem of that name."""
+    if len(path.parts) != 1 or path.suffix not in ("", ".yaml") or os.path.isfile(path):
+        return path
+    known = bundled()
+    if path.stem in known:
+        return known[path.stem]
+    if os.path.exists(path):
+        return path
+    mend = did_you_mean(path, [*known, *Path().glob("*.y*ml")])
+    mend = mend if mend.startswith("Did") else "'dpsolve examples' lists the bundled problems."
+    raise InputError(f"there is no file or bundled problem '{path}'", mend)
+
+
+def _model_spec(path: Path) -> ProblemSpec:
+    """What a problem file would say to read this model."""
+    whole_file = Text().at(Source(str(path), ""), -1, 0)
+    return spec_type("mdp").read(as_written({"kind": "mdp", "source": {"file": str(path)}}, whole_file))
+
+
+def _options(solver: SolverSpec, problem: Any, context: Context) -> Options:
+    given: dict[str, Any] = {}
+    if solver.method is not None:
+        given["method"] = choose(solver.method, METHODS, "method")
+    for key in ("tol", "stop_change"):
+        if (node := getattr(solver, key)) is not None:
+            given[key] = context.number(node, 0, what=key)
+            if given[key] == 0:
+                raise node.error(f"{key} must be above 0")
+    for key, least in (("iterations", 0), ("max_iter", 1)):
+        if (node := getattr(solver, key)) is not None:
+            given[key] = context.whole(node, least, what=key)
+    return Options(**given)

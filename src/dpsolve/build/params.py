@@ -1,0 +1,125 @@
+"""The params and the criterion in force: the file's, under the caller's settings."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dpsolve.build.context import Context, is_file
+from dpsolve.errors import InputError, did_you_mean
+from dpsolve.model.settings import Settings
+from dpsolve.spec import document, limits
+from dpsolve.spec.common import ProblemSpec
+from dpsolve.spec.located import Fields, Items, Node, Source, Text
+
+# These two take their turn among the params, under names that no param can have.
+_HORIZON, _DISCOUNT = "the horizon", "the discount"
+_OPTIONS = {"gamma": "--gamma", "discount": "--gamma", "T": "--horizon", "horizon": "--horizon"}
+
+
+def evaluate_params(spec: ProblemSpec, settings: Settings, folder: Path) -> Context:
+    """Params go in order, but those that use gamma or T wait for them, as these wait for the params they use."""
+    context = Context(folder)
+    pending = _given_params(spec, settings)
+    criterion = _given_criterion(spec, settings)
+    for name, key in (("T", _HORIZON), ("gamma", _DISCOUNT)):
+        if name in pending and getattr(spec, _OPTIONS[name][2:]) == name and criterion[key] not in (None, name, "inf"):
+            pending[name] = criterion[key]  # `horizon: T` makes the param T the horizon, so --horizon sets both
+    pending |= criterion
+    needs = {name: {_key(used, spec) for used in _names(given, context)} for name, given in pending.items()}
+    _check_order(spec, needs)
+    while pending:
+        waiting = len(pending)
+        for name in list(pending):
+            if not any(need in pending for need in needs[name]):
+                _settle(name, pending.pop(name), context)
+        if len(pending) == waiting:
+            name = _DISCOUNT if _DISCOUNT in pending else _HORIZON
+            raise pending[name].error(f"{name} depends on itself", "Define it without gamma and T.")
+    return context
+
+
+def _given_params(spec: ProblemSpec, settings: Settings) -> dict[str, Any]:
+    for name in spec.params:
+        if not name.isidentifier():
+            raise name.error(f"{name.shown} cannot name a param", "Use letters, digits and _, starting with a letter.")
+    given: dict[str, Any] = {str(name): node for name, node in spec.params.items()}
+    for name, value in settings.params.items():
+        if name not in given:
+            mend = f"Use {_OPTIONS[name]}." if name in _OPTIONS else did_you_mean(name, given) or "It has no params."
+            raise InputError(f"the problem has no param '{name}' to set", mend)
+        given[name] = document.parse(Source(f"--set {name}", value or "''")) if isinstance(value, str) else value
+    return given
+
+
+def _given_criterion(spec: ProblemSpec, settings: Settings) -> dict[str, Text | None]:
+    """The text of the horizon and of the discount. Both are None for the average criterion."""
+    if spec.gamma is not None and spec.discount is not None:
+        raise spec.error("discount", "'discount' is another name for 'gamma'", "Keep one of the two.")
+    for key in ("gamma", "discount", "horizon"):
+        if spec.average and getattr(spec, key) is not None:
+            raise spec.error(key, f"'average: true' excludes '{key}'", "Keep one of the two.")
+    replaced = settings.gamma is not None or settings.horizon not in (None, math.inf)
+    if settings.average and replaced:
+        raise InputError("--average excludes --gamma and --horizon", "Give one or the other.")
+    if settings.average or (spec.average and not replaced):
+        return {_HORIZON: None, _DISCOUNT: None}
+    horizon = _setting("--horizon", settings.horizon, spec.horizon)
+    gamma = _setting("--gamma", settings.gamma, spec.discount if spec.gamma is None else spec.gamma)
+    if gamma is None and horizon is None and spec.default_gamma is None:
+        mend = "Add 'gamma: 0.9' (or 1 for no discount), 'horizon: 10' or 'average: true', or give --gamma."
+        raise spec.error("kind", "the problem has no criterion: no gamma, horizon or average", mend)
+    return {_HORIZON: horizon, _DISCOUNT: _setting("gamma", spec.default_gamma or 1, None) if gamma is None else gamma}
+
+
+def _setting(option: str, value: float | None, written: Text | None) -> Text | None:
+    return written if value is None else Text(float(value)).at(Source(option, ""), -1, 0)
+
+
+def _key(name: str, spec: ProblemSpec) -> str:
+    return name if name in spec.params else {"gamma": _DISCOUNT, "T": _HORIZON}.get(name, name)
+
+
+def _names(given: Any, context: Context) -> Iterator[str]:
+    if isinstance(given, Text):
+        yield from context.names(given)
+    elif isinstance(given, Items | Fields) and not is_file(given):
+        for item in given.values() if isinstance(given, Fields) else given:
+            yield from _names(item, context)
+
+
+def _check_order(spec: ProblemSpec, needs: dict[str, set[str]]) -> None:
+    below = set(spec.params)
+    for name in spec.params:
+        if early := needs[name] & below:
+            cause = f"'{name}' uses '{min(early)}', which is not above it"
+            raise name.error(cause, "A param may use only those above it.")
+        below.remove(name)
+
+
+def _settle(name: str, given: Any, context: Context) -> None:
+    if name == _DISCOUNT:
+        gamma = 1.0 if given is None else context.number(given, 0, 1, "gamma")
+        context.criterion = context.criterion._replace(gamma=gamma, average=given is None)
+        context.scope.setdefault("gamma", gamma)
+    elif name != _HORIZON:
+        value = context.evaluate(given) if isinstance(given, Node) else _from_python(name, given)
+        context.params[name] = context.scope[name] = value
+    elif given is not None and context.number(given) != math.inf:
+        horizon = context.whole(given, 0, limits.HORIZON, "the horizon")
+        context.criterion = context.criterion._replace(horizon=horizon)
+        context.scope.setdefault("T", float(horizon))
+
+
+def _from_python(name: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {label: _from_python(name, item) for label, item in value.items()}
+    try:
+        numbers = np.array(value, float)
+    except (TypeError, ValueError):
+        numbers = np.array(np.nan)
+    if np.isnan(numbers).any():
+        raise InputError(f"the param '{name}' must be a number, a table of numbers or a mapping of them")
+    return numbers if numbers.ndim else float(numbers)

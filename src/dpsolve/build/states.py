@@ -1,0 +1,147 @@
+"""Finds the states that a problem file names, and spreads its per-state amounts over them."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dpsolve.build.context import Context, describe_shape, is_file
+from dpsolve.errors import did_you_mean
+from dpsolve.model.arrays import Bools, Floats
+from dpsolve.model.layout import States, labels
+from dpsolve.spec.base import expect
+from dpsolve.spec.located import Fields, Items, Node, Text
+
+
+def state_name(states: States, state: int) -> str:
+    """How a message names a state."""
+    [label] = labels(states.columns(np.array([state])))
+    if not isinstance(label, dict):
+        return f"'{label}'" if isinstance(label, str) else str(label)
+    if list(label) == ["row", "col"]:
+        return str(list(label.values()))
+    return ", ".join(f"{name} = {value}" for name, value in label.items())
+
+
+class StateFinder:
+    """Reads a state written as a value, a list of values, '2, 3', or a mapping from variable to value."""
+
+    def __init__(self, states: States, context: Context) -> None:
+        self.states, self.context = states, context
+
+    def state(self, node: Node) -> int:
+        cell, cells = self.cell(node), self.states.cells
+        if cells is None:
+            return cell
+        state = int(np.searchsorted(cells, cells.dtype.type(cell)))
+        if state == len(cells) or cells[state] != cell:
+            raise node.error("this is no state: it is a wall, or is excluded")
+        return state
+
+    def cell(self, node: Node) -> int:
+        """The flat position in the box of states, whether or not a state is there."""
+        cell = 0
+        for axis, part in enumerate(self._parts(node)):
+            cell = cell * len(self.states.axes[axis].levels) + self._level(axis, expect(part, Text))
+        return cell
+
+    def _parts(self, node: Node) -> list[Node]:
+        names = [axis.name for axis in self.states.axes]
+        if isinstance(node, Fields):
+            parts = [node.field(name) for name in names] if set(node) == set(names) else []
+        elif isinstance(node, Text) and len(names) > 1:
+            parts = [Text(part.strip()).beside(node) for part in node.strip("()[]").split(",")]
+        else:
+            parts = node if isinstance(node, Items) else [node]
+        if len(parts) != len(names):
+            form = "one value" if len(names) == 1 else f"[{', '.join(names)}]"
+            raise node.error(f"a state is written as {form}")
+        return parts
+
+    def _level(self, index: int, text: Text) -> int:
+        name, levels = self.states.axes[index][:2]
+        if levels.dtype == object:
+            known = self._labels[index]
+            for spelling in (str(text), str(text.label)):
+                if spelling in known:
+                    return known[spelling]
+            raise text.error(f"unknown {name} {text.shown}", did_you_mean(text, known))
+        number = self.context.number(text)
+        guess = int(np.clip(number - levels[0], 0, len(levels) - 1))  # right at once if the levels count up
+        level = guess if levels[guess] == number else int(abs(levels - number).argmin())
+        if not abs(levels[level] - number) <= 1e-9 * min(1, abs(number)):
+            raise text.error(f"there is no {name} {number:.12g}", f"It runs from {levels.min()} to {levels.max()}.")
+        return level
+
+    @cached_property
+    def _labels(self) -> dict[int, dict[str, int]]:
+        axes = enumerate(self.states.axes)
+        return {i: {str(x): j for j, x in enumerate(axis.levels)} for i, axis in axes if axis.levels.dtype == object}
+
+
+class PerState:
+    """One number, a table shaped like the states, a mapping from state to number, or an expression."""
+
+    def __init__(self, node: Node, context: Context, variables: Collection[str]) -> None:
+        self.node, self.context = node, context
+        self.constant: Any = None  # the number, table or mapping of a param, if it does not vary by formula
+        if isinstance(node, Items) or is_file(node):
+            self.constant = context.array(node, holes=True)
+        elif isinstance(node, Text) and context.names(node).isdisjoint(variables):
+            self.constant = context.evaluate(node)
+
+    def over(self, states: States, needed: Bools, elsewhere: float = 0.0) -> Floats:
+        """One amount per state; a mapping leaves `elsewhere`. Where it is not needed, an amount may be NaN."""
+        node = self.node
+        if isinstance(self.constant, dict):
+            node = self.context.spelt_out(node)
+        elif self.constant is not None:
+            return self._from_table(states, needed)
+        if isinstance(node, Fields):
+            return self._from_mapping(node, states, elsewhere)
+        variables = {column.name: column.values for column in states.columns()}
+        amounts = self.context.expression(node).evaluate(self.context.scope, variables, where=needed)
+        if amounts.dtype == object:
+            raise node.error("this gives a label where a number is needed")
+        return amounts
+
+    def _from_mapping(self, node: Fields, states: States, elsewhere: float) -> Floats:
+        finder, given = StateFinder(states, self.context), {}
+        for key, value in node.items():
+            state = finder.state(key)
+            if state in given:
+                raise key.error(f"state {state_name(states, state)} is given twice", "Keep one of the two.")
+            given[state] = self.context.number(value)
+        amounts = np.full(len(states), elsewhere)
+        amounts[list(given)] = list(given.values())
+        return amounts
+
+    def _from_table(self, states: States, needed: Bools) -> Floats:
+        if isinstance(self.constant, str):
+            raise self.node.error("this gives a label where a number is needed")
+        table = np.asarray(self.constant, float)
+        if not table.ndim:
+            return np.broadcast_to(table, len(states))
+        if table.squeeze().shape != tuple(size for size in states.shape if size != 1):
+            wanted = describe_shape(states.shape)
+            raise self.node.error(f"this is {describe_shape(table.shape)}, but the states need {wanted}")
+        amounts = table.ravel() if states.cells is None else table.ravel()[states.cells]
+        if (gaps := np.isnan(amounts) & needed).any():
+            cause = f"the table has no number for state {state_name(states, int(gaps.argmax()))}"
+            raise self.node.error(cause, "Only walls and terminal states may be left blank.")
+        return amounts
+
+
+def final_amounts(final: PerState, states: States, terminal: Bools, sign: float) -> Floats:
+    """What is paid at the horizon. One number is meant for the states that are not terminal."""
+    amounts = final.over(states, ~terminal)
+    if not isinstance(final.constant, float) and (paid := terminal & (abs(amounts) > 0)).any():
+        state = int(paid.argmax())
+        cause = f"'final' is {amounts[state]:g} in state {state_name(states, state)}, which is terminal and so worth 0"
+        raise final.node.error(cause, "Make it 0 there, and pay for entering the state instead.")
+    amounts = np.where(terminal, 0.0, amounts)
+    if (boundless := sign * amounts == np.inf).any():
+        cause = f"'final' is infinitely good in state {state_name(states, int(boundless.argmax()))}"
+        raise final.node.error(cause, "A hard end constraint is a cost of inf, or a reward of -inf.")
+    return amounts

@@ -1,0 +1,61 @@
+"""Opens the files that a user, or a user's file, names."""
+
+import json
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.spec import limits
+from dpsolve.spec.located import Source
+
+# A problem file can name any path, so messages quote only from files that are plainly meant as data.
+_DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".map", ".yaml", ".yml", ".json"}
+
+
+def read_source(path: Path, named_at: Place | None = None, limit: int = limits.TABLE_FILE_BYTES) -> Source:
+    """A text file. `named_at` is where another file names it; then it cannot be a pipe or a device."""
+    with opened(path, named_at, limit) as file:
+        data = read_stream(file, str(path), limit) if named_at is None else file.read(path.stat().st_size)
+    return decode(data, str(path), named_at is not None and path.resolve().suffix.lower() not in _DATA_SUFFIXES)
+
+
+@contextmanager
+def opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO]:
+    try:
+        status = path.stat()
+        if named_at and not stat.S_ISREG(status.st_mode):
+            raise InputError(f"'{path}' is not an ordinary file", "Name a file with the data in it.", named_at)
+        check_size(status.st_size, str(path), limit, named_at)
+        file = path.open("rb")
+    except FileNotFoundError:
+        mend = did_you_mean(path.name, (other.name for other in path.parent.glob("*") if other.suffix == path.suffix))
+        raise InputError(f"there is no file '{path}'", mend if mend.startswith("Did") else "", named_at) from None
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read '{path}': {getattr(error, 'strerror', error)}", "", named_at) from None
+    with file:
+        yield file
+
+
+def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
+    pieces, size = [], 0
+    while piece := stream.read(16 * limits.MIB):
+        pieces.append(piece)
+        size += len(piece)
+        check_size(size, name, limit, None)
+    return b"".join(pieces)
+
+
+def check_size(size: int, name: str, limit: int, place: Place | None) -> None:
+    if size > limit:
+        mend = "Keep large tables and models in files of their own, as {file: ...}; .npy and .npz are the most compact."
+        raise InputError(f"'{name}' is too large: the limit is {limit // limits.MIB:,} MiB", mend, place)
+
+
+def decode(data: bytes, name: str, private: bool = False) -> Source:
+    text = data.decode(json.detect_encoding(data), "replace")
+    return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"), private)

@@ -1,0 +1,47 @@
+"""How much input is accepted. Each limit is checked before the memory or time that it guards is spent."""
+
+import os
+
+from dpsolve.errors import InputError, Place
+
+MIB = 2**20
+PROBLEM_FILE_BYTES = 64 * MIB
+TABLE_FILE_BYTES = 512 * MIB  # maps, and tables of numbers
+MODEL_FILE_BYTES = 4096 * MIB  # transition tables, and arrays once unpacked
+NESTING = 32
+ALIASED_VALUES = 2_000_000  # values that a file's aliases stand for, in all
+STATES = 100_000_000
+ENTRIES = 2**31 - 1  # outcomes of all actions in all states, which 32 bits number
+HORIZON = 100_000_000
+REPORTED_MISTAKES = 10
+
+# What building and solving take at their peak, in bytes.
+_PER_STATE, _PER_PAIR, _PER_ENTRY = 64, 32, 12
+
+
+def check_model_size(
+    states: int, pairs: int, entries: int, place: Place | None, mend: str = "Make it smaller."
+) -> None:
+    if states > STATES:
+        raise InputError(f"the model is too large: {states:,} states, and the limit is {STATES:,}", mend, place)
+    if entries > ENTRIES:
+        raise InputError(f"the model is too large: {entries:,} transitions, and the limit is {ENTRIES:,}", mend, place)
+    needed = states * _PER_STATE + pairs * _PER_PAIR + entries * _PER_ENTRY
+    if needed > 64 * MIB and needed > (memory := available_memory()):
+        raise InputError(
+            f"the model is too large: {states:,} states and {entries:,} transitions need about "
+            f"{needed / 2**30:.1f} GiB of memory, and there is {memory / 2**30:.1f} GiB",
+            mend,
+            place,
+        )
+
+
+def available_memory() -> float:
+    """The machine's memory in bytes, or this process's allowance if that is less; inf where neither is known."""
+    if os.name != "posix":
+        return float("inf")
+    import resource
+
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return installed if allowed == resource.RLIM_INFINITY else min(installed, allowed)
