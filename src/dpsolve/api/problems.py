@@ -112,7 +112,7 @@ def solve(
 def render(result: object, format: str = "text", **style: Any) -> str:
     """Any result as the command would print it: text, json, csv, markdown, latex or html.
 
-    Keywords: `digits`, `sig`, `q`, `trace`, `ascii`, `width`.
+    Keywords: `digits`, `sig`, `q`, `trace`, `full`, `ascii`, `width`.
     """
     if format not in views.FORMATS:
         raise InputError(f"there is no format '{format}'", did_you_mean(format, views.FORMATS))
@@ -174,7 +174,7 @@ def _criterion(gamma: float | None, horizon: float | None, average: bool) -> Cri
 
 
 def _whole(name: str, value: Any, least: int) -> int:
-    if not (isinstance(value, Real) and value >= least and value < 2**62 and value % 1 == 0):
+    if not (isinstance(value, Real) and least <= float(value) < 2**62 and float(value).is_integer()):
         shown = f"{value:g}" if isinstance(value, float) else repr(value)
         raise InputError(f"{name} must be a whole number of at least {least}, not {shown}")
     return int(float(value))

@@ -102,6 +102,7 @@ class Output(NamedTuple):
     q: Annotated[bool, Option("--q", help="Add the value of every action in every state.")] = False
     trace: Annotated[bool, Option("--trace", help="Keep every iteration, in JSON and CSV too.")] = False
     show: Annotated[str | None, Option(metavar="LIST", help="Iterations to print: 0..5,10,last or all or none.")] = None
+    full: Annotated[bool, Option("--full", help="Draw every state of a large problem, not a sample.")] = False
     digits: Annotated[int | None, whole("Decimals to print.", min=0, max=17)] = None
     sig: Annotated[int | None, whole("Significant figures to print.", min=1, max=17)] = None
     ascii: Annotated[bool, Option("--ascii", help="Print ^ v < > for arrows, and nothing but ASCII.")] = False
@@ -121,8 +122,8 @@ class Output(NamedTuple):
             raise InputError("--digits and --sig cannot both be given", "Choose decimals or significant figures.")
         page = streams.style_for(sys.stdout) if self.output is None and self.chosen_format == "text" else Style()
         show = _iterations(self.show) if self.show is not None else KEEP_ALL if self.trace else None
-        ascii = self.ascii or page.ascii
-        return page._replace(digits=self.digits, sig=self.sig, show=show, q=self.q, trace=self.trace, ascii=ascii)
+        asked = {name: value for name, value in self._asdict().items() if name in Style._fields}
+        return page._replace(**asked | {"show": show, "ascii": self.ascii or page.ascii})
 
     def keep(self, problem: Any) -> Keep:
         """The iterations that a solver must keep for this output."""

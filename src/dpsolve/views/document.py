@@ -37,6 +37,7 @@ class Table(NamedTuple):
     caption: str = ""  # a line under the table
     labels: int = 0  # the leading columns that name a row, which every band repeats
     align: str = ""  # "l", "c" or "r" per column; the last letter serves the rest, and the default is "r"
+    cell_width: int = 0  # the least width of the other columns, by which tables get the same shape
 
     def cells(self) -> list[list[Cell]]:
         return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]

@@ -49,9 +49,9 @@ def _character(sign: str) -> str:
     if sign in _GREEK:
         name = unicodedata.name(sign).split()[-1].lower().replace("lamda", "lambda")
         return f"$\\{name.title() if sign.isupper() else name}$"
-    letter, *accents = unicodedata.normalize("NFD", sign)
-    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", sign)
+    if parts[0].isascii() and parts[0].isalpha() and parts[1:] in _ACCENTS:
+        return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
     return f"{{[}}U+{ord(sign):04X}{{]}}"  # pdflatex has no glyph for it, and would stop
 
 

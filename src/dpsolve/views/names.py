@@ -12,6 +12,13 @@ from dpsolve.model.problem import Problem
 
 ARROWS = dict(zip(MOVES, "↑↓←→•↖↗↙↘", strict=True))
 WALL, TERMINAL, EXIT = "#", "T", "E"
+METHOD_NAMES = {
+    "vi": "value iteration",
+    "gs": "Gauss-Seidel value iteration",
+    "pi": "policy iteration",
+    "mpi": "modified policy iteration",
+    "lp": "linear program",
+}
 
 
 def level(value: Any) -> str:

@@ -1,22 +1,142 @@
 """A solution as a page: the iterations, then the values and the policy, then how far they can be trusted."""
 
-from dpsolve.model.solution import Solution
-from dpsolve.views.document import Document, Heading, Note
-from dpsolve.views.names import criterion_words
-from dpsolve.views.solution_data import data, records
-from dpsolve.views.style import Style, bound, counted
-from dpsolve.views.tables import Layer, by_state, policy_cells, value_cells
+import numpy as np
 
-__all__ = ["data", "document", "records", "verdict"]
+from dpsolve.model.arrays import Floats
+from dpsolve.model.solution import Solution
+from dpsolve.views.document import Cell, Document, Heading, Note, Table
+from dpsolve.views.names import METHOD_NAMES, action_column, action_names, level, state_names
+from dpsolve.views.problem import introduction
+from dpsolve.views.sample import Sample
+from dpsolve.views.solution_data import data, records
+from dpsolve.views.steps import steps
+from dpsolve.views.style import Style, bound, counted
+from dpsolve.views.tables import Layer, by_state, key, value_cells
+
+__all__ = ["data", "document", "records"]
+
+Q_COLUMNS = 10  # with more actions than this, Q-values are listed pair by pair
+COMMONEST_ACTIONS = 5
 
 
 def document(solution: Solution, style: Style) -> Document:
-    problem = solution.problem
-    values = Layer("value", value_cells(solution.values, style.numbers(solution.values)))
-    policy = Layer("policy", policy_cells(problem, solution.decisions), align="c")
-    heading = Heading(criterion_words(problem.criterion, problem.objective))
-    return [heading, by_state(problem, [values, policy]), *verdict(solution)]
+    sample = Sample.of(solution.problem, style)
+    return [
+        *introduction(solution.problem),
+        *steps(solution, sample, style),
+        *_answer(solution, sample, style),
+        *(_q_values(solution, sample, style) if style.q else []),
+        *([] if sample.whole else _summary(solution, style)),
+        *_headlines(solution, style),
+        *verdict(solution),
+    ]
 
 
 def verdict(solution: Solution) -> list[Note]:
-    return [Note(f"{solution.method}: {counted(solution.iterations, 'iteration')}, {bound(solution.error_bound)}")]
+    """The closing line: the method, the iterations and the bound."""
+    method = METHOD_NAMES.get(solution.method, solution.method)
+    how = f"{method}, {counted(solution.iterations, 'iteration')}"
+    error = f"error ≤ {bound(solution.error_bound)}" if solution.error_bound < np.inf else "no error bound is known"
+    notes = [
+        Note(f"Converged: {how}, {error}", "good")
+        if solution.converged
+        else Note(f"Not converged: {how}, {error}", "bad")
+    ]
+    if solution.problem.discretised:
+        notes.append(Note("The bound is that of the discretised model, and leaves out the error of its grid."))
+    return notes
+
+
+def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
+    problem = solution.problem
+
+    def shaded(title: str, values: Floats) -> Layer:
+        shown = values[sample.states]
+        return Layer(title, value_cells(shown, style.numbers(shown, noise=_noise(solution))))
+
+    layers = [shaded("bias" if problem.criterion.average else "value", solution.values)]
+    if solution.gain is not None and not _has_one_gain(solution):
+        layers.insert(0, shaded("gain", solution.gain))
+    policy = sample.policy(solution.decisions)
+    layers.append(Layer("policy", policy, align="c"))
+    heading = "Optimal values and policy"
+    if not solution.converged:
+        heading = f"After {counted(solution.iterations, 'iteration')}: values and greedy policy, not certified optimal"
+    elif problem.criterion.horizon is not None:
+        heading += f" at time {solution.decisions.t}"
+    return [Heading(heading + " (a sample)" * (not sample.whole)), sample.tables(layers), *key(sample.layout, policy)]
+
+
+def _q_values(solution: Solution, sample: Sample, style: Style) -> Document:
+    problem, lookahead = solution.problem, solution.decisions.lookahead
+    row_of_state = np.full(len(problem.states), -1)
+    row_of_state[sample.states] = np.arange(len(sample.states))
+    state, action, q, optimal = (array[row_of_state[lookahead.state] >= 0] for array in lookahead)
+    actions = action_column(problem, solution.decisions.t, state, action)
+    cells = value_cells(q, style.numbers(q, noise=_noise(solution)))
+    cells = [cell._replace(text=cell.text + " *"[best]) for cell, best in zip(cells, optimal.tolist(), strict=True)]
+    offered = np.flatnonzero(np.bincount(actions.codes))
+    if len(offered) > Q_COLUMNS:
+        listed = [Cell(level(name)) for name in actions.values.tolist()]
+        table = by_state(problem, [Layer("action", listed), Layer("Q ", cells)], state)
+    else:
+        columns = {code: [Cell("")] * len(sample.states) for code in offered.tolist()}
+        for code, row, cell in zip(actions.codes.tolist(), row_of_state[state].tolist(), cells, strict=True):
+            columns[code][row] = cell
+        layers = [Layer(level(actions.levels[code]) + " ", column) for code, column in columns.items()]
+        table = by_state(problem, layers, sample.states)
+    return [Heading("Q-values: one step of each action, then the values above (* best)"), table]
+
+
+def _summary(solution: Solution, style: Style) -> Document:
+    """What a sample cannot show."""
+    problem, values = solution.problem, solution.values
+    ends = np.array([values.argmin(), values.argmax()])
+    lowest, highest = (
+        f"{style.number(values[s])} in state {name}" for s, name in zip(ends, state_names(problem, ends), strict=True)
+    )
+    rows = [["lowest value", lowest], ["highest value", highest]]
+    if (finite := values[np.isfinite(values)]).size:
+        rows.append(["mean value", style.number(finite.mean())])
+    if len(finite) < len(values):
+        rows[-1][0] += " (finite)" * bool(finite.size)
+        rows.append(["infinite", counted(len(values) - len(finite), "state")])
+    actions = action_column(problem, solution.decisions.t, np.arange(len(values)), solution.decisions.action)
+    counts = np.bincount(actions.codes)
+    for code in np.argsort(-counts, kind="stable")[: min(COMMONEST_ACTIONS, np.count_nonzero(counts))]:
+        name = actions.levels[code]
+        rows.append(["terminal" if name is None else f"action {level(name)}", counted(int(counts[code]), "state")])
+    advice = "--output FILE.csv or --format json gives every state, and --full draws them."
+    return [Table(rows, title=f"All {len(values):,} states", align="l"), Note(advice, "muted")]
+
+
+def _headlines(solution: Solution, style: Style) -> list[Note]:
+    problem, notes = solution.problem, []
+    so_far = "" if solution.converged else " so far"
+
+    def number(value: float) -> str:
+        return style.numbers(value, 6, _noise(solution))(value)
+
+    if solution.gain is not None and _has_one_gain(solution):
+        gain = number(solution.gain[problem.start or 0])
+        notes.append(
+            Note(f"Gain{so_far}: an average {problem.objective} of {gain} per step, from every state", "strong")
+        )
+    if problem.start is not None:
+        start = np.array([problem.start])
+        facts = [f"{'bias' if problem.criterion.average else 'value'}{so_far} {number(solution.values[problem.start])}"]
+        if solution.gain is not None and not notes:
+            facts.insert(0, f"gain{so_far} {number(solution.gain[problem.start])}")
+        (action,) = action_names(problem, solution.decisions.t, start, solution.decisions.action[start])
+        facts.append(f"action {action}" if action else "terminal")
+        notes.append(Note(f"Start {state_names(problem, start)[0]}: {', '.join(facts)}", "strong"))
+    return notes
+
+
+def _noise(solution: Solution) -> float:
+    return solution.error_bound if solution.converged else 0.0
+
+
+def _has_one_gain(solution: Solution) -> bool:
+    assert solution.gain is not None
+    return bool(np.ptp(solution.gain) <= max(2 * _noise(solution), 1e-12 * np.abs(solution.gain).max()))

@@ -118,8 +118,8 @@ def records(solution: Solution, style: Style) -> Iterator[list[Column]]:
     problem, decisions = solution.problem, solution.decisions
     if solution.stages:
         for t, to_go, values, choice in solution.stages:
-            if style.show is None or style.show.wants(to_go) or (style.show.last and t == 0):
-                for batch in state_rows(problem, values, t, choice and choice.action):
+            if style.show is None or style.show.wants(to_go) or t == solution.stages[0].t:
+                for batch in state_rows(problem, values, t, choice.action if choice else None):
                     yield [constant("t", t, len(batch[0].codes)), *batch]
     elif style.trace:
         for step in solution.trace:

@@ -18,36 +18,48 @@ class Style(NamedTuple):
     show: Keep | None = None  # None leaves the choice of iterations to the view
     q: bool = False
     trace: bool = False
+    full: bool = False  # draw every state of a large problem, not a sample
     ascii: bool = False
     colour: bool = False
     width: int = 80
     encoding: str = "utf-8"
 
-    def numbers(self, values: ArrayLike, figures: int = 4, noise: float = 0.0) -> NumberFormat:
-        """One way to write all these values, so that their decimal points line up.
+    def numbers(self, values: ArrayLike, figures: int = 4, noise: float = 0.0, narrow: bool = False) -> NumberFormat:
+        """One way to write all these values, whose error is at most `noise`, so that their decimal points line up.
 
-        Unless the reader chose, a typical value gets about `figures` figures, and decimals that would be 0
-        everywhere are left out. A value no larger than `noise`, its error bound, does not count as typical.
+        Unless the reader chose, a typical value gets `figures` figures. If `narrow`, larger ones get no more.
         """
         if (sig := self.sig) is not None:
             return lambda value: significant(value, sig)
-        digits = self.digits
-        if digits is None:
-            sizes = np.abs(np.asarray(values, float)).ravel()
-            sizes = np.sort(sizes[np.isfinite(sizes)])
-            sizes = sizes[sizes > max(noise if noise < math.inf else 0, sizes.max(initial=0) * 1e-13)]
-            typical = sizes[len(sizes) // 2] if len(sizes) else 1.0
-            if not 1e-5 <= typical < 1e10:
-                return lambda value: significant(value, figures)
-            digits = max(1, figures - 1 - math.floor(math.log10(max(typical, min(1, 10 * typical)))))
-            rounded = sizes[sizes < 1e15].round(digits)
-            while digits and np.array_equal(rounded, rounded.round(digits - 1)):
-                digits -= 1
-        return lambda value: f"{value:z.{digits}f}" if abs(value) < 1e15 else significant(value, figures)
+        digits = _decimals(values, figures, noise) if self.digits is None else self.digits
+
+        def write(value: float) -> str:
+            if digits is None or not abs(value) < 1e15:
+                return significant(value, figures)
+            if narrow and self.digits is None and abs(value) >= 1:
+                whole_figures = len(f"{float(f'{abs(value):.{figures}g}'):.0f}")
+                return f"{value:.{max(0, min(digits, figures - whole_figures))}f}"
+            return f"{value:z.{digits}f}"
+
+        return write
 
     def number(self, value: float, figures: int = 6) -> str:
         """A number that stands alone, as in a sentence."""
         return self.numbers(value, figures)(value)
+
+
+def _decimals(values: ArrayLike, figures: int, noise: float) -> int | None:
+    """Enough for the median, less those that are 0 in every value. None if exponents would be shorter."""
+    sizes = np.abs(np.asarray(values, float)).ravel()
+    sizes = np.sort(sizes[np.isfinite(sizes)])
+    noise = max(noise if noise <= 1e-4 * sizes.max(initial=0) else 0, 1e-13 * sizes.max(initial=0))
+    sizes = sizes[sizes > noise]
+    typical = sizes[len(sizes) // 2] if len(sizes) else 1.0
+    if not 1e-5 <= typical < 1e10:
+        return None
+    digits = max(1, figures - 1 - math.floor(math.log10(max(typical, min(1, 10 * typical)))))
+    sizes, noise = sizes[sizes < 1e15], min(noise, 0.4 * 10.0**-digits)
+    return next((fewer for fewer in range(digits) if (abs(sizes - sizes.round(fewer)) <= noise).all()), digits)
 
 
 def significant(value: float, figures: int) -> str:

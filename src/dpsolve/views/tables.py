@@ -52,10 +52,11 @@ def value_cells(values: Floats, number: NumberFormat, scale: Scale | None = None
     return list(map(Cell, map(number, values.tolist()), (scale or Scale.of(values)).shades(values)))
 
 
-def action_cells(problem: Problem, t: int, codes: Ints) -> list[Cell]:
-    """One given action per state."""
-    acting = np.flatnonzero(codes != NO_ACTION)
-    return _choices(problem, t, acting, codes[acting], np.arange(len(codes)))
+def action_cells(problem: Problem, t: int, codes: Ints, states: Ints | None = None) -> list[Cell]:
+    """From a code for every state, the one action of each state, or of the given ones."""
+    states = np.arange(len(codes)) if states is None else states
+    acting = states[codes[states] != NO_ACTION]
+    return _choices(problem, t, acting, codes[acting], states)
 
 
 def policy_cells(problem: Problem, decisions: Decisions, states: Ints | None = None) -> list[Cell]:
@@ -94,12 +95,13 @@ def grid(problem: Problem, layer: Layer, numbered: bool = True) -> Table:
     cells = [*layer.cells, hole]
     places = problem.states.boxed(np.arange(len(layer.cells)), -1).tolist()
     rows = [[cells[place] for place in row] for row in places]
+    width = max(len(cell.text) for cell in cells)
     if not numbered:
-        return Table(rows, title=layer.title, caption=layer.caption, align=layer.align)
+        return Table(rows, (), layer.title, layer.caption, align=layer.align, cell_width=width)
     corner = "" if problem.kind == "grid" else f"{down.name}\\{across.name}"
     rows = [[Cell(level(name), tone="muted"), *row] for name, row in zip(down.levels.tolist(), rows, strict=True)]
     header = [corner, *map(level, across.levels.tolist())]
-    return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + layer.align)
+    return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + layer.align, cell_width=width)
 
 
 def key(problem: Problem, cells: Sequence[Cell]) -> list[Note]:

@@ -37,7 +37,7 @@ def write(document: Document, style: Style) -> str:
             tone = block.tone if isinstance(block, Note) else "strong"
             lines += [paint(line, tone, style) for line in wrap(block.text, style)]
         else:
-            boxes = _folded(block, style) if isinstance(block, Table) else _boxes(block, style)
+            boxes = _folded(block, style) if isinstance(block, Table) else _aligned(_boxes(block, style), style)
             lines += _flow(boxes, style.width).lines
     return "".join(line.rstrip(" ") + "\n" for line in lines)
 
@@ -104,6 +104,7 @@ def _bands(table: Table, style: Style) -> list[Box]:
     header = [[Cell(name, tone="muted") for name in table.header]] if table.header else []
     rows = [[cell._replace(text=printable(cell.text, style)) for cell in row] for row in header + table.cells()]
     widths = [max(width_of(cell.text) for cell in column) for column in zip(*rows, strict=True)]
+    widths[table.labels :] = [max(width, table.cell_width) for width in widths[table.labels :]]
     aligns = table.alignment()
     # A cell owns the space before it, so that shades touch. Words get a second one.
     gaps = [1 if any(cell.shade is not None for cell in column) else 2 for column in zip(*rows, strict=True)]
@@ -141,6 +142,14 @@ def _folded(table: Table, style: Style) -> list[Box]:
     height = -(-len(rows) // folds)
     parts = [Box([header, *rows[top : top + height]], width) for top in range(0, len(rows), height)]
     return [_titled(_flow(parts, style.width), table.title, table.caption, style)]
+
+
+def _aligned(boxes: list[Box], style: Style) -> list[Box]:
+    """The boxes widened to one width, so that they stand in columns, unless that takes more lines."""
+    width = max((box.width for box in boxes), default=0)
+    wide = [Box([line + " " * (width - box.width) for line in box.lines], width) for box in boxes]
+    heights = [len(_flow(choice, style.width).lines) for choice in (wide, boxes)]
+    return wide if heights[0] == heights[1] > max((len(box.lines) for box in boxes), default=0) else boxes
 
 
 def _flow(boxes: list[Box], room: int) -> Box:

@@ -1,0 +1,53 @@
+"""A problem before it is solved: what it asks, and how large it is."""
+
+from typing import Any
+
+import numpy as np
+
+from dpsolve.model.problem import Problem
+from dpsolve.views.document import Document, Heading, Note, Table
+from dpsolve.views.names import criterion_words, level, state_names
+from dpsolve.views.style import Style, counted
+
+LISTED_LEVELS = 6
+
+
+def introduction(problem: Problem) -> Document:
+    shape = " × ".join(f"{length:,}" for length in problem.states.shape)
+    size = counted(len(problem.states), "state") + f" ({shape})" * (len(problem.states.shape) > 1)
+    aim = "minimising" if problem.objective == "cost" else "maximising"
+    facts = f"{size}, {aim} {criterion_words(problem.criterion, problem.objective)}"
+    return [Heading(problem.name), Note(facts)] if problem.name else [Heading(facts)]
+
+
+def document(problem: Problem, style: Style) -> Document:
+    size = data(problem, style)
+    rows = [[axis.name, _levels(axis.levels)] for axis in problem.states.axes if problem.kind != "grid"]
+    if problem.start is not None:
+        rows.append(["start", *state_names(problem, np.array([problem.start]))])
+    rows += [[name, level(value)] for name, value in problem.params.items() if isinstance(value, int | float | str)]
+    rows += [["state-action pairs", f"{size['pairs']:,}"], ["transitions", f"{size['transitions']:,}"]]
+    rows.append(["memory", f"{size['bytes'] / 2**20:,.1f} MiB" + " per stage" * problem.time_varying])
+    description = [Note(problem.description)] if problem.description else []
+    return [*introduction(problem), *description, Table(rows, align="l")]
+
+
+def data(problem: Problem, style: Style) -> dict[str, Any]:
+    mdp, criterion = problem.mdp, problem.criterion
+    return {
+        "kind": problem.kind,
+        "criterion": criterion.name,
+        "objective": problem.objective,
+        "gamma": criterion.gamma,
+        "horizon": criterion.horizon,
+        "states": len(problem.states),
+        "pairs": mdp.n_pairs,
+        "transitions": mdp.n_entries,
+        "bytes": sum(array.nbytes for array in vars(mdp).values() if isinstance(array, np.ndarray)),
+    }
+
+
+def _levels(levels: Any) -> str:
+    if len(levels) <= LISTED_LEVELS:
+        return ", ".join(map(level, levels.tolist()))
+    return f"{level(levels[0])}, {level(levels[1])}, ..., {level(levels[-1])} ({len(levels):,} values)"
