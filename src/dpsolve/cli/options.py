@@ -1,6 +1,7 @@
 """The options that commands share, each declared once, in groups that know what to do with them."""
 
 import math
+import os
 import re
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from dpsolve.views.style import Style
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+ONLY_FORMAT = ("q", "trace", "show", "full", "digits", "sig", "plot")  # WITHOUT these, for a plain listing
 NUMBER = r"(?i)[-+−]?(\d[\d_]*\.?\d*|\.\d+)(e[-+]?\d+)?(/\d+)?|inf"  # the pattern of what `number` reads
 
 
@@ -41,7 +43,16 @@ def assignments(given: list[str] | None) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}
 
 
-def _complete_file(incomplete: str) -> list[str]:
+def writable(path: Path | None) -> Path | None:
+    """Refuses a place that cannot be written before the work is done, not after."""
+    if path is not None and os.path.isdir(path):
+        raise BadParameter(f"'{path}' is a folder.")
+    if path is not None and not os.path.isdir(path.parent):
+        raise BadParameter(f"there is no folder '{path.parent}'.")
+    return path
+
+
+def complete_name(incomplete: str) -> list[str]:
     from dpsolve.build.load import bundled
 
     return [name for name in bundled() if incomplete and name.startswith(incomplete)]
@@ -50,7 +61,7 @@ def _complete_file(incomplete: str) -> list[str]:
 FILE = Argument(
     metavar="FILE",
     help="A problem file, the name of a bundled problem, a .csv or .npz model, or - for standard input.",
-    autocompletion=_complete_file,
+    autocompletion=complete_name,
 )
 File = Annotated[str, FILE]
 
@@ -109,8 +120,12 @@ class Output(NamedTuple):
     format: Annotated[
         Format | None, Option(case_sensitive=False, help="Default: text, or what the suffix of --output says.")
     ] = None
-    output: Annotated[Path | None, Option("--output", "-o", metavar="PATH", help="Write to this file.")] = None
-    plot: Annotated[Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.")] = None
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="PATH", help="Write to this file.", callback=writable)
+    ] = None
+    plot: Annotated[
+        Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.", callback=writable)
+    ] = None
 
     @property
     def chosen_format(self) -> str:
@@ -123,7 +138,7 @@ class Output(NamedTuple):
         page = streams.style_for(sys.stdout) if self.output is None and self.chosen_format == "text" else Style()
         show = _iterations(self.show) if self.show is not None else KEEP_ALL if self.trace else None
         asked = {name: value for name, value in self._asdict().items() if name in Style._fields}
-        return page._replace(**asked | {"show": show, "ascii": self.ascii or page.ascii})
+        return page._replace(**asked)._replace(show=show, ascii=self.ascii or page.ascii)
 
     def keep(self, problem: Any) -> Keep:
         """The iterations that a solver must keep for this output."""

@@ -1,10 +1,10 @@
 """Columns of millions of items as bytes, with no Python loop per item. JSON and CSV are both built on these."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from dpsolve.model.arrays import Ints
@@ -15,7 +15,7 @@ CHUNK = 32_768  # items formatted at a time
 Texts = NDArray[np.object_]  # of bytes
 
 
-def column(name: str, values: ArrayLike) -> Column:
+def column(name: str, values: NDArray[Any] | Sequence[Any]) -> Column:
     """A column with these values in order. A list may mix names, numbers and None."""
     levels = values if isinstance(values, np.ndarray) else np.array(values, object)
     return Column(name, levels, np.arange(len(levels)))

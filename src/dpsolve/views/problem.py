@@ -1,6 +1,6 @@
 """A problem before it is solved: what it asks, and how large it is."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from dpsolve.model.problem import Problem
 from dpsolve.views.document import Document, Heading, Note, Table
 from dpsolve.views.names import criterion_words, level, state_names
 from dpsolve.views.style import Style, counted
+
+if TYPE_CHECKING:
+    from dpsolve.model.lqr import LQRProblem
 
 LISTED_LEVELS = 6
 
@@ -21,30 +24,24 @@ def introduction(problem: Problem) -> Document:
 
 
 def document(problem: Problem, style: Style) -> Document:
-    size = data(problem, style)
+    size = size_of(problem)
     rows = [[axis.name, _levels(axis.levels)] for axis in problem.states.axes if problem.kind != "grid"]
     if problem.start is not None:
         rows.append(["start", *state_names(problem, np.array([problem.start]))])
     rows += [[name, level(value)] for name, value in problem.params.items() if isinstance(value, int | float | str)]
     rows += [["state-action pairs", f"{size['pairs']:,}"], ["transitions", f"{size['transitions']:,}"]]
-    rows.append(["memory", f"{size['bytes'] / 2**20:,.1f} MiB" + " per stage" * problem.time_varying])
     description = [Note(problem.description)] if problem.description else []
     return [*introduction(problem), *description, Table(rows, align="l")]
 
 
-def data(problem: Problem, style: Style) -> dict[str, Any]:
-    mdp, criterion = problem.mdp, problem.criterion
-    return {
-        "kind": problem.kind,
-        "criterion": criterion.name,
-        "objective": problem.objective,
-        "gamma": criterion.gamma,
-        "horizon": criterion.horizon,
-        "states": len(problem.states),
-        "pairs": mdp.n_pairs,
-        "transitions": mdp.n_entries,
-        "bytes": sum(array.nbytes for array in vars(mdp).values() if isinstance(array, np.ndarray)),
-    }
+def size_of(problem: "Problem | LQRProblem") -> dict[str, Any]:
+    facts = {"kind": problem.kind, "criterion": problem.criterion.name}
+    if problem.kind == "lqr":
+        return facts | dict(zip(("states", "inputs"), problem.size, strict=True))
+    mdp = problem.mdp
+    memory = sum(array.nbytes for array in vars(mdp).values() if isinstance(array, np.ndarray))
+    counts = {"states": len(problem.states), "pairs": mdp.n_pairs, "transitions": mdp.n_entries}
+    return facts | counts | {"MiB": round(memory / 2**20, 1)}
 
 
 def _levels(levels: Any) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.solution import Solution
+from dpsolve.model.solution import Lookahead, Solution
 from dpsolve.views.document import Cell, Document, Heading, Note, Table
 from dpsolve.views.names import METHOD_NAMES, action_column, action_names, level, state_names
 from dpsolve.views.problem import introduction
@@ -71,7 +71,8 @@ def _q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     problem, lookahead = solution.problem, solution.decisions.lookahead
     row_of_state = np.full(len(problem.states), -1)
     row_of_state[sample.states] = np.arange(len(sample.states))
-    state, action, q, optimal = (array[row_of_state[lookahead.state] >= 0] for array in lookahead)
+    shown = row_of_state[lookahead.state] >= 0
+    state, action, q, optimal = Lookahead._make(array[shown] for array in lookahead)
     actions = action_column(problem, solution.decisions.t, state, action)
     cells = value_cells(q, style.numbers(q, noise=_noise(solution)))
     cells = [cell._replace(text=cell.text + " *"[best]) for cell, best in zip(cells, optimal.tolist(), strict=True)]

@@ -56,7 +56,7 @@ def _chosen(kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
         ]
     room = (GRID_CELLS if is_grid(sample.problem) else LIST_CELLS) // len(sample.problem.states)
     count = min(room, SHOWN_SWEEPS + 1)
-    return [*kept[:-1][:count], *kept[-1:]] if count >= FEWEST_STEPS else []
+    return list(kept[:-1][:count] + kept[-1:]) if count >= FEWEST_STEPS else []
 
 
 def _stage(stage: Stage, sample: Sample) -> Step:

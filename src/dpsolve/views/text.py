@@ -12,6 +12,7 @@ from dpsolve.views.style import Style
 
 GAP = 3  # between panels
 FOLDED_ROWS = 24  # a narrow table longer than this continues beside itself
+NARROWEST_WRAP = 20
 TONES = {"strong": "1", "muted": "2", "good": "1;32", "bad": "1;31"}
 ASCII = str.maketrans(
     {"↑": "^", "↓": "v", "←": "<", "→": ">", "↖": "(^<)", "↗": "(^>)", "↙": "(v<)", "↘": "(v>)", "•": "o"}
@@ -37,7 +38,11 @@ def write(document: Document, style: Style) -> str:
             tone = block.tone if isinstance(block, Note) else "strong"
             lines += [paint(line, tone, style) for line in wrap(block.text, style)]
         else:
-            boxes = _folded(block, style) if isinstance(block, Table) else _aligned(_boxes(block, style), style)
+            boxes = (
+                _folded(_wrapped(block, style), style)
+                if isinstance(block, Table)
+                else _aligned(_boxes(block, style), style)
+            )
             lines += _flow(boxes, style.width).lines
     return "".join(line.rstrip(" ") + "\n" for line in lines)
 
@@ -131,6 +136,21 @@ def _titled(body: Box, title: str, caption: str, style: Style) -> Box:
     lines = [paint(pad(line, width), "strong", style) for line in above]
     lines += [line + " " * (width - body.width) for line in body.lines]
     return Box(lines + [paint(pad(line, width), "muted", style) for line in below], width)
+
+
+def _wrapped(table: Table, style: Style) -> Table:
+    """A last column of words continues on further lines, if that lets the table fit."""
+    if not table.rows or not table.alignment().endswith("l"):
+        return table
+    rest = table._replace(rows=[row[:-1] for row in table.rows], header=table.header[:-1], title="", caption="")
+    room = style.width - sum(box.width + 2 for box in _bands(rest, style))
+    if room < NARROWEST_WRAP:
+        return table
+    rows: list[list[Cell | str]] = []
+    for *cells, last in table.cells():
+        for number, line in enumerate(wrap(last.text, style._replace(width=room))):
+            rows.append([*(Cell("") if number else cell for cell in cells), last._replace(text=line)])
+    return table._replace(rows=rows)
 
 
 def _folded(table: Table, style: Style) -> list[Box]:

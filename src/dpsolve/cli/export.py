@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dpsolve.build.export import export
+from dpsolve.cli import streams
+from dpsolve.cli.options import ONLY_FORMAT, Changes, File, Output, writable
+from dpsolve.model.listing import Listing
+from dpsolve.views.problem import size_of
+
+WITHOUT = ONLY_FORMAT
+
+
+def command(
+    file: File,
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help="A .csv or .npz file.", callback=writable)],
+    changes: Changes,
+    report: Output,
+) -> None:
+    """Write the model as a table of transitions, or as arrays.
+
+    Examples:
+      dpsolve export grid4x4 -o model.csv
+      dpsolve run model.csv --gamma 0.9
+    """
+    problem = changes.load(file)
+    with streams.replacing(output) as draft:
+        export(problem, draft)
+    report.deliver(Listing([{"written": str(output)} | size_of(problem)]))
