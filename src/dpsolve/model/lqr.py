@@ -13,6 +13,21 @@ from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
 from dpsolve.model.options import Options
 
+NEGLIGIBLE = 1e-12  # asymmetry, or a negative eigenvalue, this small beside a matrix is taken for rounding
+
+
+def largest(values: Floats) -> float:
+    return float(abs(values).max(initial=0))
+
+
+def is_semidefinite(matrix: Floats) -> bool:
+    """Whether no eigenvalue is negative, relative to the matrix's size."""
+    try:
+        np.linalg.cholesky(matrix / (largest(matrix) or 1) + NEGLIGIBLE * len(matrix) * np.eye(len(matrix)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
 
 class Quadratic(NamedTuple):
     """V(x) = x'Px + 2p'x + constant."""
@@ -52,15 +67,17 @@ class Step(NamedTuple):
     c: Floats
     W: Floats
     target: Floats
+    fee: float = 0.0  # paid whatever x and u are
 
     def move(self, x: Floats, u: Floats) -> Floats:
         """The next state, before the noise."""
         return x @ self.A.T + u @ self.B.T + self.c
 
     def cost(self, x: Floats, u: Floats) -> Floats:
-        """(x - target)'Q(x - target) + u'Ru + 2x'Nu + 2q'x + 2r'u."""
+        """(x - target)'Q(x - target) + u'Ru + 2x'Nu + 2q'x + 2r'u + fee."""
         miss = x - self.target
-        return (miss @ self.Q * miss + 2 * self.q * x).sum(-1) + ((u @ self.R + 2 * (x @ self.N + self.r)) * u).sum(-1)
+        of_state = (miss @ self.Q * miss + 2 * self.q * x).sum(axis=-1)
+        return of_state + ((u @ self.R + 2 * (x @ self.N + self.r)) * u).sum(axis=-1) + self.fee
 
 
 @dataclass(frozen=True, eq=False, repr=False)
