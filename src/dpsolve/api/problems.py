@@ -76,14 +76,25 @@ def from_gymnasium(
     return from_environment(env, _criterion(gamma, horizon, average))
 
 
-def lqr(A: Any, B: Any, Q: Any, R: Any, **more: Any) -> "LQRProblem":
-    """Minimise the sum of x'Qx + u'Ru with x' = Ax + Bu.
+def lqr(
+    A: Any,
+    B: Any,
+    Q: Any,
+    R: Any,
+    *,
+    gamma: float = 1,
+    horizon: int | None = None,
+    dt: float | None = None,
+    stabilize: bool = False,
+    **more: Any,
+) -> "LQRProblem":
+    """Minimise the sum of x'Qx + u'Ru with x' = Ax + Bu. With `dt`, A and B are those of dx/dt, to be sampled.
 
-    Further keywords, as in a problem file: N, q, r, c, W, target, P0, gamma, horizon, dt, stabilize, start.
+    Further keywords, as in a problem file: N, q, r, c, W, target, P0, start.
     """
     from dpsolve.build.lqr import from_matrices
 
-    return from_matrices(A, B, Q, R, **more)
+    return from_matrices({"A": A, "B": B, "Q": Q, "R": R, **more}, _criterion(gamma, horizon, False), stabilize, dt)
 
 
 def solve(

@@ -26,8 +26,7 @@ def run(arguments: Sequence[str]) -> int:
     except InputError as error:
         streams.report(error)
     except typer.TyperException as error:
-        context = getattr(error, "ctx", None)
-        streams.report(InputError(error.format_message(), f"See '{context.command_path} --help'." if context else ""))
+        streams.report(_usage_mistake(error))
     except OSError as error:
         streams.report(InputError(": ".join(map(str, filter(None, [error.filename, error.strerror or error])))))
     except MemoryError:
@@ -36,6 +35,13 @@ def run(arguments: Sequence[str]) -> int:
         streams.say(str(error), "no answer")
         return 3
     return 2
+
+
+def _usage_mistake(error: typer.TyperException) -> InputError:
+    cause, context = error.format_message(), getattr(error, "ctx", None)
+    if context and context.info_name == "run" and re.search(r"extra argument.*\([\d. ]+\)", cause):
+        return InputError(cause, "'dpsolve compare' takes several values of an option.")
+    return InputError(cause, f"See '{context.command_path} --help'." if context else "")
 
 
 def spread(words: list[str], variadic: Mapping[str, str]) -> list[str]:
@@ -66,7 +72,8 @@ class _Commands(TyperGroup):
         if ctx.resilient_parsing:  # completing a word
             return None
         is_file = "." in cmd_name or "/" in cmd_name
-        mend = f"To solve it: dpsolve run {cmd_name}" if is_file else did_you_mean(cmd_name, COMMANDS)
+        nearest = did_you_mean("run" if cmd_name == "solve" else cmd_name, COMMANDS)
+        mend = f"To solve it: dpsolve run {cmd_name}" if is_file else nearest
         raise InputError(f"there is no command '{cmd_name}'", mend)
 
 

@@ -36,7 +36,9 @@ def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
             file.writelines(pieces)
         return
     try:
-        sys.stdout.buffer.writelines(pieces)
+        for rest in map(memoryview, pieces):
+            while rest:  # under `python -u`, a write may take only a part
+                rest = rest[sys.stdout.buffer.write(rest) :]
         sys.stdout.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
