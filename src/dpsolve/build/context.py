@@ -11,13 +11,12 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
 from dpsolve.spec import limits
 from dpsolve.spec.base import expect
-from dpsolve.spec.located import NUMBER, Fields, Items, Node, Text, as_written
+from dpsolve.spec.located import HOLES, NUMBER, Fields, Items, Node, Text, as_written
 
 if TYPE_CHECKING:
     from dpsolve.spec.expression import Expression
 
 _INFINITIES = {f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", ".inf", ".Inf")}
-_HOLES = ("", "#", "~", "-", ".", "_", "x", "null", "nan", ".nan")
 
 
 class Context:
@@ -87,7 +86,7 @@ class Context:
             return read_numbers(self.path(node), node.place, holes)
         if isinstance(node, Items):
             return self._stacked(node, constants, holes)
-        if holes and isinstance(node, Text) and node.lower() in _HOLES and node not in self.scope:
+        if holes and isinstance(node, Text) and node.lower() in HOLES and node not in self.scope:
             return np.array(np.nan)
         value = None if isinstance(node, Fields) else self.evaluate(node, constants)
         if value is None or isinstance(value, dict | str):

@@ -11,10 +11,14 @@ from dpsolve.build.lower import lower, normalised
 from dpsolve.build.states import PerState, final_amounts, state_name
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.criterion import Criterion
 from dpsolve.model.layout import States, listed_actions
 from dpsolve.model.problem import Outcomes, Problem
 from dpsolve.spec.common import FiniteSpec
 from dpsolve.spec.located import Node
+
+Objective = Literal["cost", "reward"]
+_SIGNS = {"cost": -1.0, "reward": 1.0}
 
 
 class Dynamics(NamedTuple):
@@ -45,30 +49,31 @@ def distribution(chances: Sequence[float], node: Node, what: str) -> Floats:
 
 
 def assemble(
-    spec: FiniteSpec,
-    context: Context,
-    dynamics: Dynamics,
-    objective: Literal["cost", "reward"],
-    final: PerState | None,
-    **more: Any,
+    spec: FiniteSpec, context: Context, dynamics: Dynamics, objective: Objective, final: PerState | None, **more: Any
 ) -> Problem:
+    key = next((key for key in (objective, "transitions", "source") if key in spec.written), "kind")
+    if final:
+        more["final"] = final_amounts(final, dynamics.states, dynamics.counts == 0, _SIGNS[objective])
+    return as_problem(spec.kind.lower(), dynamics, objective, context.criterion, spec.written.key(key), **more)
+
+
+def as_problem(
+    kind: Any, dynamics: Dynamics, objective: Objective, criterion: Criterion, where: Node | None, **more: Any
+) -> Problem:
+    """`where` is blamed for what the lowering finds, and `more` are further fields of the problem."""
     states, names, counts, action, outcomes, most_outcomes = dynamics
-    sign = 1.0 if objective == "reward" else -1.0
 
     def blame(state: int, cause: str, mend: str) -> InputError:
-        key = next((key for key in (objective, "transitions", "source") if key in spec.written), "kind")
-        return spec.error(key, f"state {state_name(states, state)} {cause}", mend)
+        return InputError(f"state {state_name(states, state)} {cause}", mend, where.place if where else None)
 
-    at_horizon = final_amounts(final, states, counts == 0, sign) if final else None
-    mdp = lower(counts, action, outcomes, most_outcomes, sign, blame)
+    mdp = lower(counts, action, outcomes, most_outcomes, _SIGNS[objective], blame)
     return Problem(
-        kind=spec.kind.lower(),  # type: ignore[arg-type]
-        objective=objective,
-        criterion=context.criterion,
-        states=states,
-        actions=listed_actions(names),
-        stage=lambda t: mdp,
-        outcomes=lambda t, states, actions: outcomes(states, actions),
-        final=at_horizon,
+        kind,
+        objective,
+        criterion,
+        states,
+        listed_actions(names),
+        lambda t: mdp,
+        lambda t, *pairs: outcomes(*pairs),
         **more,
     )

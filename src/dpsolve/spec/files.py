@@ -2,6 +2,7 @@
 
 import json
 import stat
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,5 +58,5 @@ def check_size(size: int, name: str, limit: int, place: Place | None) -> None:
 
 
 def decode(data: bytes, name: str, private: bool = False) -> Source:
-    text = data.decode(json.detect_encoding(data), "replace")
+    text = unicodedata.normalize("NFC", data.decode(json.detect_encoding(data), "replace"))
     return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"), private)

@@ -1,0 +1,24 @@
+# When should a machine be serviced? It wears a little each week, and a worn one costs more to run.
+# The factory never closes and does not discount, so the aim is the least cost per week in the long run: the gain.
+# The values are then the bias: how much more it costs, in all, to start from that state.
+#
+#   dpsolve run machine
+#   dpsolve thresholds machine --vary overhaul --from 0 --to 20
+kind: mdp
+name: Machine maintenance
+params:
+  overhaul: 6
+  replacement: 15
+average: true
+cost: {good: 0, worn: 1, poor: 4, broken: 6}      # per week in that state, whatever is done
+transitions:
+  good:
+    run: {to: {good: 0.7, worn: 0.3}}
+  worn:
+    run: {to: {worn: 0.6, poor: 0.3, broken: 0.1}}
+    overhaul: {cost: overhaul, to: good}
+  poor:
+    run: {to: {poor: 0.5, broken: 0.5}}
+    overhaul: {cost: overhaul, to: good}
+  broken:
+    replace: {cost: replacement, to: good}

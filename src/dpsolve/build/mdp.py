@@ -1,0 +1,90 @@
+"""kind: mdp"""
+
+import dataclasses
+
+import numpy as np
+
+from dpsolve.build.context import Context
+from dpsolve.build.finite import Dynamics, assemble, per_state_amounts
+from dpsolve.build.states import StateFinder
+from dpsolve.build.transitions import Model
+from dpsolve.model.arrays import EPS, Floats, Ints
+from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.spec.base import expect
+from dpsolve.spec.located import Items, Text
+from dpsolve.spec.mdp import MDPSpec, SourceSpec
+
+
+def build(spec: MDPSpec, context: Context) -> Problem:
+    listed = (
+        [] if spec.terminal in (None, "") else spec.terminal if isinstance(spec.terminal, Items) else [spec.terminal]
+    )
+    terminal = [expect(name, Text) for name in listed]  # type: ignore[arg-type]
+    model = _read(spec, terminal, context)
+    objective = spec.objective if spec.cost or spec.reward or not model.objective else model.objective
+    if model.objective not in (None, objective):
+        cause = f"the transitions speak of '{model.objective}', so the file cannot have a '{objective}'"
+        raise spec.error(objective, cause, "A cost is minus a reward.")
+    dynamics = model.dynamics
+    finder = StateFinder(dynamics.states, context)
+    if spec.source is not None and terminal:
+        dynamics = _ending_at([finder.state(name) for name in terminal], dynamics)
+    amounts = per_state_amounts(spec, context, ["state"])
+    if "step" in amounts:
+        dynamics = _paying(amounts["step"].over(dynamics.states, dynamics.counts > 0), dynamics)
+    start = model.start if spec.start is None else finder.state(spec.start)
+    problem = assemble(spec, context, dynamics, objective, amounts.get("final"), start=start)
+    if problem.final is None and model.final is not None:
+        return dataclasses.replace(problem, final=np.where(dynamics.counts > 0, model.final, 0.0))
+    return problem
+
+
+def _read(spec: MDPSpec, terminal: list[Text], context: Context) -> Model:
+    if spec.source is None:
+        if spec.transitions is None:
+            raise spec.error("kind", "'transitions' is missing", "Add 'transitions', or a 'source' to read them from.")
+        from dpsolve.build.inline import read_transitions
+
+        return read_transitions(spec.transitions, terminal, context)
+    if spec.transitions is not None:
+        raise spec.error("source", "'source' takes the place of 'transitions'", "Keep one of the two.")
+    source = SourceSpec.read(spec.source)
+    if (source.file is None) == (source.gymnasium is None):
+        raise spec.source.error("a source is either {file: path} or {gymnasium: name}")
+    is_npz = source.file is not None and source.file.lower().endswith(".npz")
+    if source.layout and not is_npz:
+        raise source.error("layout", "only a .npz file has a 'layout'")
+    if source.file is None:
+        from dpsolve.build.gymnasium import read_named
+
+        return read_named(source, context)
+    if source.options:
+        raise source.error("options", "'options' are for a Gymnasium environment")
+    path = context.path(spec.source)
+    if is_npz:
+        from dpsolve.build.npz import read_arrays
+
+        return read_arrays(path, source.file.place, source.layout)
+    from dpsolve.build.csv import read_table
+
+    return read_table(path, source.file.place, terminal)
+
+
+def _ending_at(terminal: list[int], dynamics: Dynamics) -> Dynamics:
+    """Whatever actions the source gives these states are dropped."""
+    acting = np.ones(len(dynamics.counts), bool)
+    acting[terminal] = False
+    return dynamics._replace(
+        counts=dynamics.counts * acting, action=dynamics.action[np.repeat(acting, dynamics.counts)]
+    )
+
+
+def _paying(step: Floats, dynamics: Dynamics) -> Dynamics:
+    def outcomes(states: Ints, actions: Ints) -> Outcomes:
+        rows = dynamics.outcomes(states, actions)
+        own = step[states[rows.origin]]
+        with np.errstate(invalid="ignore", over="ignore"):  # the lowering refuses what is not finite
+            total = own + rows.amount
+        return rows._replace(amount=np.where(abs(total) < 2 * EPS * abs(own), 0.0, total))  # 0.1 + 0.2 - 0.3 is 0
+
+    return dynamics._replace(outcomes=outcomes)

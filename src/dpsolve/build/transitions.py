@@ -1,0 +1,96 @@
+"""A model given outcome by outcome: what inline transitions, CSV tables and Gymnasium are all read into."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpsolve.build.finite import Dynamics, Objective
+from dpsolve.build.lower import normalised
+from dpsolve.errors import InputError, Place
+from dpsolve.model.arrays import Floats, Ints, gather, offsets, owners
+from dpsolve.model.layout import Axis, States
+from dpsolve.model.problem import Outcomes
+
+
+class Listing(NamedTuple):
+    """One item per outcome, in any order. A state that has none is terminal."""
+
+    state: Ints
+    action: Ints
+    next_state: Ints  # or ENDED
+    probability: Floats
+    amount: Floats
+
+
+class Model(NamedTuple):
+    """What a source says. The problem file may add to it."""
+
+    dynamics: Dynamics
+    objective: Objective | None
+    final: Floats | None = None
+    start: int | None = None
+
+
+def listed_dynamics(
+    listing: Listing, state_names: NDArray[Any], action_names: NDArray[Any], place: Callable[[int], Place | None]
+) -> Dynamics:
+    """A state's actions keep the order in which they first appear. `place` locates an item of the listing."""
+    order, first = _grouped(listing.state.astype(np.int64) * len(action_names) + listing.action, listing.state)
+    state, action, next_state, probability, amount = listing if order is None else (item[order] for item in listing)
+    pair = owners(np.append(first, len(state)))
+
+    def blame(index: int, cause: str, mend: str) -> InputError:
+        item = int(first[index])
+        whose = f"action '{action_names[action[item]]}' in state '{state_names[state[item]]}'"
+        return InputError(
+            f"the probabilities of {whose} {cause}", mend, place(item if order is None else int(order[item]))
+        )
+
+    probability = normalised(probability, pair, len(first), blame)
+    counts, codes = np.bincount(state[first], minlength=len(state_names)), action[first].astype(np.int32)
+    if not probability.all():
+        possible = probability > 0
+        pair, next_state, probability, amount = (item[possible] for item in (pair, next_state, probability, amount))
+    starts = offsets(np.bincount(pair, minlength=len(first)))
+    find = _pair_finder(counts, codes)
+
+    def outcomes(states: Ints, actions: Ints) -> Outcomes:
+        packed, items = gather(starts, find(states, actions))
+        return Outcomes(owners(packed), probability[items], next_state[items], amount[items])
+
+    return Dynamics(States((Axis("state", state_names),)), action_names, counts, codes, outcomes, len(probability))
+
+
+def _grouped(key: Ints, state: Ints) -> tuple[Ints | None, Ints]:
+    """An order that puts each pair's items together, state by state (None if they are so), and where each begins."""
+    first = _run_starts(key)
+    keys = key[first]
+    if (np.diff(state[first]) >= 0).all() and np.diff(np.sort(keys)).all():
+        return None, first
+    by_key = np.argsort(key, kind="stable")
+    first = _run_starts(key[by_key])
+    earliest = by_key[first]
+    packed, items = gather(np.append(first, len(key)), np.lexsort((earliest, state[earliest])))
+    return by_key[items], packed[:-1]
+
+
+def _run_starts(key: Ints) -> Ints:
+    return np.flatnonzero(np.concatenate([key[:1] >= 0, key[1:] != key[:-1]]))
+
+
+def _pair_finder(counts: Ints, codes: Ints) -> Callable[[Ints, Ints], Ints]:
+    first_pair, width = offsets(counts), int(codes.max(initial=0)) + 1
+    keys = owners(first_pair).astype(np.int64) * width + codes
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+
+    def find(states: Ints, actions: Ints) -> Ints:
+        start = first_pair[states[0]] if len(states) else 0
+        wanted = states.astype(np.int64) * width + actions
+        if np.array_equal(keys[start : start + len(wanted)], wanted):  # as when the whole model is lowered
+            return order[start : start + len(wanted)]
+        return order[np.searchsorted(keys, wanted)]
+
+    return find
