@@ -52,6 +52,20 @@ class MDP:
     def longest_row(self) -> int:
         return int(np.diff(self.row_start).max())
 
+    @cached_property
+    def expanded_entries(self) -> int:
+        """About how many entries there would be if no pairs shared a row."""
+        return self.n_pairs * self.n_entries // self.n_rows
+
+    @cached_property
+    def every_row(self) -> Ints:
+        return np.arange(self.n_pairs, dtype=np.int32) if self.row_of_pair is None else self.row_of_pair
+
+    def with_rows_of(self, other: "MDP") -> "MDP":
+        """Note that no row here is longer than the other model's longest, which spares measuring them again."""
+        self.__dict__["longest_row"] = other.longest_row
+        return self
+
     def rows(self, pairs: Ints) -> Ints:
         return pairs if self.row_of_pair is None else self.row_of_pair[pairs]
 

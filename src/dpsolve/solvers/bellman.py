@@ -1,0 +1,160 @@
+"""The Bellman operator, (TV)(s) = max over a of r(s, a) + gamma E[V(s')], with the rounding that it may incur.
+
+Inside the solvers a model may also have an empty row, which stops the run: nothing follows its reward.
+"""
+
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpsolve.jit import Kernel
+from dpsolve.model.arrays import EPS, Floats, Ints
+from dpsolve.model.mdp import MDP
+
+_NO_FLOATS, _NO_INTS = np.empty(0), np.empty(0, np.int32)
+
+
+class Backup(NamedTuple):
+    values: Floats  # TV
+    pairs: Ints  # a greedy policy: the first pair within the slack of the best
+    low: float  # the least and the greatest of TV - V
+    high: float
+    rounding: float  # the most by which any of these is off, the rounding of the model's own numbers included
+
+    @property
+    def residual(self) -> float:
+        return max(self.high, -self.low)
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+
+class Bellman:
+    """T for one model and discount. It remembers its last result, so a method and its judge share one backup."""
+
+    def __init__(self, mdp: MDP, gamma: float) -> None:
+        self.mdp, self.gamma = mdp, gamma
+        self._last: tuple[Floats, Backup] | None = None
+
+    def __call__(self, values: Floats) -> Backup:
+        if self._last is None or self._last[0] is not values:
+            self._last = values, backup(self.mdp, self.gamma, values)
+        return self._last[1]
+
+
+def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup:
+    """One synchronous backup. A later action displaces an earlier one only if better by `slack` plus rounding."""
+    pooled = _expect_rows(mdp, values) if mdp.n_rows < mdp.n_pairs else _NO_FLOATS
+    new, pairs = np.empty(mdp.n_states), np.empty(mdp.n_states, np.int32)
+    relative = (mdp.longest_row + 3) * EPS
+    rows = _NO_INTS if mdp.row_of_pair is None else mdp.row_of_pair
+    work = mdp.n_pairs + (0 if len(pooled) else mdp.expanded_entries)
+    blocks = _backup.over(
+        mdp.n_states, work, mdp.first_pair, mdp.reward, rows, mdp.row_start, mdp.next_state, mdp.probability,
+        pooled, float(gamma), float(slack), relative, values, new, pairs,
+    )  # fmt: skip
+    lows, highs, sizes = zip(*blocks, strict=True)
+    return Backup(new, pairs, min(lows), max(highs), 2 * relative * max(sizes) + mdp.reward_error)
+
+
+def expect(mdp: MDP, values: Floats) -> Floats:
+    """E[V(s')] for each pair."""
+    expected = _expect_rows(mdp, values)
+    return expected if mdp.row_of_pair is None else expected[mdp.row_of_pair]
+
+
+def q_values(mdp: MDP, gamma: float, values: Floats) -> Floats:
+    return mdp.reward + gamma * expect(mdp, values)
+
+
+def advantage(mdp: MDP, gamma: float, reward: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """r + gamma E[V(s')] - V(s) for each pair, and the most that rounding may have moved it.
+
+    It sums differences V(s') - V(s), so the rounding is that of what changes in a step, however large V is
+    and however seldom the state is left.
+    """
+    gain, noise = np.empty(mdp.n_pairs), np.empty(mdp.n_pairs)
+    _advantage.over(
+        mdp.n_states, mdp.n_pairs + mdp.expanded_entries, mdp.first_pair, reward, mdp.every_row, mdp.row_start,
+        mdp.next_state, mdp.probability, float(gamma), values, gain, noise,
+    )  # fmt: skip
+    return gain, noise
+
+
+def best_per_state(mdp: MDP, score: Floats) -> Floats:
+    return np.maximum.reduceat(score, mdp.first_pair[:-1])
+
+
+def first_per_state(mdp: MDP, chosen: Any) -> Ints:
+    """The first chosen pair of each state. Every state must have one."""
+    pairs = np.flatnonzero(chosen).astype(np.int32)
+    return pairs[np.searchsorted(pairs, mdp.first_pair[:-1])]
+
+
+def _expect_rows(mdp: MDP, values: Floats) -> Floats:
+    expected = np.empty(mdp.n_rows)
+    _expect.over(mdp.n_rows, mdp.n_entries, mdp.row_start, mdp.next_state, mdp.probability, values, expected)
+    return expected
+
+
+@Kernel
+def _expect(
+    start: int, stop: int, row_start: Ints, next_state: Ints, probability: Floats, values: Floats, expected: Floats
+) -> None:
+    for row in range(start, stop):
+        total = 0.0
+        for entry in range(row_start[row], row_start[row + 1]):
+            total += probability[entry] * values[next_state[entry]]
+        expected[row] = total
+
+
+@Kernel
+def _backup(
+    start: int, stop: int, first_pair: Ints, reward: Floats, rows: Ints, row_start: Ints, next_state: Ints,
+    probability: Floats, pooled: Floats, gamma: float, slack: float, relative: float, values: Floats,
+    new: Floats, pairs: Ints,
+) -> tuple[float, float, float]:  # fmt: skip
+    low, high, size = inf, -inf, 0.0
+    for state in range(start, stop):
+        best = bar = -inf
+        choice = first_pair[state]
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            if len(pooled):
+                total = pooled[rows[pair]]
+            else:
+                row = rows[pair] if len(rows) else pair
+                total = 0.0
+                for entry in range(row_start[row], row_start[row + 1]):
+                    total += probability[entry] * values[next_state[entry]]
+            q = reward[pair] + gamma * total
+            if q > best:
+                best = q
+                if q > bar:
+                    choice, bar = pair, q + slack + relative * abs(q)
+        new[state], pairs[state] = best, choice
+        low, high = min(low, best - values[state]), max(high, best - values[state])
+        # An action far from the best cannot disturb it, so a huge penalty elsewhere does not loosen the bound.
+        magnitude = abs(reward[choice]) + abs(values[state])
+        size = max(size, magnitude if magnitude < inf else 0.0)
+    return low, high, size
+
+
+@Kernel
+def _advantage(
+    start: int, stop: int, first_pair: Ints, reward: Floats, rows: Ints, row_start: Ints, next_state: Ints,
+    probability: Floats, gamma: float, values: Floats, gain: Floats, noise: Floats,
+) -> None:  # fmt: skip
+    for state in range(start, stop):
+        here = values[state]
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            first, last = row_start[rows[pair]], row_start[rows[pair] + 1]
+            total = size = 0.0
+            for entry in range(first, last):
+                change = probability[entry] * (values[next_state[entry]] - here)
+                total += change
+                size += abs(change)
+            lost = (1 - gamma) * here if first < last else here
+            gain[pair] = reward[pair] + gamma * total - lost
+            noise[pair] = (int(last) - int(first) + 3) * EPS * (abs(reward[pair]) + size + abs(lost))

@@ -1,0 +1,73 @@
+"""Error bounds for undiscounted problems. They check values against the model, whatever produced them."""
+
+from dataclasses import replace
+from itertools import islice
+from math import inf
+
+import numpy as np
+
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints
+from dpsolve.model.mdp import MDP
+from dpsolve.solvers.auto import newton
+from dpsolve.solvers.bellman import Bellman, advantage, best_per_state, first_per_state
+from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.submodels import STOP, Merged, merge
+
+_TIE_ROOM = 4  # true ties differ by a few residuals
+_ATTEMPTS = 60
+
+
+def stopping_bound(mdp: MDP, values: Floats, pairs: Ints) -> tuple[float, Bools]:
+    """A bound on the error of `values` in a stopping problem, and the pairs of which any policy earns them.
+
+    `pairs` is a near-greedy policy that stops for sure. Let eta cover the residual, and let w nearly solve the
+    problem whose reward is 3 + advantage / eta: it is about 3 times the longest expected time to stop among tied
+    actions. Then no backup raises V + eta w, so V* lies below it, and no backup by a tied action lowers V - eta w,
+    so every policy of tied actions stops and is worth at least that.
+    """
+    gain, noise = advantage(mdp, 1.0, mdp.reward, values)
+    noise += mdp.reward_error * (mdp.reward != 0)
+    eta = _TIE_ROOM * max((gain + noise).max(), (noise - gain)[pairs].max())
+    tied = gain - noise >= -eta
+    if not eta:
+        return 0.0, tied
+    with np.errstate(over="ignore"):
+        bonus = Bellman(replace(mdp, reward=3 + np.maximum((gain + noise) / eta, -1 / EPS), reward_error=0.0), 1.0)
+    try:
+        for step in islice(newton(bonus, np.zeros(mdp.n_states), pairs, 0.5), _ATTEMPTS):
+            if (checked := bonus(step.values)).high + checked.rounding <= 1:
+                return eta * float(step.values.max()) + EPS * float(np.abs(values).max()), tied
+    except NoAnswerError:
+        pass  # tied actions can put off stopping for longer than double precision can count
+    return inf, tied
+
+
+def shortfall(merged: Merged, lead: Floats, pairs: Ints) -> float:
+    """The most that any policy can collect of the pairs' leads over the given policy, before it stops."""
+    mdp, origin = merged.mdp, merged.origin
+    chosen = np.zeros(len(lead) + 1, bool)
+    chosen[pairs] = chosen[STOP] = True
+    leads = replace(mdp, reward=np.where(origin == STOP, 0.0, lead[origin]), reward_error=0.0)
+    return stopping_bound(leads, np.zeros(mdp.n_states), first_per_state(mdp, chosen[origin]))[0]
+
+
+def gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -> float:
+    """The most by which the optimal gain can exceed `gain`, that of the policy `pairs`."""
+    earned, noise = advantage(mdp, 1.0, mdp.reward, bias)
+    earned += noise + mdp.reward_error
+    # No policy averages more than the largest r + Ph - h among the pairs that it repeats for ever (Odoni).
+    anywhere = max(float(earned.max() - gain.min()), 0.0)
+    if np.ptp(gain) <= tol / 100:
+        return anywhere
+    # Every run settles in an end component, so what remains is the choice among those.
+    graph = Graph(mdp)
+    group, inside = graph.end_components(np.ones(mdp.n_pairs, bool))
+    merged = merge(mdp, group, ~inside, graph.having(inside))
+    top = np.full(merged.mdp.n_states, -inf)
+    np.maximum.at(top, merged.group, gain)
+    level = top[merged.group]
+    settled = best_per_state(mdp, np.where(inside, earned, -inf)) - level
+    lead, noise = advantage(mdp, 1.0, np.zeros(mdp.n_pairs), level)
+    choosing = shortfall(merged, lead + noise, pairs)
+    return min(anywhere, max(float(settled.max()), 0.0) + float((level - gain).max()) + choosing)

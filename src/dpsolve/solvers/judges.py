@@ -1,0 +1,130 @@
+"""Judges tell how far a method's values are from the truth. No method has a say in its own bound."""
+
+from functools import cached_property
+from math import inf
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dpsolve.model.arrays import EPS, Bools, Floats
+from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.solvers.bellman import Bellman, backup, best_per_state, q_values
+from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.policy_iteration import policy_iteration
+from dpsolve.solvers.steps import Answer, LookAhead, Step
+
+
+class Verdict(NamedTuple):
+    bound: float  # on the step's values as they stand
+    reach: float  # on the answer that can be made of them
+    at_floor: bool = False  # rounding is all that is left
+
+
+class Judge(Protocol):
+    def assess(self, step: Step) -> Verdict: ...
+
+    def answer(self, step: Step) -> Answer: ...
+
+
+class DiscountedJudge:
+    """V* - V, and the greedy policy's value less V, lie between the extremes of (TV - V) / (1 - gamma) (MacQueen)."""
+
+    def __init__(self, bellman: Bellman, tol: float, exact_ties: bool) -> None:
+        self.bellman, self.tol, self.exact_ties = bellman, tol, exact_ties
+
+    def assess(self, step: Step) -> Verdict:
+        greedy, leak = self.bellman(step.values), 1 - self.bellman.gamma
+        bound = (greedy.residual + greedy.rounding) / leak
+        if step.method != "mpi":
+            return Verdict(bound, bound, greedy.residual <= greedy.rounding / 2)
+        # The middle of the range is a better answer than V. Gamma's own rounding then counts on the shift too.
+        reach = (greedy.span / 2 + greedy.rounding + 2 * EPS * greedy.residual / leak) / leak
+        return Verdict(bound, min(bound, reach), greedy.span <= greedy.rounding)
+
+    def answer(self, step: Step) -> Answer:
+        mdp, gamma = self.bellman.mdp, self.bellman.gamma
+        greedy, verdict = self.bellman(step.values), self.assess(step)
+        values, pairs, bound = step.values, greedy.pairs, verdict.reach
+        if verdict.reach < verdict.bound:
+            values = values + (greedy.low + greedy.high) / 2 / (1 - gamma)
+        values = np.where(mdp.action[pairs] == NO_ACTION, 0.0, values)
+        if self.exact_ties and bound < inf:
+            # Values within tol blur true ties, so a small problem takes its policy from exact ones.
+            *_, exact = policy_iteration(self.bellman, pairs) if step.pairs is None else [step]
+            error = self.assess(exact).bound
+            slack = min(2 * error, max(self.tol - bound - 2 * error, 0) * (1 - gamma))
+            pairs = backup(mdp, gamma, exact.values, slack).pairs
+            loss = (exact.values - q_values(mdp, gamma, exact.values)[pairs]).max() / (1 - gamma)
+            bound = max(bound, float(np.abs(values - exact.values).max() + max(error, loss + error)))
+        return Answer(values, pairs, bound, greedy_look_ahead(mdp, gamma, values))
+
+
+class ReferenceJudge:
+    """Without discount a small change proves nothing, so values are measured against a certified solution."""
+
+    def __init__(self, mdp: MDP, reference: Answer | None, tol: float) -> None:
+        self.mdp, self.reference, self.tol = mdp, reference, tol
+        self._due = self._assessed = 0
+
+    def assess(self, step: Step) -> Verdict:
+        if step.answer:
+            return Verdict(step.answer.bound, step.answer.bound, True)
+        if self.reference is None:
+            return Verdict(inf, inf)
+        bound = self.reference.bound + max(distance(step.values, self.reference.values), self._gain_gap(step))
+        self._assessed += 1
+        if step.gain is not None and step.pairs is None:
+            # Centring relative values takes a solve, so it waits for the gain and is tried ever less often.
+            if self._gain_gap(step) > self.tol or self._assessed < self._due:
+                return Verdict(bound, bound)
+            self._due = self._assessed * 11 // 10
+        reach = self.answer(step).bound
+        return Verdict(bound, reach, reach <= 2 * self.reference.bound)
+
+    def answer(self, step: Step) -> Answer:
+        if step.answer:
+            return step.answer
+        assert self.reference is not None
+        values, truth = step.values, self.reference.values
+        if step.gain is not None and step.pairs is None:
+            values = values - self._chain.limit(values)
+        elif step.method != "pi":
+            values = np.where(np.isinf(truth), truth, values)  # sweeps only ever drift towards these
+        bound = self.reference.bound + max(distance(values, truth), self._gain_gap(step))
+        return self.reference._replace(values=values, gain=step.gain, bound=bound)
+
+    def drift_free(self, step: Step) -> Floats:
+        """The part of a step that comes to rest: values with a gain grow for ever."""
+        if self.reference is None:
+            return step.values
+        if step.gain is not None and self.reference.gain is not None and np.ptp(self.reference.gain) > self.tol:
+            return step.gain
+        return np.where(np.isinf(self.reference.values), 0.0, step.values)
+
+    @cached_property
+    def _chain(self) -> Chain:
+        assert self.reference is not None
+        return Chain(self.mdp, self.reference.pairs)
+
+    def _gain_gap(self, step: Step) -> float:
+        assert self.reference is not None
+        return 0.0 if step.gain is None or self.reference.gain is None else distance(step.gain, self.reference.gain)
+
+
+def distance(these: Floats, those: Floats) -> float:
+    """The largest difference, where equal infinities do not differ."""
+    gaps = np.subtract(these, those, out=np.zeros(len(these)), where=these != those)
+    return float(np.abs(gaps, out=gaps).max())
+
+
+def greedy_look_ahead(mdp: MDP, gamma: float, values: Floats) -> LookAhead:
+    def look_ahead(bound: float) -> tuple[Floats, Bools]:
+        q = q_values(mdp, gamma, values)
+        if bound == inf:
+            return q, np.ones(mdp.n_pairs, bool)
+        size = np.abs(values[np.isfinite(values)]).max(initial=0)
+        best = best_per_state(mdp, q)
+        rounding = 2 * (mdp.longest_row + 3) * EPS * (np.where(np.isinf(best), 0, np.abs(best)) + size * (bound > 0))
+        return q, q >= (best - 2 * gamma * bound - rounding)[mdp.state_of_pair]
+
+    return look_ahead

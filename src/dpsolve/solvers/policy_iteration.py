@@ -1,0 +1,33 @@
+"""Howard's policy iteration for discounted problems, and modified policy iteration."""
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.solvers.bellman import Bellman, backup
+from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.steps import Step, Steps
+from dpsolve.solvers.submodels import following
+
+EVALUATION_SWEEPS = 20
+
+
+def policy_iteration(bellman: Bellman, pairs: Ints) -> Steps:
+    seen = set()
+    # In exact arithmetic no policy returns; rounding must not be able to make one do so for ever.
+    while (key := hash(pairs.tobytes())) not in seen:
+        seen.add(key)
+        values = Chain(bellman.mdp, pairs).discounted(bellman.mdp.reward[pairs], bellman.gamma)
+        yield Step("pi", values, pairs)
+        greedy = bellman(values)
+        pairs = np.where(greedy.values > values + greedy.rounding, greedy.pairs, pairs)
+
+
+def modified_policy_iteration(bellman: Bellman, values: Floats, pairs: Ints | None, average: bool = False) -> Steps:
+    """Each greedy policy is evaluated by a few sweeps only. For the average criterion they are damped and relative."""
+    while True:
+        greedy = bellman(values)
+        yield Step("mpi", values, gain=greedy.values - values if average else None)
+        chain, pairs = following(bellman.mdp, greedy.pairs if pairs is None else pairs), None
+        for _ in range(EVALUATION_SWEEPS):
+            swept = backup(chain, bellman.gamma, values).values
+            values = (values + swept - values[0] - swept[0]) / 2 if average else swept

@@ -1,0 +1,67 @@
+"""Models derived from a model, which share its rows: one policy's chain, and the model with groups merged."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Bools, Ints, offsets
+from dpsolve.model.mdp import MDP, NO_ACTION
+
+STOP = -1
+
+
+def following(mdp: MDP, pairs: Ints) -> MDP:
+    """The Markov chain of a policy, as a model with one pair per state."""
+    chain = replace(
+        mdp,
+        first_pair=np.arange(mdp.n_states + 1, dtype=np.int32),
+        action=mdp.action[pairs],
+        reward=mdp.reward[pairs],
+        row_of_pair=mdp.rows(pairs),
+    )
+    return chain.with_rows_of(mdp)
+
+
+def stopped(chain: MDP, states: Ints | Bools) -> MDP:
+    """The chain with these states stopping the run."""
+    rows = chain.every_row.copy()
+    rows[states] = chain.n_rows
+    return replace(chain, row_of_pair=rows, row_start=_with_empty_row(chain)).with_rows_of(chain)
+
+
+class Merged(NamedTuple):
+    mdp: MDP
+    group: Ints  # the new state of each old one
+    origin: Ints  # the old pair of each new one, or STOP
+
+
+def merge(mdp: MDP, group: Ints, kept: Bools, may_stop: Bools) -> Merged:
+    """One state for each group, with the kept pairs of its members, and first a free stop if a member may stop."""
+    count = int(group.max()) + 1
+    if count == mdp.n_states:
+        group = np.arange(count, dtype=np.int32)  # nothing merges, so keep the numbering and spare a copy
+    stops = np.zeros(count, bool)
+    stops[group[may_stop]] = True
+    pairs = np.flatnonzero(kept)
+    owner = np.concatenate([np.flatnonzero(stops), group[mdp.state_of_pair[pairs]]])
+    origin = np.concatenate([np.full(stops.sum(), STOP), pairs])[np.argsort(owner, kind="stable")]
+    is_stop = origin == STOP
+    merged = replace(
+        mdp,
+        first_pair=offsets(np.bincount(owner, minlength=count)),
+        action=np.where(is_stop, NO_ACTION, mdp.action[origin]),
+        reward=np.where(is_stop, 0.0, mdp.reward[origin]),
+        row_of_pair=np.where(is_stop, mdp.n_rows, mdp.every_row[origin]),
+        row_start=_with_empty_row(mdp),
+        next_state=mdp.next_state if count == mdp.n_states else group[mdp.next_state],
+    )
+    return Merged(merged.with_rows_of(mdp), group, origin)
+
+
+def stopping_pairs(mdp: MDP) -> Bools:
+    return mdp.row_start[mdp.every_row] == mdp.row_start[mdp.every_row + 1]
+
+
+def _with_empty_row(mdp: MDP) -> Ints:
+    return np.append(mdp.row_start, mdp.row_start[-1])
