@@ -107,6 +107,7 @@ def _summary(solution: Solution, style: Style) -> Document:
     for code in np.argsort(-counts, kind="stable")[: min(COMMONEST_ACTIONS, np.count_nonzero(counts))]:
         name = actions.levels[code]
         rows.append(["terminal" if name is None else f"action {level(name)}", counted(int(counts[code]), "state")])
+    rows += [["strategy", solution.strategy]] * bool(solution.strategy)
     advice = "--output FILE.csv or --format json gives every state, and --full draws them."
     return [Table(rows, title=f"All {len(values):,} states", align="l"), Note(advice, "muted")]
 

@@ -8,6 +8,7 @@ import numpy as np
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.layout import Column
 from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.options import KEEP_ALL
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Solution
 from dpsolve.views.columns import CHUNK, Texts, chunks, column, constant, json_items, texts, weave
@@ -117,8 +118,9 @@ def records(solution: Solution, style: Style) -> Iterator[list[Column]]:
     """One row per state; with a horizon, per stage and state; with `--trace`, per iteration and state."""
     problem, decisions = solution.problem, solution.decisions
     if solution.stages:
+        show = style.show or KEEP_ALL
         for t, to_go, values, choice in solution.stages:
-            if style.show is None or style.show.wants(to_go) or t == solution.stages[0].t:
+            if show.wants(to_go) or (to_go == solution.iterations and (show.last or not show.ranges)):
                 for batch in state_rows(problem, values, t, choice.action if choice else None):
                     yield [constant("t", t, len(batch[0].codes)), *batch]
     elif style.trace:

@@ -30,21 +30,27 @@ class Step(NamedTuple):
 
 
 def steps(solution: Solution, sample: Sample, style: Style) -> Document:
+    switched = len({step.method for step in solution.trace}) > 1
     if solution.stages:
         heading = "Backward induction: k steps to go, at time t"
         every = [_stage(stage, sample) for stage in _chosen(solution.stages[::-1], sample, style)]
     else:
         kept = _chosen(solution.trace, sample, style)
-        methods = dict.fromkeys(METHOD_NAMES.get(step.method, step.method) for step in kept)
+        if switched and style.show is None:  # `auto` ends with a leap, whose table would only repeat the answer
+            kept = [step for step in kept if step.method == kept[0].method]
+        methods = dict.fromkeys("relative " * _is_relative(step, sample) + METHOD_NAMES[step.method] for step in kept)
         heading = ", then ".join(methods)
         heading = heading[:1].upper() + heading[1:]
         every = [_iteration(step, sample) for step in kept]
     page: Document = [Heading(heading), *_tables(every, sample, style)] if every else []
-    first = 0 if solution.stages or not solution.trace else solution.trace[0].k
-    missing = solution.iterations + 1 - first - len(every)
-    if missing > 0 and style.show is None and sample.whole and (solution.trace or solution.stages):
-        noun = "stages" if solution.stages else "iterations"
-        page.append(Note(f"{missing:,} {'more ' * bool(every)}{noun} are not shown: see --show.", "muted"))
+    if (
+        style.show is None
+        and sample.whole
+        and (solution.trace or solution.stages)
+        and len(every) <= solution.iterations
+    ):
+        ending = f"Finished by {METHOD_NAMES[solution.trace[-1].method]}. " if switched else ""
+        page.append(Note(f"{ending}--show all prints every {'stage' if solution.stages else 'iteration'}.", "muted"))
     return page
 
 
@@ -66,9 +72,14 @@ def _stage(stage: Stage, sample: Sample) -> Step:
 
 def _iteration(step: Iteration, sample: Sample) -> Step:
     facts = {} if step.change is None else {"change": significant(step.change, 3)}
-    facts |= {"error ≤": bound(step.bound)} if step.bound < np.inf else {}
+    facts |= {"error ≤": bound(step.bound)} if step.bound < np.inf and not _is_relative(step, sample) else {}
     policy = None if step.policy is None else partial(action_cells, sample.problem, 0, step.policy, sample.states)
     return Step(step.k, step.values[sample.states], facts, policy)
+
+
+def _is_relative(step: Iteration, sample: Sample) -> bool:
+    """Such values tend to the bias plus a constant, so their distance from the bias says little."""
+    return sample.problem.criterion.average and step.method == "vi"
 
 
 def _tables(every: list[Step], sample: Sample, style: Style) -> Document:

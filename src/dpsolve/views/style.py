@@ -27,18 +27,20 @@ class Style(NamedTuple):
     def numbers(self, values: ArrayLike, figures: int = 4, noise: float = 0.0, narrow: bool = False) -> NumberFormat:
         """One way to write all these values, whose error is at most `noise`, so that their decimal points line up.
 
-        Unless the reader chose, a typical value gets `figures` figures. If `narrow`, larger ones get no more.
+        Unless the reader chose, a typical value gets `figures` figures. If `narrow`, larger ones lose decimals.
         """
         if (sig := self.sig) is not None:
             return lambda value: significant(value, sig)
         digits = _decimals(values, figures, noise) if self.digits is None else self.digits
+        if narrow and self.digits is None and digits:  # small values can use the room that large ones take
+            digits = max(digits, min(figures - 1, _decimals(values, figures + 1, noise) or 0))
 
         def write(value: float) -> str:
             if digits is None or not abs(value) < 1e15:
                 return significant(value, figures)
             if narrow and self.digits is None and abs(value) >= 1:
                 whole_figures = len(f"{float(f'{abs(value):.{figures}g}'):.0f}")
-                return f"{value:.{max(0, min(digits, figures - whole_figures))}f}"
+                return f"{value:.{max(0, digits + 1 - whole_figures, min(digits, figures - whole_figures))}f}"
             return f"{value:z.{digits}f}"
 
         return write

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-from dpsolve.views.document import Cell, Document, Heading, Note, Panels, Table, bands, shade_colour, visible
+from dpsolve.views.document import Block, Cell, Document, Heading, Note, Panels, Table, bands, shade_colour, visible
 from dpsolve.views.style import Style
 
 GAP = 3  # between panels
@@ -32,7 +32,7 @@ class Box(NamedTuple):
 def write(document: Document, style: Style) -> str:
     lines: list[str] = []
     for previous, block in zip([None, *document], document, strict=False):
-        if previous and not (isinstance(previous, Heading | Note) and isinstance(block, Note)):
+        if previous and not _continues(previous, block):
             lines.append("")
         if isinstance(block, Heading | Note):
             tone = block.tone if isinstance(block, Note) else "strong"
@@ -45,6 +45,17 @@ def write(document: Document, style: Style) -> str:
             )
             lines += _flow(boxes, style.width).lines
     return "".join(line.rstrip(" ") + "\n" for line in lines)
+
+
+def _continues(previous: Block, block: Block) -> bool:
+    """Notes run on without a blank line, except that a muted one is a footnote to what stands above it."""
+    if not isinstance(block, Note):
+        return False
+    return (
+        block.tone == "muted"
+        or isinstance(previous, Heading)
+        or (isinstance(previous, Note) and previous.tone != "muted")
+    )
 
 
 def printable(text: str, style: Style) -> str:
@@ -111,9 +122,9 @@ def _bands(table: Table, style: Style) -> list[Box]:
     widths = [max(width_of(cell.text) for cell in column) for column in zip(*rows, strict=True)]
     widths[table.labels :] = [max(width, table.cell_width) for width in widths[table.labels :]]
     aligns = table.alignment()
-    # A cell owns the space before it, so that shades touch. Words get a second one.
-    gaps = [1 if any(cell.shade is not None for cell in column) else 2 for column in zip(*rows, strict=True)]
-    gaps[:1] = [gap % 2 for gap in gaps[:1]]
+    # A cell owns the space before it, so that shades touch. In a grid of values one space is enough.
+    shaded = [any(cell.shade is not None for cell in column) for column in zip(*rows, strict=True)]
+    gaps = [int(shade) if c == 0 else 1 if shade and table.cell_width else 2 for c, shade in enumerate(shaded)]
     widths_with_gaps = [width + gap for width, gap in zip(widths, gaps, strict=True)]
 
     def drawn(cell: Cell, c: int) -> str:
