@@ -22,7 +22,7 @@ import numpy as np
 
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.spec.expression.operations import FUNCTIONS, apply
-from dpsolve.spec.expression.syntax import Node, Parser, walk
+from dpsolve.spec.expression.syntax import Node, Parser, Source, walk
 from dpsolve.spec.expression.values import Array, Fault, Unfit, Value, constant, export, labels_in, show, varying
 
 CONSTANTS = {"pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "True": 1, "true": 1, "False": 0, "false": 0}
@@ -61,7 +61,7 @@ class Expression:
                 raise fault_error(fault, ", ".join(f"{name} = {show(float(item))}" for name, item in items.items()))
         if not variables:
             return export(value)
-        check_single(self.tree, value)
+        check_single(self.tree.source, value)
         return np.broadcast_to(
             np.asarray(exported := export(value), object if isinstance(exported, str) else None), shape
         )
@@ -122,13 +122,12 @@ def compute(roots: Sequence[Node], known: Mapping[Node, Value]) -> list[Value]:
 
 
 def fault_error(fault: Fault, case: str) -> InputError:
-    source = fault.node.source
-    return source.error(f"'{source.text}' {fault.cause}" + (f" where {case}" if case else ""), fault.mend)
+    return fault.source.error(fault.cause + (f" where {case}" if case else ""), fault.mend)
 
 
-def check_single(node: Node, value: Value) -> None:
+def check_single(source: Source, value: Value) -> None:
     if value.keys:
-        raise node.source.error(f"'{node.source.text}' is a list where one value is needed", "Pick one item: p[i].")
+        raise source.error(f"'{source.text}' is a list where one value is needed", "Pick one item: p[i].")
 
 
 def _check_call(node: Node) -> None:

@@ -17,14 +17,26 @@ def _lgamma(x: float) -> float:
     return math.inf if x > 1e305 or (x <= 0 and x % 1 == 0) else math.lgamma(x)
 
 
+lgamma = np.vectorize(_lgamma, otypes=[float])
+
+
 def _round(x: Array, digits: Array | None = None) -> Array:
     return np.rint(x) if digits is None else np.rint(x * 10.0**digits) / 10.0**digits
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
-    **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "//": np.floor_divide, "%": np.mod},
-    **{"^": np.power, "negate": np.negative},
-    **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal},
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "//": np.floor_divide,
+    "%": np.mod,
+    "^": np.power,
+    "negate": np.negative,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
 }
 # Each with the fewest and the most arguments that it takes.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int, float]] = {
@@ -35,7 +47,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, float]] = {
     "clip": (lambda x, low, high: np.minimum(np.maximum(x, low), high), 3, 3),
     "round": (_round, 1, 2),
     "log": (lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base), 1, 2),
-    "lgamma": (np.vectorize(_lgamma, otypes=[float]), 1, 1),
+    "lgamma": (lgamma, 1, 1),
     "atan2": (np.arctan2, 2, 2),
     **{
         name: (getattr(np, name), 1, 1) for name in ("abs", "floor", "ceil", "sqrt", "exp", "sin", "cos", "tan", "sign")
@@ -52,7 +64,7 @@ def apply(node: Node, args: Sequence[Value]) -> Value:
     """The value of a node other than a name, from the values of its arguments."""
     try:
         if node.op in ("if", "and", "or"):
-            return _choose(node.op, args)
+            return _choose(node, args)
         with np.errstate(all="ignore"):
             result = _operate(node, args)
     except Unfit as unfit:
@@ -74,7 +86,8 @@ def _operate(node: Node, args: Sequence[Value]) -> Value:
         case "in", _:
             return _contains(*args)
         case "not", _:
-            return Value(~truth(args[0]))
+            test = _truth(node, args[0])
+            return test._replace(data=np.asarray(~test.data))
         case "==" | "!=", _:
             return _equal(node.op == "==", *args)
         case "call", "len":
@@ -91,7 +104,7 @@ def _calculate(
     faults = {}
     if labels := [_by_case(is_label(arg.data), arg.keys) for arg in args if arg.labelled]:
         mend = "Compare a label with '==', or look up its number in a mapping in params."
-        faults[Fault(node, "calculates with a label", mend)] = reduce(np.logical_or, labels)
+        faults[_fault(node, "calculates with a label", mend)] = reduce(np.logical_or, labels)
     arrays = [array.astype(float, copy=False) for array in arrays]
     try:
         with np.errstate(invalid="raise"):  # the processor's flag spares a search for NaN
@@ -99,8 +112,12 @@ def _calculate(
     except FloatingPointError:
         data = np.asarray(function(*arrays))
         mend = "0 times inf has no value. Write 'inf if condition else 0'." if node.op == "*" else _GUARD
-        faults[Fault(node, "is not a number (NaN)", mend)] = _by_case(np.isnan(data), keys)
+        faults[_fault(node, "is not a number (NaN)", mend)] = _by_case(np.isnan(data), keys)
     return Value(data, keys, False, {fault: cases for fault, cases in faults.items() if cases.any()})
+
+
+def _fault(node: Node, cause: str, mend: str = "") -> Fault:
+    return Fault(node.source, f"'{node.source.text}' {cause}", mend)
 
 
 def _by_case(entries: Array, keys: tuple[Array | None, ...]) -> Array:
@@ -139,17 +156,21 @@ def _aligned(args: Sequence[Value]) -> tuple[list[Array], tuple[Array | None, ..
     return arrays, widest.keys
 
 
-def truth(value: Value) -> Array:
+def _truth(node: Node, value: Value) -> Value:
     if value.keys:
         raise Unfit("uses a whole list as a condition", "Pick one item, as in p[i].")
-    return value.data if value.data.dtype == bool else np.asarray(value.data != 0)
+    if value.labelled and (labels := is_label(value.data)).any():
+        fault = _fault(node, "takes a label for true or false", "Compare the label with '=='.")
+        value = value._replace(faults={**value.faults, fault: labels})
+    return Value(value.data if value.data.dtype == bool else np.asarray(value.data != 0), faults=value.faults)
 
 
-def _choose(op: str, args: Sequence[Value]) -> Value:
+def _choose(node: Node, args: Sequence[Value]) -> Value:
     """As in Python, 'a and b' is 'b if a else a', and 'a or b' is 'a if a else b'."""
-    test, yes, no = args if op == "if" else (args[0], args[1], args[0]) if op == "and" else (args[0], *args)
-    taken = truth(test)
-    faults = _merged([(test, True), (yes, taken), (no, ~taken)]) if any(arg.faults for arg in args) else {}
+    op, test = node.op, _truth(node, args[0])
+    yes, no = args[1:] if op == "if" else args[::-1] if op == "and" else args
+    taken = test.data
+    faults = _merged([(test, True), (yes, taken), (no, ~taken)]) if test.faults or yes.faults or no.faults else {}
     if not taken.ndim:
         return (yes if taken else no)._replace(faults=faults)
     (taken, first, second), keys = _aligned([Value(taken), yes, no])
@@ -196,14 +217,14 @@ def _index(node: Node, table: Value, indices: Sequence[Value]) -> Value:
             position, found = find(keys, index.data)
             mend = f"'{arg.source.text}' must be one of: {', '.join(map(show, keys[:16]))}."
         if not found.all():
-            faults[Fault(node, "has no such index", mend)] = np.asarray(~found)
+            faults[_fault(node, "has no such index", mend)] = np.asarray(~found)
         positions.append(position)
     shape = np.broadcast_shapes(*(np.shape(position) for position in positions))
     if rest := table.keys[len(indices) :]:
         check_size(shape + table.table_shape[len(indices) :], table.data.size)
     data = np.asarray(table.data[tuple(positions)])
     if (gaps := ~_by_case(~np.isnan(data), rest)).any() and data.size:
-        faults[Fault(node, "has no such index")] = np.asarray(gaps)
+        faults[_fault(node, "has no such index")] = np.asarray(gaps)
     return Value(data, rest, table.labelled, faults)
 
 

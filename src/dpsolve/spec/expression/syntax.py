@@ -20,7 +20,11 @@ KEYWORDS = frozenset({"if", "else", "and", "or", "not", "in"})
 
 _CHOICE, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _SIGN, _POWER, _INDEX = range(1, 11)
 _BINDING = {
-    **{"if": _CHOICE, "or": _OR, "and": _AND, "^": _POWER, "[": _INDEX},
+    "if": _CHOICE,
+    "or": _OR,
+    "and": _AND,
+    "^": _POWER,
+    "[": _INDEX,
     **dict.fromkeys(["<", "<=", ">", ">=", "==", "!=", "in", "not"], _COMPARE),
     **dict.fromkeys(["+", "-"], _SUM),
     **dict.fromkeys(["*", "/", "//", "%"], _PRODUCT),
@@ -35,6 +39,7 @@ _MENDS = {
     "for": "There are no loops. sum(a * b) multiplies two lists item by item and adds them up.",
     ",": "Write decimals with a point, and a list in [square brackets].",
     "..": "A range a..b is a domain and cannot be part of a formula. Write 'a <= x <= b'.",
+    "in": "Quote a label that is also a word of the language: 'in'.",
     "'": "Close the quotes.",
     '"': "Close the quotes.",
 }

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.spec.expression.syntax import NUMBER, Node
+from dpsolve.spec.expression.syntax import NUMBER, Source
 
 Array = NDArray[Any]
 
@@ -33,7 +33,7 @@ class Unfit(Exception):
 class Fault(NamedTuple):
     """Why some cases have no value. It is an error only if such a case is used."""
 
-    node: Node
+    source: Source
     cause: str
     mend: str = ""
 

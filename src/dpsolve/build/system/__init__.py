@@ -1,0 +1,150 @@
+"""kind: system. Lowers formulas x' = f(x, u, w) to a finite model without listing more than it must.
+
+formulas    the file as a graph of `terms`, by way of `names`, `domains` and `noise`
+pairs       the states and the actions that they offer
+expansion   what the noise does to some terms, worked out once for pairs that look alike (`grouping`)
+rewards     expected amounts, split over sums and independent factors
+rows        next states, as a product of independent motions (`landing`)
+stages      the model of each time step
+outcomes    single steps for explaining and simulating, and for naming where a mistake happens
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dpsolve.build.context import Context
+from dpsolve.build.states import PerState, StateFinder, final_amounts
+from dpsolve.build.system.domains import public
+from dpsolve.build.system.formulas import System
+from dpsolve.build.system.names import restrict, source_of
+from dpsolve.build.system.outcomes import Steps, column
+from dpsolve.build.system.pairs import Pairs
+from dpsolve.build.system.stages import Stages
+from dpsolve.build.system.terms import Level, Term, formula
+from dpsolve.model.arrays import Bools, Floats, Ints, owners
+from dpsolve.model.layout import Axis, Column, States
+from dpsolve.model.problem import ENDED, Outcomes, Problem
+from dpsolve.spec.located import Node, Text
+from dpsolve.spec.system import SystemSpec
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+LISTED_DRAWS = 2000  # with more draws of the noise than this, outcomes are listed by next state instead
+
+
+def build(spec: SystemSpec, context: Context) -> Problem:
+    objective, block = spec.objective, spec.cost or spec.reward
+    assert block is not None
+    sign = 1.0 if objective == "reward" else -1.0
+    system = System(spec, context)
+    states = _states(system)
+    terminal = states.everywhere(system.terminal) if system.terminal else np.zeros(len(states), bool)
+    amount = _step(block.step, states, terminal)
+    final = None
+    if block.final is not None and context.criterion.horizon is None:
+        context.reads_criterion = True  # it is ignored, and may use T
+    elif block.final is not None:
+        given = _Final(block.final, states) if _is_formula(block.final, system) else PerState(block.final, context, ())
+        final = final_amounts(given, states.states, terminal, sign)
+    start = None if spec.start is None else StateFinder(states.states, context).state(spec.start)
+    stages = Stages(states, terminal, amount, sign)
+    stages.stage(0)
+    access = _Access(stages)
+    return Problem(
+        kind="system",
+        objective=objective,
+        criterion=context.criterion,
+        states=states.states,
+        actions=access.actions,
+        stage=stages.stage,
+        outcomes=access.outcomes,
+        sample=None if access.lists_draws else access.sample,
+        final=final,
+        time_varying=stages.time_varying,
+        start=start,
+        marks={"terminal": np.flatnonzero(terminal)} if terminal.any() else {},
+    )
+
+
+def _states(system: System) -> Pairs:
+    box = States(tuple(Axis(str(v.name), public(v.levels, v.continuous), v.continuous) for v in system.states))
+    states = Pairs(system, box, 0, np.arange(len(box), dtype=np.int32))
+    if system.exclude is None or not (excluded := states.everywhere(system.exclude)).any():
+        return states
+    if excluded.all():
+        raise system.spec.error("exclude", "every state is excluded", "'exclude' names the states that do not exist.")
+    cells = states.state[~excluded]
+    return Pairs(system, replace(box, cells=cells), 0, states.state[: len(cells)])
+
+
+def _is_formula(node: Node, system: System) -> bool:
+    """Rather than a number, a table or a mapping that params alone give."""
+    return isinstance(node, Text) and not system.context.names(node) <= system.context.scope.keys() - {
+        *system.names.declared,
+        *system.names.labels,
+    }
+
+
+def _step(node: Node | None, states: Pairs, terminal: Bools) -> Term:
+    system = states.system
+    if node is None:
+        return formula("0", source_of(system.spec.written))
+    if _is_formula(node, system):
+        return system.names.number(node)
+    given = PerState(node, system.context, ())
+    if isinstance(given.constant, float):
+        return formula("x", source_of(node), x=given.constant)
+    table = given.over(states.states, ~terminal)
+    return formula("table[state]", source_of(node), table=table, state=system.state_number)
+
+
+class _Final(PerState):
+    """A formula of the state, which may use `let` and labels."""
+
+    def __init__(self, node: Node, states: Pairs) -> None:
+        self.node, self.states, self.term = node, states, states.system.names.number(node)
+        restrict([self.term], [Level.STATE], node, "'final'")
+        self.constant = 0.0 if self.term.level == Level.CONSTANT else None
+
+    def over(self, states: States, needed: Bools, elsewhere: float = 0.0) -> Floats:
+        return self.states.everywhere(self.term, needed).astype(float)
+
+
+class _Access:
+    """What a problem offers besides its arrays."""
+
+    def __init__(self, stages: Stages) -> None:
+        self.stages, self.system = stages, stages.system
+        self.lists_draws = math.prod(self.system.sizes.get(w.name, 1) for w in self.system.noise) <= LISTED_DRAWS
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(self.stages.whole, self.stages.amount)
+
+    def actions(self, t: int, states: Ints, codes: Ints) -> list[Column]:
+        pairs, actions = self.stages.pairs(t, states, codes), self.system.actions
+        if not actions:
+            return [Column("action", np.array(["none"], object), codes)]
+        return [column(action.name, pairs.everywhere(action.value), action.continuous) for action in actions]
+
+    def sample(self, t: int, states: Ints, codes: Ints, generator: "Generator") -> Outcomes:
+        return self.steps.outcomes(self.stages.pairs(t, states, codes), generator)
+
+    def outcomes(self, t: int, states: Ints, codes: Ints) -> Outcomes:
+        """One for each draw of the noise; or else for each next state, all with the pair's expected amount."""
+        if self.lists_draws:
+            return self.steps.outcomes(self.stages.pairs(t, states, codes))
+        mdp = self.stages.stage(t)
+        base = int(mdp.action.max()) + 2
+        pairs = np.searchsorted(
+            mdp.state_of_pair.astype(np.int64) * base + mdp.action, states.astype(np.int64) * base + codes
+        )
+        starts, entries = mdp.entries(pairs)
+        origin, next_state = owners(starts), mdp.next_state[entries]
+        next_state[next_state == len(self.stages.terminal)] = ENDED
+        return Outcomes(origin, mdp.probability[entries], next_state, self.stages.sign * mdp.reward[pairs][origin])

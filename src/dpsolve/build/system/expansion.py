@@ -1,0 +1,157 @@
+"""Lists what the noise can do to some formulas, one noise variable after another.
+
+After each variable, only the parts of the formulas that are still needed are kept, and outcomes that agree
+in those are merged. So a sum of ten dice has about 50 outcomes at every step, not 6^10.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dpsolve.build.system.formulas import System
+from dpsolve.build.system.grouping import CHUNK, Groups, blocks, columns_of, group, in_case_order, sample
+from dpsolve.build.system.noise import Noise
+from dpsolve.build.system.pairs import Pairs
+from dpsolve.build.system.terms import Known, Term, evaluate, frontier, take
+from dpsolve.errors import InputError
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.spec.expression.values import Value
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+MAX_OUTCOMES = 50_000_000_000  # visited, for one formula
+
+
+class Batch(NamedTuple):
+    """Outcomes in rows. All those of a row come from one pair, and a pair may have several rows."""
+
+    origin: Ints  # per row: its pair; ascending
+    probability: Floats  # by row and column; 0 for an outcome that does not exist
+    values: list[Value]  # of the formulas; they broadcast against `probability`
+    noise: list[Value]  # if asked for: a draw of each noise variable that leads to the outcome
+
+
+class Expansion:
+    """`detail` keeps one draw of the noise with each outcome; without `merge`, every draw is its own outcome."""
+
+    def __init__(self, system: System, roots: Sequence[Term], detail: bool = False, merge: bool = True) -> None:
+        self.system, self.roots, self.merge = system, list(roots), merge
+        self.noise = _in_working_order(system, roots)
+        self.shown = [noise.value for noise in self.noise] if detail else []
+        self.needed = [self._needed(self.roots, drawn) for drawn in range(len(self.noise) + 1)]
+        self.kept = [self._needed(self.roots + self.shown, drawn) for drawn in range(len(self.noise) + 1)]
+
+    def _needed(self, roots: list[Term], drawn: int) -> list[Term]:
+        later = self.noise[drawn:]
+        arguments = [term for noise in later for term in (*noise.arguments, noise.width)]
+        return frontier(roots + arguments, lambda term: all(noise.digit not in term.uses for noise in later))
+
+    def groups(self, pairs: Pairs) -> Groups | None:
+        """Pairs that are bound to have the same outcomes; None if too few are alike for that to pay."""
+        if len(pairs) <= CHUNK:
+            return in_case_order(self._alike(pairs))
+        # In a sample of m from n, if each pair has r others like it, about r m^2 / 2n of them meet one.
+        some = pairs[sample(len(pairs), 20 * int(len(pairs) ** 0.5))]
+        if len(some) - len(self._alike(some).member) < 0.3 * len(some) ** 2 / (2 * len(pairs)):
+            return None
+        of_pair, members, count = np.empty(len(pairs), np.int32), [], 0
+        for block in blocks(len(pairs)):
+            of_case, member = self._alike(pairs[block])
+            of_pair[block] = of_case + count
+            members.append(member + block.start)
+            count += len(member)
+        member = np.concatenate(members)
+        of_member, chosen = self._alike(pairs[member])
+        order = np.argsort(member[chosen])
+        number = np.empty(len(order), np.int32)
+        number[order] = np.arange(len(order))
+        return Groups(number[of_member].take(of_pair), member[chosen][order])
+
+    def _alike(self, pairs: Pairs) -> Groups:
+        return group(columns_of(pairs.values(self.needed[0])), len(pairs))
+
+    def batches(self, pairs: Pairs, spread: int = 1, generator: "Generator | None" = None) -> Iterator[Batch]:
+        """Every outcome, or with a generator one per pair. The caller makes `spread` items of each."""
+        run = _Run(self, pairs.now, spread, generator)
+        for block in blocks(len(pairs), 1 if self.noise else spread):
+            known = dict(zip(self.kept[0], pairs[block].values(self.kept[0]), strict=True))
+            origin = np.arange(block.start, block.stop)
+            yield from run.draw(0, origin, np.ones(len(origin)), known, len(pairs) / len(origin))
+
+
+class _Run(NamedTuple):
+    plan: Expansion
+    now: Known
+    spread: int
+    generator: "Generator | None"
+
+    def draw(self, drawn: int, origin: Ints, weight: Floats, known: Known, scale: float) -> Iterator[Batch]:
+        """Go on from partial outcomes, which are about 1 / scale of all those at this step."""
+        plan, count = self.plan, len(origin)
+        if not plan.noise:
+            yield self._finish(
+                origin, weight[:, None], {t: take(v, np.s_[:, None], (count,)) for t, v in known.items()}
+            )
+            return
+        noise, last = plan.noise[drawn], drawn + 1 == len(plan.noise)
+        width = noise.widest({**self.now, **known})
+        self._check_work(noise, width, 0 if self.generator else scale * count * width)
+        for block in blocks(count, 1 if self.generator and noise.fixed else width * (self.spread if last else 1)):
+            part = {term: take(value, block, (count,)) for term, value in known.items()}
+            rows = block.stop - block.start
+            digit, chances = self._digits(noise.table({**self.now, **part}), rows)
+            part = {term: take(value, np.s_[:, None], (rows,)) for term, value in part.items()} | {noise.digit: digit}
+            probability = weight[block, None] * chances
+            if last:
+                yield self._finish(origin[block], probability, part)
+            else:
+                going_on = self._flatten(drawn + 1, origin[block], probability, part)
+                yield from self.draw(drawn + 1, *going_on, scale * count / rows)
+
+    def _digits(self, table: Value, rows: int) -> tuple[Value, Floats]:
+        chances, faults = table.data, {fault: cases[:, None] for fault, cases in table.faults.items()}
+        if self.generator is None:
+            possible = np.flatnonzero(chances.any(axis=0))
+            return Value(possible[None, :] * 1.0, faults=faults), chances[:, possible]
+        cumulative = np.cumsum(chances, axis=1)
+        luck = self.generator.random(rows) * cumulative[:, -1]
+        if len(chances) == 1:
+            digit = np.searchsorted(cumulative[0], luck, "right")
+        else:
+            digit = (cumulative <= luck[:, None]).sum(axis=1)
+        return Value(digit[:, None] * 1.0, faults=faults), np.ones((1, 1))
+
+    def _finish(self, origin: Ints, probability: Floats, known: Known) -> Batch:
+        roots = self.plan.roots
+        values = evaluate(roots + self.plan.shown, {**self.now, **known})
+        return Batch(origin, probability, values[: len(roots)], values[len(roots) :])
+
+    def _flatten(self, drawn: int, origin: Ints, probability: Floats, known: Known) -> tuple[Ints, Floats, Known]:
+        plan, possible = self.plan, probability > 0
+        values = evaluate(plan.kept[drawn], {**self.now, **known})
+        kept = {
+            term: take(value, possible, possible.shape) for term, value in zip(plan.kept[drawn], values, strict=True)
+        }
+        origin, weight = np.repeat(origin, possible.sum(axis=1)), probability[possible]
+        if plan.merge and self.generator is None:
+            of_case, member = group([origin, *columns_of([kept[term] for term in plan.needed[drawn]])], len(origin))
+            if len(member) < len(origin):
+                kept = {term: take(value, member, origin.shape) for term, value in kept.items()}
+                origin, weight = origin[member], np.bincount(of_case, weight)
+        return origin, weight, kept
+
+    def _check_work(self, noise: Noise, width: int, outcomes: float) -> None:
+        system = self.plan.system
+        system.note_size(noise.name, width)
+        if outcomes > MAX_OUTCOMES:
+            place, mend = system.what_to_shrink()
+            cause = f"the model is too large: about {outcomes:.2g} outcomes would have to be weighed"
+            raise InputError(f"{cause}, and the limit is {MAX_OUTCOMES:.0e}", mend, place)
+
+
+def _in_working_order(system: System, roots: Sequence[Term]) -> list[Noise]:
+    """The noise that the formulas use: each formula's together, so that its outcomes can be merged early."""
+    order = (noise for root in roots for noise in system.noise if noise.digit in root.uses)
+    return list(dict.fromkeys(order))

@@ -1,0 +1,173 @@
+"""What the names in a system's formulas stand for: variables, `let`, params and labels."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from dpsolve.build.context import Context, is_file
+from dpsolve.build.system.terms import Level, Term, constant, formula, link, operation
+from dpsolve.errors import InputError, did_you_mean
+from dpsolve.spec import expression, limits
+from dpsolve.spec.base import expect
+from dpsolve.spec.expression import CONSTANTS, Expression, syntax, values
+from dpsolve.spec.expression.syntax import KEYWORDS, Source
+from dpsolve.spec.located import NUMBER, Fields, Items, Node, Text
+
+_WORDS = re.compile(r"[^()\[\]*^<>=]*")  # what a label may look like
+_LEVEL_NAMES = {Level.TIME: "the time", Level.STATE: "the state", Level.ACTION: "the action", Level.NOISE: "the noise"}
+
+
+def source_of(node: Node) -> Source:
+    """Where a value was written, as formulas keep it."""
+    text = str(node) if isinstance(node, Text) else node.source.line(node.line)[node.column : node.column + 200]
+    return Source(text, node.place, 0, len(text))
+
+
+class Names:
+    """A name is defined when it is first used, so `let` may be written in any order."""
+
+    def __init__(self, context: Context, declared: Iterable[Text]) -> None:
+        self.context = context
+        self.declared: dict[str, Text] = {}
+        for name in declared:
+            self._declare(name)
+        self.definitions: dict[str, Callable[[], Term]] = {}
+        self.terms: dict[str, Term] = {}
+        self.labels: dict[str, None] = {}  # those that domains list
+        self._keys = dict.fromkeys(values.labels_in(list(context.params.values())))
+        self.used: set[str] = set()  # the variables that formulas mention
+        self._open: list[str] = []
+
+    def _declare(self, name: Text) -> None:
+        if not re.fullmatch(r"[^\W\d]\w*", name) or name in KEYWORDS:
+            mend = "Use letters, digits and _, starting with a letter, and none of: " + ", ".join(sorted(KEYWORDS))
+            raise name.error(f"{name.shown} cannot name a variable", mend + ".")
+        if name in self.declared or name in self.context.params:
+            other = f"defined on line {self.declared[name].line + 1}" if name in self.declared else "a param"
+            raise name.error(f"{name.shown} is also {other}", "Rename one of the two.")
+        self.declared[name] = name
+
+    def note_labels(self, items: Iterable[Node], formulas: bool) -> None:
+        """Tells the labels in a list from its numbers. With `formulas`, these may use variables."""
+        texts = [item for item in items if isinstance(item, Text) and not NUMBER.fullmatch(item)]
+        labels = [text for text in texts if not self._is_formula(text)]
+        if labels:  # then T in [H, T] is one too
+            labels += [text for text in texts if text.isidentifier() and text not in labels]
+        elif not formulas or all(isinstance(item, Text) and item in self.declared for item in items):
+            labels = [text for text in texts if text in self.declared and text not in self.definitions]
+        for label in labels:
+            if label in self.declared or label in self.context.params:
+                what = "variable" if label in self.declared else "param"
+                raise label.error(f"the label {label.shown} is also the name of a {what}", "Rename one of the two.")
+            self.labels[str(label)] = None
+
+    def _is_formula(self, text: Text) -> bool:
+        if not text.strip():
+            raise text.error("a value is missing here")
+        if re.fullmatch(r"[^.]+\.\.[^.]+", text):
+            raise text.error("a range cannot be an item of a list", f"Write {text} without the brackets.")
+        if not (text.style or _WORDS.fullmatch(text)):
+            return True
+        try:
+            names = expression.parse(text).names
+        except InputError:
+            return False
+        builtin = {"t", *CONSTANTS, *self.context.scope, *self.declared, *self._keys.keys() - {text}}
+        return names <= builtin or (not names.isdisjoint(builtin) and bool(re.search(r"[+*/^(\[]| - ", text)))
+
+    def term(self, name: str, used_at: Source) -> Term:
+        if name not in self.terms:
+            if name in self._open:
+                circle = " uses ".join([*self._open[self._open.index(name) :], name])
+                raise used_at.error(f"'{name}' depends on itself: {circle}", "Break the cycle.")
+            if len(self._open) > 2 * limits.NESTING:
+                cause = f"this is a chain of more than {2 * limits.NESTING} names, each defined further down"
+                raise used_at.error(cause, "Put each name in 'let' below those that it uses.")
+            self._open.append(name)
+            self.terms[name] = self.definitions[name]()
+            self._open.pop()
+        return self.terms[name]
+
+    def _resolve(self, node: syntax.Node) -> Term:
+        name = node.atom
+        if name in self.labels:
+            return constant(values.constant(name), node.source)
+        if name in self.terms or name in self.definitions:
+            self.used.add(name)
+            return self.term(name, node.source)
+        if name in self.declared or name.removeprefix("next.") in self.declared.keys() - self.terms.keys():
+            raise node.source.error(f"the domain of a state cannot depend on '{name}'", "Use 'exclude' for that.")
+        self.context.reads_criterion |= name in ("gamma", "T")
+        others = {known: known for known in (*self.terms, *self.definitions, *self.labels) if known != name}
+        return constant(expression.look_up(node, others | self.context.scope, {}), node.source)
+
+    def link(self, given: Node | Expression) -> Term:
+        """A formula, whose value may be a table."""
+        if isinstance(given, Text) and given.lstrip("+-").lower() == ".inf":
+            return constant(values.constant(self.context.evaluate(given)), source_of(given))
+        parsed = given if isinstance(given, Expression) else self.context.expression(given)
+        for node in parsed.nodes:
+            if node.op == "label" and node.atom not in (known := self.labels | self._keys):
+                raise node.source.error(f"unknown label {node.source.text}", did_you_mean(node.atom, known))
+        return link(parsed, self._resolve)
+
+    def value(self, given: Node | Expression) -> Term:
+        """A formula for one number or label."""
+        term = self.link(given)
+        expression.check_single(_source(given), term.value)
+        return term
+
+    def number(self, given: Node | Expression) -> Term:
+        term = self.value(given)
+        return formula("x + 0", _source(given), x=term) if term.value.labelled else term
+
+    def condition(self, given: Node) -> Term:
+        term = self.value(given)
+        return term if term.value.data.dtype == bool else formula("not not x", source_of(given), x=term)
+
+    def table(self, node: Node, mend: str) -> Term:
+        """A list of values or formulas, a formula for a list, or a file."""
+        source = source_of(node)
+        if is_file(node):
+            term = constant(values.constant(np.atleast_1d(self.context.array(node).squeeze())), source)
+        elif isinstance(node, Items):
+            term = operation("list", [self._item(expect(item, Text)) for item in node], source)
+        elif isinstance(node, Fields) or node.is_null:
+            raise node.error("expected a list here", mend)
+        else:
+            term = self.link(node)
+        if len(term.value.keys) != 1 or not term.value.table_shape[0]:
+            raise node.error(f"expected a list of one or more values, not '{source.text}'", mend)
+        return term
+
+    def _item(self, text: Text) -> Term:
+        if text in self.labels or NUMBER.fullmatch(text):
+            return constant(values.constant(str(text)), source_of(text))
+        return self.value(text)
+
+    def levels(self, node: Node, mend: str) -> Term:
+        """The list of the values that a variable takes."""
+        term = self.table(node, mend)
+        if term.value.keys[0] is not None:
+            raise node.error("expected a list here, not a mapping", mend)
+        return sound(term)
+
+
+def restrict(terms: Iterable[Term], allowed: Sequence[Level], node: Node, what: str) -> None:
+    """Refuses formulas that depend on variables of other levels than these."""
+    if wrong := [(used.level, used.atom) for term in terms for used in term.uses if used.level not in allowed]:
+        level, name = max(wrong)
+        known = ", ".join(["params", *(_LEVEL_NAMES[level] for level in allowed)])
+        raise node.error(f"{what} cannot depend on {_LEVEL_NAMES[level]} '{name}'", f"It can use only: {known}.")
+
+
+def _source(given: Node | Expression) -> Source:
+    return given.tree.source if isinstance(given, Expression) else source_of(given)
+
+
+def sound(term: Term) -> Term:
+    """Raises the fault of a constant that is certain to be used."""
+    for fault in term.value.faults:
+        raise expression.fault_error(fault, "")
+    return term

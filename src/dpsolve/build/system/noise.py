@@ -1,0 +1,227 @@
+"""Distributions. Each draws a `digit` 0, 1, ... of which the noise variable is then a formula."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.build.lower import NEGATIVE_TOLERANCE, SUM_TOLERANCE, normalised
+from dpsolve.build.system.domains import SNAP, Domain, listed, read_domain
+from dpsolve.build.system.grouping import group
+from dpsolve.build.system.names import Names, sound, source_of
+from dpsolve.build.system.terms import Known, Level, Term, evaluate, failure, formula, spoilt, variable
+from dpsolve.errors import InputError, did_you_mean
+from dpsolve.model.arrays import EPS, Floats
+from dpsolve.spec.expression import fault_error
+from dpsolve.spec.expression.operations import lgamma
+from dpsolve.spec.expression.values import Array, Fault, Value, find, show
+from dpsolve.spec.located import Fields, Items, Node, Text
+from dpsolve.spec.system import DISTRIBUTIONS
+
+TAIL = 1e-12
+MAX_WIDTH = 5_000_000  # values of one noise variable
+MAX_NORMAL_POINTS = 200
+_COMPANION = {"values": "p", "normal": "points"}
+_FORMS = "Write {value: probability, ...}, or a distribution such as {poisson: 4}."
+
+
+class Law(NamedTuple):
+    """`chances(digits, *arguments)` has a row of weights per case. Without it, the one argument is that row."""
+
+    domain: Domain
+    arguments: list[Term]
+    chances: Callable[..., Floats] | None = None
+
+
+class Noise:
+    def __init__(self, name: Text, node: Node, names: Names) -> None:
+        self.name = name
+        domain, self.arguments, self._chances = _read_law(node, names)
+        self.width = sound(domain.count)  # the most digits that it can take
+        self.digit = variable(name, Level.NOISE, domain.source, given=[*self.arguments, self.width])
+        self.value, self.continuous = domain.at(self.digit), domain.continuous
+        self.fixed = None
+        if self.digit.uses == {self.digit}:
+            self.fixed = self.table({})
+            for fault in self.fixed.faults:
+                raise fault_error(fault, "")
+
+    def widest(self, known: Known) -> int:
+        [width] = evaluate([self.width], known)
+        widest = np.max(np.where(spoilt([width]), 1, width.data), initial=1)
+        if widest > MAX_WIDTH:
+            cause = f"the model is too large: '{self.name}' takes {widest:,.0f} values, and the limit is {MAX_WIDTH:,}"
+            raise self.name.error(cause, "Count it in larger units, or use a normal distribution.")
+        return int(widest)
+
+    def table(self, known: Known) -> Value:
+        """The probability of each digit: one row, or one per case. A case with a fault is certain to draw 0."""
+        if self.fixed:
+            return self.fixed
+        arguments = evaluate(self.arguments, known)
+        faults = {fault: np.atleast_1d(cases) for value in arguments for fault, cases in value.faults.items()}
+        broken = np.atleast_1d(spoilt(arguments))
+        if self._chances is None:
+            chances = np.atleast_2d(np.nan_to_num(arguments[0].data, posinf=np.inf, neginf=-np.inf))
+            faults |= self._refusal(chances, broken)
+        else:
+            columns = np.broadcast_arrays(*(np.where(broken, 0.0, value.data) for value in arguments))
+            of_case, member = group(columns, len(columns[0]))
+            digits = np.arange(self.widest(known), dtype=float)
+            with np.errstate(all="ignore"):
+                chances = self._chances(digits, *(column[member, None] for column in columns))[of_case]
+        for cases in faults.values():
+            chances = np.where(cases[:, None], np.arange(chances.shape[1]) == 0, chances)
+        chances = np.where(chances > 1e-300, chances, 0.0)  # smaller numbers slow the processor down
+        total = chances.sum(axis=1, keepdims=True)
+        return Value(chances / np.where(abs(total - 1) <= EPS, 1, total), (None,), faults=faults)
+
+    def _refusal(self, chances: Floats, broken: Array) -> dict[Fault, Array]:
+        with np.errstate(all="ignore"):
+            wrong = ~(abs(chances.sum(axis=1) - 1) <= SUM_TOLERANCE + 4 * EPS)
+        wrong = (wrong | (chances < -NEGATIVE_TOLERANCE).any(axis=1)) & ~broken
+        cause, mend = "do not sum to 1", ""
+        if not wrong.any():
+            return {}
+        try:
+            first = chances[wrong.argmax() % len(chances)]
+            normalised(first, np.zeros(len(first), int), 1, lambda row, cause, mend: InputError(cause, mend))
+        except InputError as error:
+            cause, mend = error.cause, error.mend
+        return {Fault(self.digit.source, f"the probabilities of '{self.name}' {cause}", mend): wrong}
+
+
+def _form(node: Fields) -> str | None:
+    """The distribution that a mapping names. In {normal: 0.9, broken: 0.1}, it is only a label."""
+    for key, value in node.items():
+        if key in DISTRIBUTIONS:
+            others = [other for other in node if other not in (key, _COMPANION.get(key))]
+            if not others:
+                return key
+            if not isinstance(value, Text) or _COMPANION.get(key) in node:
+                mend = did_you_mean(others[0], [_COMPANION[key]]) if key in _COMPANION else "Leave it out."
+                raise others[0].error(f"{others[0].shown} does not go with '{key}'", mend)
+    for key, value in node.items():
+        if len(node) == 1 or not isinstance(value, Text):
+            mend = did_you_mean(key, DISTRIBUTIONS)
+            if key.isidentifier() and (mend.startswith("Did") or value not in ("1", "1.0")):
+                raise key.error(f"unknown distribution {key.shown}", mend)
+    return None
+
+
+def listed_values(node: Node) -> Iterator[Node]:
+    """The values that a distribution lists, which may be labels."""
+    if isinstance(node, Fields):
+        form = _form(node)
+        if form is None:
+            yield from node
+        elif form in ("values", "uniform") and isinstance(items := node.field(form), Items):
+            yield from items
+
+
+def _read_law(node: Node, names: Names) -> Law:
+    source = source_of(node)
+    if not isinstance(node, Fields):
+        chances = names.link(node) if isinstance(node, Text) and ".." not in node else None
+        if chances is None or len(chances.value.keys) != 1 or chances.value.keys[0] is None:
+            raise node.error("this is not a distribution", _FORMS)
+        return Law(listed(formula("keys", source, keys=chances.value.keys[0]), source), [chances])
+    match _form(node):
+        case None:
+            levels, chances = (names.table(Items(part).beside(node), _FORMS) for part in (node, node.values()))
+            return _given(listed(levels, source), chances, node)
+        case "values":
+            if "p" not in node:
+                raise node.error("'p' is missing here", "Add the probabilities as 'p: [...]', or use 'uniform'.")
+            chances = names.table(node.field("p"), "Write a list, or a row of a param such as Pi[z].")
+            return _given(read_domain(node.field("values"), names)._replace(source=source), chances, node.field("p"))
+        case "uniform":
+            domain = read_domain(node.field("uniform"), names)
+            count = _checked(domain.count, "x > 0", domain.count, node.field("uniform"), "has no values")
+            return Law(domain._replace(count=count), [count], lambda digits, count: (digits < count) * 1.0)
+        case "normal":
+            return _normal(node, names)
+        case form:
+            return _counting(str(form), node.field(str(form)), names)
+
+
+def _checked(term: Term, rule: str, x: Term, node: Node, cause: str, mend: str = "") -> Term:
+    """The term, with a fault wherever x breaks the rule."""
+    source = source_of(node)
+    if x.level == Level.CONSTANT and source.text != (shown := show(x.value.data)) and cause.startswith("must"):
+        cause += f", not {shown}"
+    wrong = failure(source, f"'{source.text}' {cause}", mend)
+    return formula(f"term if {rule} else wrong", source, term=term, x=x, wrong=wrong)
+
+
+def _given(domain: Domain, chances: Term, node: Node) -> Law:
+    """Probabilities that the file gives: in the order of the values, or by label."""
+    source, [keys], [length] = domain.source, chances.value.keys, chances.value.table_shape
+    if chances.value.labelled:
+        raise node.error("probabilities are numbers, but there is a label among these")
+    if keys is None:
+        cause = f"must go with {length} values, one for each probability"
+        return Law(domain, [_checked(chances, f"x == {length}", domain.count, node, cause)])
+    if all(term.level == Level.CONSTANT for term in domain.terms) and "items" in domain.parts:
+        found = find(domain.parts["items"].value.data, keys)[1]
+        if not found.all():
+            raise node.error(f"this has a probability for {show(keys[found.argmin()])}, which is not among the values")
+    return Law(listed(formula("keys", source, keys=keys), source), [chances])
+
+
+def _arguments(node: Node, names: Names, form: str) -> list[tuple[Term, Node]]:
+    if not isinstance(node, Items) or len(node) != 2:
+        raise node.error("expected a list of two here", f"Write {form}.")
+    return [(names.number(item), item) for item in node]
+
+
+def _counting(form: str, node: Node, names: Names) -> Law:
+    source = source_of(node)
+
+    def counts(width: str, x: Term) -> Domain:
+        return Domain(formula(width, source, x=x), "digit", {}, source)
+
+    if form == "poisson":
+        mean = names.number(node)
+        mean = _checked(mean, "0 <= x < inf", mean, node, "must be a mean of 0 or more")
+        return Law(counts("floor(x + 10 * sqrt(x) + 30)", mean), [mean], _poisson)
+    given = _arguments(node, names, "{binomial: [n, p]}") if form == "binomial" else [(names.number(node), node)]
+    p, rule = given[-1][0], f"{-NEGATIVE_TOLERANCE} <= x <= 1 + {NEGATIVE_TOLERANCE}"
+    p = _checked(formula("clip(p, 0, 1)", source, p=p), rule, p, given[-1][1], "must be a probability, from 0 to 1")
+    if form == "bernoulli":
+        return Law(Domain(formula("2", source), "digit", {}, source), [formula("[1 - p, p]", source, p=p)])
+    n, rule = given[0][0], f"-{SNAP} <= x < inf and abs(x - round(x)) < {SNAP}"
+    n = _checked(formula("round(n)", source, n=n), rule, n, given[0][1], "must be a whole number of trials, 0 or more")
+    return Law(counts("x + 1", n), [n, p], _binomial)
+
+
+def _times_log(factor: Floats, logarithm: Floats) -> Floats:
+    return np.where(factor == 0, 0.0, factor * logarithm)
+
+
+def _poisson(k: Floats, mean: Floats) -> Floats:
+    chances = np.exp(_times_log(k, np.log(mean)) - mean - lgamma(k + 1))
+    from_here_on = np.cumsum(chances[:, ::-1], axis=1)[:, ::-1]
+    last = (from_here_on >= TAIL).sum(axis=1, keepdims=True) - 1
+    return np.where(k < last, chances, np.where(k == last, from_here_on, 0.0))
+
+
+def _binomial(k: Floats, n: Floats, p: Floats) -> Floats:
+    log_factorial, rest = lgamma(k + 1), np.maximum(n - k, 0)
+    ways = log_factorial[n.astype(int)] - log_factorial - log_factorial[rest.astype(int)]
+    return np.where(k <= n, np.exp(ways + _times_log(k, np.log(p)) + _times_log(rest, np.log1p(-p))), 0.0)
+
+
+def _normal(node: Fields, names: Names) -> Law:
+    """Gauss-Hermite quadrature, exact for polynomials of degree below twice the number of points."""
+    from numpy.polynomial.hermite_e import hermegauss
+
+    source = source_of(node)
+    (mean, _), (sd, sd_node) = _arguments(node.field("normal"), names, "{normal: [mean, sd], points: 7}")
+    sd = sound(_checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))
+    points = names.context.whole(node.field("points"), 1, MAX_NORMAL_POINTS, "points") if "points" in node else 7
+    scores, weights = hermegauss(points)
+    parts = {"mean": mean, "sd": sd, "scores": formula("x", source, x=scores)}
+    domain = Domain(formula(str(points), source), "mean + sd * scores[digit]", parts, source, continuous=True)
+    return Law(domain, [formula("x", source, x=weights / math.sqrt(math.tau))])

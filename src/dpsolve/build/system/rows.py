@@ -1,0 +1,135 @@
+"""The rows of next states: one for each kind of pair, as the product of independent motions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.build.system.grouping import CHUNK, Groups, blocks, group, in_case_order, sample
+from dpsolve.build.system.landing import Motion
+from dpsolve.build.system.pairs import Pairs
+from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets
+
+_WORTH_MERGING = 5  # outcomes in a row: shorter ones may as well list a next state twice
+
+
+class Table(NamedTuple):
+    """One motion's distribution for each group of pairs, leaving out the outcomes that end the run."""
+
+    of_pair: Ints | None  # None if each pair is a group
+    start: Ints
+    cell: Ints
+    probability: Floats
+    ended: Floats  # per group: the probability of ending
+    beyond: Bools
+    broken: Bools
+
+    def per_pair(self, per_group: Bools) -> Bools:
+        return per_group if self.of_pair is None else per_group[self.of_pair]
+
+
+class Rows(NamedTuple):
+    of_pair: Ints | None
+    start: Ints
+    cell: Ints  # one past the box of states, where the run ends
+    probability: Floats
+
+
+def tabulate(motion: Motion, pairs: Pairs) -> Table:
+    groups = motion.expansion.groups(pairs)
+    members, room = pairs[groups.member] if groups else pairs, 0
+    if len(members) > 2000:
+        some = sample(len(members), 200)
+        room = len(_tabulate(motion, members[some], 0).cell) * len(members) // len(some)
+        motion.system.check_size(len(pairs.states), len(pairs), room)
+    return _tabulate(motion, members, room + room // 4)._replace(of_pair=groups.of_case if groups else None)
+
+
+def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
+    """`room` is for the entries. What is not written to costs nothing, and it grows if need be."""
+    lengths, ended = np.zeros(len(pairs), np.int32), np.zeros(len(pairs))
+    beyond, broken = np.zeros((2, len(pairs)), bool)
+    cells, chances, used = np.empty(room, np.int32), np.empty(room), 0
+    for batch in motion.expansion.batches(pairs, motion.corners):
+        landing, first = motion.land(batch), int(batch.origin[0])
+        own, origin = slice(first, batch.origin[-1] + 1), batch.origin - first
+        if landing.ended.any():
+            ended[own] += np.bincount(origin, batch.probability.sum(axis=1, where=landing.ended))
+        for flags, cases in ((beyond, landing.beyond), (broken, landing.broken)):
+            if cases.any():
+                flags[batch.origin[cases.any(axis=1)]] = True
+        begun = slice(used - int(lengths[first]), used)  # the first pair's entries from the batch before
+        lengths[own], cell, chance = _merged(origin, landing.cell, landing.probability, cells[begun], chances[begun])
+        used = begun.start + len(cell)
+        if used > len(cells):
+            motion.system.check_size(len(pairs.states), len(pairs), used)
+            cells, chances = (_grown(array[: begun.start], 2 * used) for array in (cells, chances))
+        cells[begun.start : used], chances[begun.start : used] = cell, chance
+    return Table(None, offsets(lengths), cells[:used], chances[:used], ended, beyond, broken)
+
+
+def _grown(array: Floats | Ints, room: int) -> Floats:
+    larger = np.empty(room, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def _merged(origin: Ints, cell: Ints, chance: Floats, begun: Ints, begun_chance: Floats) -> tuple[Ints, Ints, Floats]:
+    """The number of entries of each pair, and the entries, with those for the same cell added up."""
+    rows, width = len(origin), cell[0].size
+    cell, chance = cell.reshape(rows, width), chance.reshape(rows, width)
+    if rows == origin[-1] + 1 and not len(begun) and (width < _WORTH_MERGING):
+        if chance.all():
+            return np.full(rows, width), cell.ravel(), chance.ravel()
+        possible = chance > 0
+        return possible.sum(axis=1), cell[possible], chance[possible]
+    possible = chance > 0
+    owner = np.concatenate([np.zeros(len(begun), int), np.repeat(origin, possible.sum(axis=1))])
+    cell, chance = np.concatenate([begun, cell[possible]]), np.concatenate([begun_chance, chance[possible]])
+    of_entry, member = group([owner, cell], len(cell))
+    return np.bincount(owner[member], minlength=origin[-1] + 1), cell[member], np.bincount(of_entry, chance)
+
+
+def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int) -> Rows:
+    """The rows of the kept pairs (None keeps all)."""
+    first = tables[0]
+    if len(tables) == 1 and kept is None and not first.ended.any():
+        return Rows(first.of_pair, first.start, first.cell, first.probability)
+    every = np.arange(len(pairs), dtype=np.int32) if kept is None else kept
+    factors = [every if table.of_pair is None else table.of_pair[every] for table in tables]
+    if first.ended.any():  # pairs that are sure to end have the same row, whatever else would happen
+        goes_on = np.diff(first.start)[factors[0]] > 0
+        factors = [np.where(goes_on, factor, factor[goes_on.argmin()]) for factor in factors]
+    groups: Groups | None = None
+    if all(table.of_pair is not None for table in tables):
+        groups = in_case_order(group(factors, len(every)))
+        factors = [factor[groups.member] for factor in factors]
+    ended = first.ended[factors[0]]
+    lengths = np.ones(len(ended))
+    for table, factor in zip(tables, factors, strict=True):
+        lengths *= np.diff(table.start)[factor]
+    lengths += ended > 0
+    pairs.system.check_size(len(pairs.states), len(every), lengths.sum())
+    start = offsets(lengths.astype(np.int32))
+    cells, chances = np.empty(start[-1], np.int32), np.empty(start[-1])
+    for block in blocks(len(ended), int(lengths.mean()) if len(ended) else CHUNK):
+        ends, cell, chance = _product(tables, [factor[block] for factor in factors])
+        if (stops := np.flatnonzero(ended[block])).size:
+            cell, chance = (
+                np.insert(cell, ends[stops + 1], sink),
+                np.insert(chance, ends[stops + 1], ended[block][stops]),
+            )
+        entries = slice(start[block.start], start[block.stop])
+        cells[entries], chances[entries] = cell, np.maximum(chance, 1e-300)
+    return Rows(groups.of_case if groups else None, start, cells, chances)
+
+
+def _product(tables: Sequence[Table], factors: Sequence[Ints]) -> tuple[Ints, Ints, Floats]:
+    start, entries = gather(tables[0].start, factors[0])
+    cell, chance = tables[0].cell.take(entries), tables[0].probability.take(entries)
+    for table, factor in zip(tables[1:], factors[1:], strict=True):
+        inner, entries = gather(table.start, np.repeat(factor, np.diff(start)))
+        start, lengths = inner[start], np.diff(inner)
+        cell = np.repeat(cell, lengths) + table.cell.take(entries)
+        chance = np.repeat(chance, lengths) * table.probability.take(entries)
+    return start, cell, chance
