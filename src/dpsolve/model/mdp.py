@@ -1,5 +1,6 @@
 """The one form to which every finite kind is lowered, and all that the solvers see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -75,8 +76,28 @@ class MDP:
 
     def find_pairs(self, actions: Ints) -> Ints:
         """The pair with the given action code in each of the first states; -1 where it is not offered."""
-        state = self.state_of_pair[: self.first_pair[len(actions)]]
-        matches = np.flatnonzero(self.action[: len(state)] == actions[state])
-        pairs = np.full(len(actions), -1, np.int32)
-        pairs[state[matches]] = matches
-        return pairs
+        return self.pairs_at(np.arange(len(actions)), actions)
+
+    @cached_property
+    def pairs_at(self) -> Callable[[Ints, Ints], Ints]:
+        return pair_finder(self.first_pair, self.action)
+
+
+def pair_finder(first_pair: Ints, codes: Ints) -> Callable[[Ints, Ints], Ints]:
+    """A function from states and action codes to their pairs; -1 where the action is not offered."""
+
+    def key(states: Ints, actions: Ints) -> Ints:
+        return (states.astype(np.int64) << 32) + actions
+
+    keys = key(owners(first_pair), codes)
+    order = np.argsort(keys, kind="stable").astype(np.int32)
+    keys = keys[order]
+
+    def find(states: Ints, actions: Ints) -> Ints:
+        start, wanted = first_pair[states[0]] if len(states) else 0, key(states, actions)
+        if np.array_equal(keys[start : start + len(wanted)], wanted):  # as when a whole model is gone through
+            return order[start : start + len(wanted)].copy()
+        at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[at] == wanted, order[at], -1)
+
+    return find
