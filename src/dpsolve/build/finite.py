@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dpsolve.build.context import Context
 from dpsolve.build.lower import lower, normalised
@@ -12,7 +11,8 @@ from dpsolve.build.states import PerState, final_amounts, state_name
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.layout import States, listed_actions
+from dpsolve.model.layout import ActionNames, States
+from dpsolve.model.mdp import MDP
 from dpsolve.model.problem import Outcomes, Problem
 from dpsolve.spec.common import FiniteSpec
 from dpsolve.spec.located import Node
@@ -25,11 +25,12 @@ class Dynamics(NamedTuple):
     """State s offers the next counts[s] codes of `action`, and is terminal if that is none."""
 
     states: States
-    action_names: NDArray[Any]
+    actions: ActionNames
     counts: Ints
     action: Ints
     outcomes: Callable[[Ints, Ints], Outcomes]
     most_outcomes: int
+    mdp: MDP | None = None  # if it has been lowered already
 
 
 def per_state_amounts(spec: FiniteSpec, context: Context, variables: Sequence[str]) -> dict[str, PerState]:
@@ -61,18 +62,18 @@ def as_problem(
     kind: Any, dynamics: Dynamics, objective: Objective, criterion: Criterion, where: Node | None, **more: Any
 ) -> Problem:
     """`where` is blamed for what the lowering finds, and `more` are further fields of the problem."""
-    states, names, counts, action, outcomes, most_outcomes = dynamics
+    states, names, counts, action, outcomes, most_outcomes, lowered = dynamics
 
     def blame(state: int, cause: str, mend: str) -> InputError:
         return InputError(f"state {state_name(states, state)} {cause}", mend, where.place if where else None)
 
-    mdp = lower(counts, action, outcomes, most_outcomes, _SIGNS[objective], blame)
+    mdp = lowered or lower(counts, action, outcomes, most_outcomes, _SIGNS[objective], blame)
     return Problem(
         kind,
         objective,
         criterion,
         states,
-        listed_actions(names),
+        names,
         lambda t: mdp,
         lambda t, *pairs: outcomes(*pairs),
         **more,

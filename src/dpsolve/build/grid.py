@@ -11,7 +11,7 @@ from dpsolve.build.lower import offered_pairs
 from dpsolve.build.moves import Payments, move_amounts, payments
 from dpsolve.build.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.layout import MOVES, Column, States
+from dpsolve.model.layout import MOVES, Column, States, listed_actions
 from dpsolve.model.problem import ENDED, Outcomes, Problem
 from dpsolve.spec.base import choose, expect
 from dpsolve.spec.grid import GridSpec
@@ -115,7 +115,8 @@ def build(spec: GridSpec, context: Context) -> Problem:
     world = World(floor, directions, chances, paid, jump, departure, departs)
     counts, action = offered_pairs(_offered(spec, names, floor, roles, states))
     most_outcomes = len(action) * chances.shape[1]
-    dynamics = Dynamics(states, np.array([*names, "exit"], object), counts, action, world.outcomes, most_outcomes)
+    actions = listed_actions(np.array([*names, "exit"], object))
+    dynamics = Dynamics(states, actions, counts, action, world.outcomes, most_outcomes)
     marks = {role: np.flatnonzero(has) for role, has in roles.items() if has.any()}
     return assemble(spec, context, dynamics, objective, amounts.get("final"), start=start, marks=marks)
 

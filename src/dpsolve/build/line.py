@@ -11,7 +11,7 @@ from dpsolve.build.moves import Payments, move_amounts, payments
 from dpsolve.build.states import StateFinder, state_name
 from dpsolve.errors import did_you_mean
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.layout import Axis, Column, States
+from dpsolve.model.layout import Axis, Column, States, listed_actions
 from dpsolve.model.problem import Outcomes, Problem
 from dpsolve.spec import limits
 from dpsolve.spec.base import expect
@@ -58,7 +58,7 @@ def build(spec: LineSpec, context: Context) -> Problem:
     move = move_amounts((spec.cost or spec.reward).move, context, steps != 0, find_action)  # type: ignore[union-attr]
     walk = Walk(len(span), steps, noise, chances, payments(amounts, states, ~terminal, move))
     counts, action = offered_pairs(_offered(spec, steps, terminal, states))
-    dynamics = Dynamics(states, steps, counts, action, walk.outcomes, len(action) * len(noise))
+    dynamics = Dynamics(states, listed_actions(steps), counts, action, walk.outcomes, len(action) * len(noise))
     start = None if spec.start is None else finder.state(spec.start)
     marks = {"terminal": np.flatnonzero(terminal)} if terminal.any() else {}
     return assemble(spec, context, dynamics, objective, amounts.get("final"), start=start, marks=marks)

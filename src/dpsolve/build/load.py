@@ -15,7 +15,7 @@ from typing import Any
 
 from dpsolve.build.context import Context
 from dpsolve.build.params import evaluate_params
-from dpsolve.errors import InputError, did_you_mean
+from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.options import METHODS, Options
 from dpsolve.model.settings import Settings
 from dpsolve.spec import document, files, limits
@@ -102,8 +102,13 @@ def _find(path: Path) -> Path:
 
 def _model_spec(path: Path) -> ProblemSpec:
     """What a problem file would say to read this model."""
-    whole_file = Text().at(Source(str(path), ""), -1, 0)
-    return spec_type("mdp").read(as_written({"kind": "mdp", "source": {"file": str(path)}}, whole_file))
+    keys: dict[str, Any] = {"kind": "mdp", "source": {"file": str(path)}}
+    if path.suffix.lower() == ".npz":
+        from dpsolve.spec.binary import read_npz
+
+        criterion, _ = read_npz(path, Place(str(path)), ("gamma", "horizon", "average"))
+        keys |= {key: str(value) for key, value in criterion.items()}
+    return spec_type("mdp").read(as_written(keys, Text().at(Source(str(path), ""), -1, 0)))
 
 
 def _options(solver: SolverSpec, problem: Any, context: Context) -> Options:

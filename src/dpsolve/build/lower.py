@@ -32,7 +32,7 @@ def normalised(probability: Floats, row: Ints, n_rows: int, blame: Blame) -> Flo
 
 
 def expected(probability: Floats, amount: Floats, starts: Ints) -> tuple[Floats, float]:
-    """The mean amount of each row, and the most that summing may have rounded any of them.
+    """The mean amount of each row, and the most rounding that terms of opposite signs leave in any.
 
     An amount that all of a row's outcomes share is kept exactly, and a mean that is only rounding is 0.
     """
@@ -44,12 +44,10 @@ def expected(probability: Floats, amount: Floats, starts: Ints) -> tuple[Floats,
     packed, entries = gather(starts, mixed)
     terms = probability[entries] * amount[entries]
     with np.errstate(invalid="ignore", over="ignore"):
-        total = np.add.reduceat(terms, packed[:-1])
-        rounding = (lengths[mixed] + 2) * EPS * np.add.reduceat(abs(terms), packed[:-1])
-    rounding[~np.isfinite(rounding)] = 0.0
-    cancels = abs(total) <= rounding
-    mean[mixed] = np.where(cancels, 0.0, total)
-    return mean, float(rounding.max(initial=0.0, where=~cancels))
+        total, size = np.add.reduceat(terms, packed[:-1]), np.add.reduceat(abs(terms), packed[:-1])
+        rounding = (lengths[mixed] + 2) * EPS * (size - abs(total))
+    mean[mixed] = np.where(abs(total) <= rounding, 0.0, total)
+    return mean, float(rounding.max(initial=0.0, where=np.isfinite(rounding)))
 
 
 def offered_pairs(offered: Bools) -> tuple[Ints, Ints]:
@@ -96,7 +94,7 @@ def lower(
     reward += 0.0  # turns -0.0 into 0.0
     rows_of = (row_start[: n_pairs + sink + 1], next_state, probability[: n_entries + sink])
     mdp = MDP(first_pair, action, reward, None, *rows_of, reward_error)
-    return mdp if np.isfinite(reward).all() else _without_forbidden(mdp, blame)
+    return mdp if np.isfinite(reward).all() else without_forbidden(mdp, blame)
 
 
 def _with_loops(outcomes: Callable[[Ints, Ints], Outcomes], states: Ints, actions: Ints) -> Outcomes:
@@ -112,7 +110,7 @@ def _with_loops(outcomes: Callable[[Ints, Ints], Outcomes], states: Ints, action
     return Outcomes(*(np.insert(old, at, new) for old, new in parts))  # type: ignore[arg-type]
 
 
-def _without_forbidden(mdp: MDP, blame: Blame) -> MDP:
+def without_forbidden(mdp: MDP, blame: Blame) -> MDP:
     allowed = mdp.reward != -np.inf
     if (wrong := allowed & ~np.isfinite(mdp.reward)).any():
         mend = "An infinite amount can only forbid an action: a cost of inf, or a reward of -inf."

@@ -74,9 +74,8 @@ def _ending_at(terminal: list[int], dynamics: Dynamics) -> Dynamics:
     """Whatever actions the source gives these states are dropped."""
     acting = np.ones(len(dynamics.counts), bool)
     acting[terminal] = False
-    return dynamics._replace(
-        counts=dynamics.counts * acting, action=dynamics.action[np.repeat(acting, dynamics.counts)]
-    )
+    action = dynamics.action[np.repeat(acting, dynamics.counts)]
+    return dynamics._replace(counts=dynamics.counts * acting, action=action, mdp=None)
 
 
 def _paying(step: Floats, dynamics: Dynamics) -> Dynamics:
@@ -87,4 +86,4 @@ def _paying(step: Floats, dynamics: Dynamics) -> Dynamics:
             total = own + rows.amount
         return rows._replace(amount=np.where(abs(total) < 2 * EPS * abs(own), 0.0, total))  # 0.1 + 0.2 - 0.3 is 0
 
-    return dynamics._replace(outcomes=outcomes)
+    return dynamics._replace(outcomes=outcomes, mdp=None)

@@ -10,7 +10,7 @@ from dpsolve.build.finite import Dynamics, Objective
 from dpsolve.build.lower import normalised
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Floats, Ints, gather, offsets, owners
-from dpsolve.model.layout import Axis, States
+from dpsolve.model.layout import Axis, States, listed_actions
 from dpsolve.model.problem import Outcomes
 
 
@@ -60,7 +60,8 @@ def listed_dynamics(
         packed, items = gather(starts, find(states, actions))
         return Outcomes(owners(packed), probability[items], next_state[items], amount[items])
 
-    return Dynamics(States((Axis("state", state_names),)), action_names, counts, codes, outcomes, len(probability))
+    states = States((Axis("state", state_names),))
+    return Dynamics(states, listed_actions(action_names), counts, codes, outcomes, len(probability))
 
 
 def _grouped(key: Ints, state: Ints) -> tuple[Ints | None, Ints]:

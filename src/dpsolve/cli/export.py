@@ -3,10 +3,10 @@ from typing import Annotated
 
 from typer import Option
 
-from dpsolve.build.export import export
 from dpsolve.cli import streams
 from dpsolve.cli.options import ONLY_FORMAT, Changes, File, Output, writable
 from dpsolve.model.listing import Listing
+from dpsolve.views.export import export
 from dpsolve.views.problem import size_of
 
 WITHOUT = ONLY_FORMAT

@@ -6,7 +6,7 @@ and `MapOf[X]`; a choice of words is `one_of(...)`. Use `Value` where there are 
 A validator may raise InputError, or ValueError to have the place filled in.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema, ValidationError, model_validator
@@ -22,12 +22,19 @@ _Item = TypeVar("_Item")
 _SHAPES = {Text: "a single value", Items: "a list", Fields: "a mapping (key: value)"}
 
 
-def checked_by(check: Callable[[Any], Any], json_schema: dict[str, Any]) -> GetPydanticSchema:
+def checked_by(
+    check: Callable[[Any], Any], json_schema: dict[str, Any] | Callable[[], dict[str, Any]]
+) -> GetPydanticSchema:
     """An annotation: `check` takes the located value and returns the field's, and editors are told `json_schema`."""
     return GetPydanticSchema(
         lambda source, handler: core_schema.no_info_plain_validator_function(check),
-        lambda schema, handler: dict(json_schema),
+        lambda schema, handler: json_schema() if callable(json_schema) else dict(json_schema),
     )
+
+
+def read_later(json_schema: Callable[[], dict[str, Any]]) -> GetPydanticSchema:
+    """For a block that its builder reads, so that files without it do not pay for setting up its spec."""
+    return checked_by(lambda node: node, json_schema)
 
 
 def expect(node: Node, shape: type[_Item]) -> _Item:
@@ -42,12 +49,13 @@ def expect(node: Node, shape: type[_Item]) -> _Item:
     raise node.error(f"expected {_SHAPES[shape]} here, not {_SHAPES[type(node)]}")
 
 
-def choose(node: Node, choices: Any, what: str = "choice") -> str:
+def choose(node: Node, choices: Collection[str], what: str = "choice") -> str:
     """One of some fixed words, in any letter case."""
     word = expect(node, Text)
-    if word.lower() not in choices:
-        raise word.error(f"unknown {what} {word.shown}", did_you_mean(word, choices))
-    return word.lower()
+    for choice in choices:
+        if choice.lower() == word.lower():
+            return choice
+    raise word.error(f"unknown {what} {word.shown}", did_you_mean(word, choices))
 
 
 def one_of(*choices: str, what: str = "choice") -> GetPydanticSchema:

@@ -1,10 +1,10 @@
 """The keys that every kind of problem has."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from dpsolve.spec.base import Flag, MapOf, Scalar, Spec, Value
+from dpsolve.spec.base import Flag, MapOf, Scalar, Spec, Value, read_later
 from dpsolve.spec.located import Fields, Node, Text
 
 
@@ -32,7 +32,7 @@ class ProblemSpec(Spec):
     horizon: Scalar | None = Field(None, description="The number of decisions, T.")
     average: Annotated[Flag, Field(description="Optimise the long-run average per step.")] = False
     start: Value | None = Field(None, description="The state whose value is the headline.")
-    solver: Annotated[Value | None, Field(description="Defaults for the command-line options.")] = None
+    solver: Annotated[Node, read_later(SolverSpec.model_json_schema)] | None = None
 
 
 class Amounts(Spec):
@@ -46,6 +46,11 @@ class Amounts(Spec):
         if isinstance(node, Fields) and any(key in BLOCK_KEYS for key in node):
             return node
         return Fields({Text("step").beside(node): node}).beside(node)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
+        short = {"propertyNames": {"not": {"enum": list(BLOCK_KEYS)}}}
+        return {"anyOf": [handler(core_schema), short]}
 
 
 BLOCK_KEYS = ("step", "final", "move", "enter", "bump")

@@ -12,15 +12,21 @@ from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.spec import limits
 from dpsolve.spec.located import Source
 
-# A problem file can name any path, so messages quote only from files that are plainly meant as data.
 _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".map", ".yaml", ".yml", ".json"}
+
+opened_paths: set[Path] = set()  # so that output can refuse to overwrite an input
 
 
 def read_source(path: Path, named_at: Place | None = None, limit: int = limits.TABLE_FILE_BYTES) -> Source:
     """A text file. `named_at` is where another file names it; then it cannot be a pipe or a device."""
     with opened(path, named_at, limit) as file:
         data = read_stream(file, str(path), limit) if named_at is None else file.read(path.stat().st_size)
-    return decode(data, str(path), named_at is not None and path.resolve().suffix.lower() not in _DATA_SUFFIXES)
+    return decode(data, str(path), named_at is not None and is_private(path))
+
+
+def is_private(path: Path) -> bool:
+    """A problem file can name any path, so messages quote only from files that are plainly meant as data."""
+    return path.resolve().suffix.lower() not in _DATA_SUFFIXES
 
 
 @contextmanager
@@ -38,6 +44,7 @@ def opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO]
         raise
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read '{path}': {getattr(error, 'strerror', error)}", "", named_at) from None
+    opened_paths.add(path)
     with file:
         yield file
 

@@ -1,11 +1,12 @@
 """kind: mdp"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from dpsolve.spec.base import MapOf, Scalar, Spec, Value, one_of
+from dpsolve.spec.base import MapOf, Scalar, Spec, Value, one_of, read_later
 from dpsolve.spec.common import FiniteSpec
+from dpsolve.spec.located import Node
 
 
 class Paying(Spec):
@@ -23,13 +24,23 @@ class ActionSpec(Paying):
 
 
 class SourceSpec(Spec):
+    """Where to read the model, in place of 'transitions'."""
+
     file: Scalar | None = Field(None, description="A .csv table of transitions, or arrays in a .npz.")
-    layout: Annotated[str, one_of("ass", "sas", what="layout")] | None = None
+    layout: Annotated[str, one_of("ASS", "SAS", what="layout")] | None = None
     gymnasium: Scalar | None = Field(None, description="The name of an environment, such as FrozenLake-v1.")
     options: MapOf[Value] = Field({}, description="Arguments for the environment.")
 
 
+def _transitions_schema() -> dict[str, Any]:
+    action = ActionSpec.model_json_schema()
+    action["properties"]["to"]["items"] = OutcomeSpec.model_json_schema()
+    return {"type": "object", "additionalProperties": {"type": ["object", "null"], "additionalProperties": action}}
+
+
 class MDPSpec(FiniteSpec):
-    transitions: Value | None = Field(None, description="For each state, the actions that it offers.")
-    source: Value | None = Field(None, description="Where to read the model, in place of 'transitions'.")
+    transitions: Annotated[Node, read_later(_transitions_schema)] | None = Field(
+        None, description="For each state, the actions that it offers."
+    )
+    source: Annotated[Node, read_later(SourceSpec.model_json_schema)] | None = None
     terminal: Value | None = Field(None, description="The states in which the run is over.")

@@ -27,10 +27,9 @@ class Table:
         self.separator = separator or find_separator(source)
         self.lines: list[int] = []  # where each row starts
         self.rows: list[list[str]] = []
-        for line, row in self._split():
-            if "".join(row).strip() and not _DECORATION.fullmatch(source.lines[line][:200]):
-                self.lines.append(line)
-                self.rows.append(row)
+        for line, row in split_rows(source, self.separator):
+            self.lines.append(line)
+            self.rows.append(row)
 
     def cell(self, row: int, column: int) -> Text:
         return next(islice(self.cells(row), column, None))
@@ -46,22 +45,21 @@ class Table:
         while True:
             yield Text().at(self.source, self.lines[row], len(line))
 
-    def _split(self) -> Iterator[tuple[int, list[str]]]:
-        lines = self.source.lines
-        if self.separator == " " or '"' not in self.source.text:
-            yield from enumerate(line.split(self.separator.strip(" ") or None) for line in lines)
-            return
-        reader = csv.reader((line + "\n" for line in lines), delimiter=self.separator, skipinitialspace=True)
-        start = 0
-        try:
-            for row in reader:
+
+def split_rows(source: Source, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that has something in it, with the line on which it starts."""
+    lines = source.lines
+    quoted = separator != " " and '"' in source.text
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    start = 0
+    try:
+        for row in reader if quoted else (line.split(separator.strip(" ") or None) for line in lines):
+            if "".join(row).strip() and not _DECORATION.fullmatch(lines[start][:200]):
                 yield start, row
-                start = reader.line_num
-        except csv.Error:
-            place = self.source.place(start)
-            raise InputError(
-                "this row cannot be split into cells", "Check that its quotes are closed.", place
-            ) from None
+            start = reader.line_num if quoted else start + 1
+    except csv.Error:
+        mend = "Check that its quotes are closed."
+        raise InputError("this row cannot be split into cells", mend, source.place(start)) from None
 
 
 def find_separator(source: Source) -> str:
