@@ -23,6 +23,9 @@ import sys
 def main() -> None:
     # Importing makes many objects and no garbage, and the system frees memory faster than the interpreter's exit.
     gc.set_threshold(200_000)
+    # Idle BLAS threads otherwise spin for 0.1 s, which nearly doubles the processor time of a small run.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
     try:
         from dpsolve.cli.app import run
 

@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from dpsolve.cli import streams
 from dpsolve.errors import InputError, NoAnswerError, did_you_mean
+from dpsolve.spec import files
 
 COMMANDS = (
     *("run", "compare", "evaluate", "grade", "explain", "thresholds", "turnpike", "simulate"),
@@ -21,6 +22,7 @@ COMMANDS = (
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    files.opened_paths.clear()
     try:
         return _application().main(list(arguments) or ["--help"], "dpsolve", standalone_mode=False) or 0
     except InputError as error:

@@ -11,10 +11,12 @@ from typing import TextIO
 import typer
 
 from dpsolve.errors import InputError, Place
+from dpsolve.spec import files
 from dpsolve.views.style import Style
 from dpsolve.views.text import paint, printable, width_of
 
 SHOWN_MISTAKES = 10
+STDIN = Path("/dev/stdin")
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 
@@ -54,6 +56,8 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists() and not path.is_file():  # a device or a pipe, which cannot be replaced
             yield path
             return
+        if path.exists() and any(read.exists() and path.samefile(read) for read in [*files.opened_paths, STDIN]):
+            raise InputError(f"'{path}' is an input of this command, and would be overwritten", "Choose another name.")
         target = path.resolve()
         draft = target.with_name(f".dpsolve-{os.urandom(6).hex()}{path.suffix}")
         try:

@@ -64,7 +64,11 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
         heading = f"After {counted(solution.iterations, 'iteration')}: values and greedy policy, not certified optimal"
     elif problem.criterion.horizon is not None:
         heading += f" at time {solution.decisions.t}"
-    return [Heading(heading + " (a sample)" * (not sample.whole)), sample.tables(layers), *key(sample.layout, policy)]
+    return [
+        Heading(heading + " (a sample, without ties)" * (not sample.whole)),
+        sample.tables(layers),
+        *key(sample.layout, policy),
+    ]
 
 
 def _q_values(solution: Solution, sample: Sample, style: Style) -> Document:

@@ -1,5 +1,6 @@
 """A solution as JSON and as CSV, every digit kept."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -92,8 +93,8 @@ def _lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> It
 
     def write(at: Ints) -> bytes:
         state, action, q, optimal = decisions.lookahead
-        low, high = np.searchsorted(state, np.array([at[0], at[-1] + 1], state.dtype))
-        pairs = np.arange(low, high) if with_q else low + np.flatnonzero(optimal[low:high])
+        pairs = _pairs_of(state, at)
+        pairs = pairs if with_q else pairs[optimal[pairs]]
         if not len(pairs):
             return (opening + closing) * len(at)
         state, action = state[pairs], action[pairs]
@@ -129,9 +130,9 @@ def records(solution: Solution, style: Style) -> Iterator[list[Column]]:
             for batch in state_rows(problem, step.values, 0, codes):
                 yield [constant("k", step.k, len(batch[0].codes)), *batch]
     else:
-        extra = [] if solution.gain is None else [("gain", solution.gain)]
-        extra += _q_by_action(problem, decisions) if style.q else []
-        yield from state_rows(problem, solution.values, decisions.t, decisions.action, *extra)
+        gain = [] if solution.gain is None else [("gain", solution.gain)]
+        batches = state_rows(problem, solution.values, decisions.t, decisions.action, *gain)
+        yield from map(operator.add, batches, _q_columns(problem, decisions)) if style.q else batches
 
 
 def state_rows(
@@ -144,9 +145,21 @@ def state_rows(
         yield [*problem.states.columns(at), column("value", values[at]), action, *further]
 
 
-def _q_by_action(problem: Problem, decisions: Decisions) -> list[tuple[str, Floats]]:
+def _q_columns(problem: Problem, decisions: Decisions) -> Iterator[list[Column]]:
+    """For each batch of states, a column per action, empty where it is not offered."""
     state, action, q, _ = decisions.lookahead
     actions = action_column(problem, decisions.t, state, action)
-    table = np.full((len(actions.levels), len(problem.states)), np.nan)
-    table[actions.codes, state] = q
-    return [(f"q[{name}]", row) for name, row in zip(actions.levels, table, strict=True) if not np.isnan(row).all()]
+    offered = np.flatnonzero(np.bincount(actions.codes))
+    for at in chunks(len(problem.states)):
+        pairs = _pairs_of(state, at)
+        table = np.full((len(offered), len(at)), np.nan)
+        table[np.searchsorted(offered, actions.codes[pairs]), state[pairs] - at[0]] = q[pairs]
+        yield [
+            Column(f"q[{name}]", row, np.arange(len(at)))
+            for name, row in zip(actions.levels[offered], table, strict=True)
+        ]
+
+
+def _pairs_of(state: Ints, at: Ints) -> Ints:
+    """Where some consecutive states are in a lookahead."""
+    return np.arange(*np.searchsorted(state, np.array([at[0], at[-1] + 1], state.dtype)))
