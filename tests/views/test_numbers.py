@@ -44,5 +44,5 @@ def test_decimals_within_the_error_bound_are_left_out():
 
 
 def test_narrow_numbers_trade_decimals_for_whole_figures():
-    values = [1.96, -0.128, -12.44, -9.999, 2]
-    assert list(map(Style().numbers(values, 3, narrow=True), values)) == ["1.96", "-0.13", "-12.4", "-10.0", "2.00"]
+    values = [1.96, -0.128, -12.44, -9.999, 9.5]
+    assert list(map(Style().numbers(values, 3, narrow=True), values)) == ["1.96", "-0.13", "-12.4", "-10.0", "9.50"]

@@ -53,7 +53,7 @@ def test_values_stand_beside_arrows_with_walls_exits_and_the_start(cli):
         "1 0.762 # 0.660 -1.000 1 ↑ # ↑ E",
         "2 0.705 0.655 0.611 0.388 2 ↑ ← ← ←",
     ]
-    assert "# wall   E exit" in done.out and "Start [2,0]: value 0.70531, action up" in done.out
+    assert "# wall, E exit" in done.out and "Start [2,0]: value 0.70531, action up" in done.out
 
 
 def test_ties_and_terminals_in_ascii(cli):

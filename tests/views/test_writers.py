@@ -96,7 +96,7 @@ def test_latex_compiles_with_no_package_and_fits_the_page(tmp_path):
     )
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "page.tex"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout.decode(errors="replace")
-    assert r"\uparrow" in fragment and r"\input" not in fragment and r"$-1.5\times10^{-7}$" in fragment
+    assert r"\uparrow" in fragment and r"\input" not in fragment and r"$-1.5{\times}10^{-7}$" in fragment
 
 
 def read_csv(*columns):

@@ -17,22 +17,24 @@ raise `InputError` (status 2), `NoAnswerError` (status 3) or `typer.Exit`.
 
 import gc
 import os
+import signal
 import sys
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage, and the system frees memory faster than the interpreter's exit.
-    gc.set_threshold(200_000)
+    # Python's own handler would wait for a long library call to return.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Idle BLAS threads otherwise spin for 0.1 s, which nearly doubles the processor time of a small run.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
-    try:
-        from dpsolve.cli.app import run
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
 
-        status = run(sys.argv[1:])
-    except KeyboardInterrupt:
-        status = 130
-    if status == 130:
-        os._exit(status)  # a normal exit would wait for the threads that are still in a compiled loop
-    gc.freeze()
+    from dpsolve.cli.app import run
+
+    status = run(sys.argv[1:])
+    gc.freeze()  # spares a last collection
     sys.exit(status)

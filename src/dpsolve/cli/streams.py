@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -38,7 +39,8 @@ def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
             file.writelines(pieces)
         return
     try:
-        for rest in map(memoryview, pieces):
+        for piece in pieces:
+            rest = memoryview(piece)
             while rest:  # under `python -u`, a write may take only a part
                 rest = rest[sys.stdout.buffer.write(rest) :]
         sys.stdout.buffer.flush()
@@ -59,18 +61,35 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists() and any(read.exists() and path.samefile(read) for read in [*files.opened_paths, STDIN]):
             raise InputError(f"'{path}' is an input of this command, and would be overwritten", "Choose another name.")
         target = path.resolve()
-        draft = target.with_name(f".dpsolve-{os.urandom(6).hex()}{path.suffix}")
-        try:
+        with _temporary(target.with_name(f".dpsolve-{os.urandom(6).hex()}{path.suffix}")) as draft:
             yield draft
             if target.exists():
                 target.open("ab").close()  # renaming alone would replace a read-only file
                 shutil.copymode(target, draft)
             draft.replace(target)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _temporary(path: Path) -> Iterator[Path]:
+    """Removes the file at the end, or when a signal is about to end the process."""
+    fatal = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) == signal.SIG_DFL]
+
+    def remove(received: int | None = None, frame: object = None) -> None:
+        with suppress(OSError):
+            path.unlink()
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received)
+
+    for number in fatal:
+        signal.signal(number, remove)
+    try:
+        yield path
+    finally:
+        remove()
 
 
 def say(message: str, label: str = "") -> None:

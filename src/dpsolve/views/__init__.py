@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
+from dpsolve.views.document import Hint
 from dpsolve.views.style import Style
 
 FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
@@ -27,4 +28,5 @@ def render(result: object, format: str, style: Style) -> Iterable[bytes]:
         return writer.write(view.data(result, style))
     if format == "csv":
         return writer.write(view.records(result, style))
-    return [writer.write(view.document(result, style), style).encode(style.encoding, "backslashreplace")]
+    page = [block for block in view.document(result, style) if format == "text" or not isinstance(block, Hint)]
+    return [writer.write(page, style).encode(style.encoding, "backslashreplace")]

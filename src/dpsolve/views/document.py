@@ -28,6 +28,10 @@ class Note(NamedTuple):
     tone: Tone = ""
 
 
+class Hint(Note):
+    """Advice about options, which belongs on the screen and not in a report."""
+
+
 class Table(NamedTuple):
     """Rows of equal length. One that is too wide is split into bands of columns; no cell is ever cut."""
 
@@ -61,7 +65,7 @@ Document = list[Block]
 
 # Light enough for black text, from blue through white to orange, which colour-blind readers can tell apart.
 # Each is one of the 256 colours of a terminal.
-SHADES = ("5fafff", "87afff", "afd7ff", "d7d7ff", "eeeeee", "ffffd7", "ffd7af", "ffd787", "ffaf5f")
+SHADES = ("5fafff", "87d7ff", "afd7ff", "d7ffff", "eeeeee", "ffffd7", "ffffaf", "ffd787", "ffaf5f")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 

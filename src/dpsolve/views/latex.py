@@ -7,7 +7,7 @@ from functools import cache
 from dpsolve.views.document import Block, Cell, Document, Heading, Note, Panels, Table, bands, visible
 from dpsolve.views.style import Style
 
-ROOM = 68  # digits across the text of an article at 10pt
+ROOM = 70  # digits across the text of an article at 10pt
 PAGE_ROWS = 40  # a tabular cannot break across pages
 
 _MATHS = (
@@ -26,20 +26,23 @@ _SIGNS = (
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
+_NUMBER = re.compile(r"(?<![^\s(\[])(-?(?:inf|\d+(?:\.\d+)?(?:e-?\d+)?))(?![\w-])")
+_GAP = "\\hspace{1.5em}%\n"
 _GREEK = "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩλΛ"
 
 
 def write(document: Document, style: Style) -> str:
-    return "\n\n".join(map(_block, document)) + "\n"
+    return "\n\n".join(map(_block, document)) + "\n\n"
 
 
 def escape(text: str) -> str:
-    if found := re.fullmatch(r"(-?)(?:inf|([\d.]+)(?:e(-?\d+))?)", text):
-        sign, digits, exponent = found.groups()
-        power = rf"\times10^{{{exponent}}}" if exponent else ""
-        return f"${sign}{digits or _MATHS['∞']}{power}$"
-    words = "".join(map(_character, unicodedata.normalize("NFC", visible(text))))
-    return re.sub(r"(?<![^\s(]){-}(?=\d)", "$-$", words)
+    """Numbers are set as mathematics, and everything else is kept from being read as LaTeX."""
+    parts = _NUMBER.split(unicodedata.normalize("NFC", visible(text)))
+    return "".join(_number(part) if n % 2 else "".join(map(_character, part)) for n, part in enumerate(parts))
+
+
+def _number(text: str) -> str:
+    return "$" + re.sub(r"e(-?\d+)", r"{\\times}10^{\1}", text).replace("inf", r"\infty") + "$"
 
 
 @cache
@@ -56,19 +59,21 @@ def _character(sign: str) -> str:
 
 
 def _block(block: Block) -> str:
-    if isinstance(block, Heading | Note):
-        tone = block.tone if isinstance(block, Note) else "strong"
-        return r"\smallskip\noindent " + _text(Cell(block.text.replace("\n", " "), tone=tone))
-    tables = block.tables() if isinstance(block, Panels) else [block]
-    boxes = "\\hspace{1.5em}%\n".join(box for table in tables for box in _tabulars(table))
-    spacing = r"\setlength{\tabcolsep}{3pt}\setlength{\lineskip}{2ex}"
-    return "\n".join([r"\begin{flushleft}" + spacing, boxes, r"\end{flushleft}"])
+    if isinstance(block, Heading):
+        return rf"\medskip\noindent {_text(Cell(block.text, tone='strong'))}\par\nobreak"
+    if isinstance(block, Note):
+        return r"\noindent " + _text(Cell(block.text.replace("\n", " "), tone=block.tone))
+    # Inner panels share a line unless they cannot.
+    groups = [Panels([item]).tables() for item in (block.items if isinstance(block, Panels) else [block])]
+    boxes = (rf"\penalty5000{_GAP}".join(box for table in group for box in _tabulars(table)) for group in groups)
+    spacing = r"\raggedright\setlength{\tabcolsep}{4pt}\setlength{\lineskip}{2ex}"
+    return f"{{{spacing}\n{_GAP.join(boxes)}\\par}}\\medskip"
 
 
 def _tabulars(table: Table) -> list[str]:
     """The table in pieces that each fit a page, with its title above the first and its caption below the last."""
     header, rows, aligns = [Cell(name) for name in table.header], table.cells(), table.alignment()
-    widths = [1 + max(len(cell.text) for cell in column) for column in zip(*filter(None, [header, *rows]), strict=True)]
+    widths = [2 + max(map(_width, column)) for column in zip(*filter(None, [header, *rows]), strict=True)]
     pieces = []
     for columns in bands(widths, table.labels, ROOM):
         for top in range(0, len(rows), PAGE_ROWS):
@@ -88,6 +93,11 @@ def _tabulars(table: Table) -> list[str]:
     return boxes
 
 
+def _width(cell: Cell) -> int:
+    """In digits. Arrows and powers of ten take more room than their characters."""
+    return len(cell.text) + sum(not sign.isascii() for sign in cell.text) + 2 * len(re.findall(r"\de-?\d", cell.text))
+
+
 def _text(cell: Cell) -> str:
-    text = escape(cell.text)
+    text = escape(cell.text.rstrip()) + r"\hphantom{*}" * cell.text.endswith(" ")  # which lines up with a starred cell
     return rf"\textbf{{\boldmath {text}}}" if text and cell.tone in ("strong", "bad") else text

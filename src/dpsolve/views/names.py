@@ -25,9 +25,9 @@ def level(value: Any) -> str:
     return f"{value:z.6g}" if isinstance(value, float) and abs(value) < 1e6 else str(value)
 
 
-def names(columns: list[Column]) -> list[str]:
-    """The value of one variable, or `stock=3,mode=idle` for several, as options take them."""
-    prefixes = [f"{column.name}=" if len(columns) > 1 else "" for column in columns]
+def names(columns: list[Column], brief: bool = False) -> list[str]:
+    """The value of one variable, or `stock=3,mode=idle` for several, as options take them; if brief, `3,idle`."""
+    prefixes = [f"{column.name}=" if len(columns) > 1 and not brief else "" for column in columns]
     rows = zip(*(column.values.tolist() for column in columns), strict=True)
     return [",".join(prefix + level(value) for prefix, value in zip(prefixes, row, strict=True)) for row in rows]
 

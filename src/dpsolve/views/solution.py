@@ -1,10 +1,12 @@
 """A solution as a page: the iterations, then the values and the policy, then how far they can be trusted."""
 
+from functools import partial
+
 import numpy as np
 
 from dpsolve.model.arrays import Floats
 from dpsolve.model.solution import Lookahead, Solution
-from dpsolve.views.document import Cell, Document, Heading, Note, Table
+from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Table
 from dpsolve.views.names import METHOD_NAMES, action_column, action_names, level, state_names
 from dpsolve.views.problem import introduction
 from dpsolve.views.sample import Sample
@@ -43,7 +45,7 @@ def verdict(solution: Solution) -> list[Note]:
         else Note(f"Not converged: {how}, {error}", "bad")
     ]
     if solution.problem.discretised:
-        notes.append(Note("The bound is that of the discretised model, and leaves out the error of its grid."))
+        notes.append(Note("The bound is that of the discretised model: it leaves out the grid's error."))
     return notes
 
 
@@ -98,11 +100,12 @@ def _summary(solution: Solution, style: Style) -> Document:
     problem, values = solution.problem, solution.values
     ends = np.array([values.argmin(), values.argmax()])
     lowest, highest = (
-        f"{style.number(values[s])} in state {name}" for s, name in zip(ends, state_names(problem, ends), strict=True)
+        f"{_number(solution, style, values[s])} in state {name}"
+        for s, name in zip(ends, state_names(problem, ends), strict=True)
     )
     rows = [["lowest value", lowest], ["highest value", highest]]
     if (finite := values[np.isfinite(values)]).size:
-        rows.append(["mean value", style.number(finite.mean())])
+        rows.append(["mean value", _number(solution, style, finite.mean())])
     if len(finite) < len(values):
         rows[-1][0] += " (finite)" * bool(finite.size)
         rows.append(["infinite", counted(len(values) - len(finite), "state")])
@@ -113,15 +116,13 @@ def _summary(solution: Solution, style: Style) -> Document:
         rows.append(["terminal" if name is None else f"action {level(name)}", counted(int(counts[code]), "state")])
     rows += [["strategy", solution.strategy]] * bool(solution.strategy)
     advice = "--output FILE.csv or --format json gives every state, and --full draws them."
-    return [Table(rows, title=f"All {len(values):,} states", align="l"), Note(advice, "muted")]
+    return [Table(rows, title=f"All {len(values):,} states", align="l"), Hint(advice, "muted")]
 
 
 def _headlines(solution: Solution, style: Style) -> list[Note]:
     problem, notes = solution.problem, []
     so_far = "" if solution.converged else " so far"
-
-    def number(value: float) -> str:
-        return style.numbers(value, 6, _noise(solution))(value)
+    number = partial(_number, solution, style)
 
     if solution.gain is not None and _has_one_gain(solution):
         gain = number(solution.gain[problem.start or 0])
@@ -135,8 +136,13 @@ def _headlines(solution: Solution, style: Style) -> list[Note]:
             facts.insert(0, f"gain{so_far} {number(solution.gain[problem.start])}")
         (action,) = action_names(problem, solution.decisions.t, start, solution.decisions.action[start])
         facts.append(f"action {action}" if action else "terminal")
-        notes.append(Note(f"Start {state_names(problem, start)[0]}: {', '.join(facts)}", "strong"))
+        variable = f"{problem.states.axes[0].name}=" * (problem.kind != "mdp" and len(problem.states.axes) == 1)
+        notes.append(Note(f"Start {variable}{state_names(problem, start)[0]}: {', '.join(facts)}", "strong"))
     return notes
+
+
+def _number(solution: Solution, style: Style, value: float) -> str:
+    return style.numbers(value, 6, _noise(solution))(value)
 
 
 def _noise(solution: Solution) -> float:

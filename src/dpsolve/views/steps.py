@@ -9,7 +9,7 @@ import numpy as np
 from dpsolve.model.arrays import Floats
 from dpsolve.model.options import SHOWN_SWEEPS
 from dpsolve.model.solution import Iteration, Solution, Stage
-from dpsolve.views.document import Cell, Document, Heading, Note, Panels, Table
+from dpsolve.views.document import Cell, Document, Heading, Hint, Panels, Table
 from dpsolve.views.names import METHOD_NAMES
 from dpsolve.views.sample import Sample
 from dpsolve.views.style import Style, bound, significant
@@ -17,6 +17,7 @@ from dpsolve.views.tables import Layer, Scale, action_cells, grid, is_grid, valu
 
 # Unless the reader chooses, the tables of the steps hold about this many values in all.
 GRID_CELLS, LIST_CELLS = 1800, 630
+MOST_STAGES = 50
 FEWEST_STEPS = 4  # fewer tell nothing
 
 Kept = TypeVar("Kept", Iteration, Stage)
@@ -50,7 +51,7 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
         and len(every) <= solution.iterations
     ):
         ending = f"Finished by {METHOD_NAMES[solution.trace[-1].method]}. " if switched else ""
-        page.append(Note(f"{ending}--show all prints every {'stage' if solution.stages else 'iteration'}.", "muted"))
+        page.append(Hint(f"{ending}--show all prints every {'stage' if solution.stages else 'iteration'}.", "muted"))
     return page
 
 
@@ -60,8 +61,12 @@ def _chosen(kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
         return [
             step for step, k in zip(kept, numbers, strict=True) if show.wants(k) or (show.last and step is kept[-1])
         ]
-    room = (GRID_CELLS if is_grid(sample.problem) else LIST_CELLS) // len(sample.problem.states)
-    count = min(room, SHOWN_SWEEPS + 1)
+    states = sample.problem.states
+    room = (GRID_CELLS if is_grid(sample.problem) else LIST_CELLS) // len(states)
+    if all(isinstance(step, Stage) or step.policy is not None for step in kept):  # these are answers in themselves
+        count = min(4 * room, MOST_STAGES) * sample.whole
+    else:
+        count = min(room, SHOWN_SWEEPS + 1) * (not is_grid(sample.problem) or 5 * states.shape[1] <= style.width)
     return list(kept[:-1][:count] + kept[-1:]) if count >= FEWEST_STEPS else []
 
 

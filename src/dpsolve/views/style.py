@@ -31,15 +31,13 @@ class Style(NamedTuple):
         """
         if (sig := self.sig) is not None:
             return lambda value: significant(value, sig)
-        digits = _decimals(values, figures, noise) if self.digits is None else self.digits
-        if narrow and self.digits is None and digits:  # small values can use the room that large ones take
-            digits = max(digits, min(figures - 1, _decimals(values, figures + 1, noise) or 0))
+        digits = _decimals(values, figures, noise, narrow) if self.digits is None else self.digits
 
         def write(value: float) -> str:
             if digits is None or not abs(value) < 1e15:
                 return significant(value, figures)
             if narrow and self.digits is None and abs(value) >= 1:
-                whole_figures = len(f"{float(f'{abs(value):.{figures}g}'):.0f}")
+                whole_figures = len(str(int(float(f"{abs(value):.{figures}g}"))))
                 return f"{value:.{max(0, digits + 1 - whole_figures, min(digits, figures - whole_figures))}f}"
             return f"{value:z.{digits}f}"
 
@@ -50,16 +48,20 @@ class Style(NamedTuple):
         return self.numbers(value, figures)(value)
 
 
-def _decimals(values: ArrayLike, figures: int, noise: float) -> int | None:
+def _decimals(values: ArrayLike, figures: int, noise: float, narrow: bool) -> int | None:
     """Enough for the median, less those that are 0 in every value. None if exponents would be shorter."""
     sizes = np.abs(np.asarray(values, float)).ravel()
     sizes = np.sort(sizes[np.isfinite(sizes)])
-    noise = max(noise if noise <= 1e-4 * sizes.max(initial=0) else 0, 1e-13 * sizes.max(initial=0))
+    noise = max(noise if noise < math.inf else 0, 1e-13 * sizes.max(initial=0))
     sizes = sizes[sizes > noise]
     typical = sizes[len(sizes) // 2] if len(sizes) else 1.0
     if not 1e-5 <= typical < 1e10:
         return None
     digits = max(1, figures - 1 - math.floor(math.log10(max(typical, min(1, 10 * typical)))))
+    if narrow:  # small values can use the room that large ones take
+        digits += digits < figures - 1 and typical < 100
+    elif len(sizes) and 0.5 <= sizes[0] * 10**digits < 10:  # the smallest would have one figure
+        digits += 1
     sizes, noise = sizes[sizes < 1e15], min(noise, 0.4 * 10.0**-digits)
     return next((fewer for fewer in range(digits) if (abs(sizes - sizes.round(fewer)) <= noise).all()), digits)
 

@@ -11,7 +11,7 @@ from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions
 from dpsolve.views.document import Cell, Note, Panels, Table
-from dpsolve.views.names import ARROWS, EXIT, TERMINAL, WALL, action_names, level
+from dpsolve.views.names import ARROWS, EXIT, TERMINAL, WALL, level, names
 from dpsolve.views.style import NumberFormat
 
 LISTED_TIES = 3  # in words; arrows show them all
@@ -96,12 +96,13 @@ def grid(problem: Problem, layer: Layer, numbered: bool = True) -> Table:
     places = problem.states.boxed(np.arange(len(layer.cells)), -1).tolist()
     rows = [[cells[place] for place in row] for row in places]
     width = max(len(cell.text) for cell in cells)
+    align = layer.align if problem.kind == "grid" else "r"
     if not numbered:
-        return Table(rows, (), layer.title, layer.caption, align=layer.align, cell_width=width)
+        return Table(rows, (), layer.title, layer.caption, align=align, cell_width=width)
     corner = "" if problem.kind == "grid" else f"{down.name}\\{across.name}"
     rows = [[Cell(level(name), tone="muted"), *row] for name, row in zip(down.levels.tolist(), rows, strict=True)]
     header = [corner, *map(level, across.levels.tolist())]
-    return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + layer.align, cell_width=width)
+    return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + align, cell_width=width)
 
 
 def key(problem: Problem, cells: Sequence[Cell]) -> list[Note]:
@@ -114,22 +115,34 @@ def key(problem: Problem, cells: Sequence[Cell]) -> list[Note]:
         parts += ["several arrows: equally good"] * any(len(text) > 1 for text in texts)
     else:
         parts = ["a | b: equally good"] * any(" | " in text for text in texts)
-    return [Note("   ".join(parts), "muted")] if parts else []
+        if is_grid(problem) and (variables := _action_variables(problem)) not in ("", "action"):
+            parts.insert(0, f"action: {variables}")
+    return [Note(", ".join(parts), "muted")] if parts else []
 
 
 def _choices(problem: Problem, t: int, state: Ints, action: Ints, states: Ints) -> list[Cell]:
     chosen: dict[int, list[str]] = {s: [] for s in states.tolist()}
-    for s, name in zip(state.tolist(), action_names(problem, t, state, action), strict=True):
+    named = names(problem.actions(t, state, action), brief=is_grid(problem)) if len(state) else []
+    for s, name in zip(state.tolist(), named, strict=True):
         chosen[s].append(name)
     if problem.kind != "grid":
-        return [Cell(_in_words(names)) if names else Cell("(end)", tone="muted") for names in chosen.values()]
-    signs = {s: "".join(ARROWS.get(name, EXIT) for name in names) or TERMINAL for s, names in chosen.items()}
+        return [Cell(_in_words(ties)) if ties else Cell("(end)", tone="muted") for ties in chosen.values()]
+    signs = {s: "".join(ARROWS.get(name, EXIT) for name in ties) or TERMINAL for s, ties in chosen.items()}
     for role, sign in (("jump", "J"), ("teleport", "*")):  # no choice is made in these cells
         signs |= dict.fromkeys(signs.keys() & np.asarray(problem.marks.get(role, ())).tolist(), sign)
     return [Cell(sign) for sign in signs.values()]
 
 
-def _in_words(names: list[str]) -> str:
-    if len(names) > LISTED_TIES:
-        names = [*names[: LISTED_TIES - 1], f"{len(names) - LISTED_TIES + 1} more"]
-    return " | ".join(names)
+def _action_variables(problem: Problem) -> str:
+    mdp = problem.mdp
+    pair = np.array([np.argmax(mdp.action != NO_ACTION)])
+    if mdp.action[pair] == NO_ACTION:
+        return ""
+    state = np.searchsorted(mdp.first_pair, pair.astype(np.int32), side="right") - 1
+    return ",".join(column.name for column in problem.actions(0, state, mdp.action[pair]))
+
+
+def _in_words(ties: list[str]) -> str:
+    if len(ties) > LISTED_TIES:
+        ties = [*ties[: LISTED_TIES - 1], f"{len(ties) - LISTED_TIES + 1} more"]
+    return " | ".join(ties)

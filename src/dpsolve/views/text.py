@@ -13,7 +13,7 @@ from dpsolve.views.style import Style
 GAP = 3  # between panels
 FOLDED_ROWS = 24  # a narrow table longer than this continues beside itself
 NARROWEST_WRAP = 20
-TONES = {"strong": "1", "muted": "2", "good": "1;32", "bad": "1;31"}
+TONES = {"strong": "1", "muted": "2", "good": "1;38;5;34", "bad": "1;38;5;202"}
 ASCII = str.maketrans(
     {"↑": "^", "↓": "v", "←": "<", "→": ">", "↖": "(^<)", "↗": "(^>)", "↙": "(v<)", "↘": "(v>)", "•": "o"}
     | {"≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "±": "+/-", "×": "x", "·": "*", "−": "-", "…": "...", "∞": "inf"}
@@ -125,6 +125,12 @@ def _bands(table: Table, style: Style) -> list[Box]:
     # A cell owns the space before it, so that shades touch. In a grid of values one space is enough.
     shaded = [any(cell.shade is not None for cell in column) for column in zip(*rows, strict=True)]
     gaps = [int(shade) if c == 0 else 1 if shade and table.cell_width else 2 for c, shade in enumerate(shaded)]
+    if (
+        table.cell_width
+        and sum(widths) + sum(gaps) > style.width
+        and not any(" " in c.text for row in rows for c in row)
+    ):
+        gaps = [min(gap, 1) for gap in gaps]
     widths_with_gaps = [width + gap for width, gap in zip(widths, gaps, strict=True)]
 
     def drawn(cell: Cell, c: int) -> str:
