@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,6 @@ from dpsolve.cli import progress, streams
 from dpsolve.cli.app import COMMANDS, spread
 from dpsolve.cli.options import NUMBER
 from dpsolve.errors import InputError
-from dpsolve.model.options import Options
 
 DPSOLVE = [sys.executable, "-m", "dpsolve"]
 GRID = "{kind: grid, gamma: 0.5, cost: {step: {file: cost.csv}}}"
@@ -179,10 +179,45 @@ def test_options_of_several_words(given, meant):
     assert spread(given.split(), {"--gamma": NUMBER, "--values": ".+"}) == meant.split()
 
 
-def test_progress_fills_by_orders_of_magnitude(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "LOG_INTERVAL", 0)
-    with progress.progress(Options(tol=1e-6)) as options:
-        options.progress(1, 1.0)
-        options.progress(2, 1e-3)
+def test_progress_fills_by_steps_or_by_orders_of_magnitude():
+    for bar in (progress.Bar(tol=1e-6, steps=None), progress.Bar(tol=1e-3, steps=4)):
+        bar.update(1, 1.0)
+        bar.update(2, 1e-3)
+        assert str(bar) == "[############............] iteration 2, error bound 0.001"
+
+
+def test_progress_goes_to_standard_error_while_the_work_lasts(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "LOG_INTERVAL", 0.001)
+    shown = threading.Event()
+
+    class Work:
+        def __str__(self):
+            shown.set()
+            return "working"
+
+    with progress.status(Work()):
+        assert shown.wait(10)
     out, err = capsys.readouterr()
-    assert out == "" and [line.count("#") for line in err.splitlines()] == [0, progress.BAR_WIDTH // 2]
+    assert out == "" and err.startswith("working, ")
+
+
+@posix
+def test_a_signal_while_writing_leaves_no_file(tmp_path):
+    script = """
+import os, signal, sys, dpsolve.cli, dpsolve.cli.options
+def half(*_):
+    yield b"half"
+    os.kill(os.getpid(), signal.SIGTERM)
+dpsolve.cli.options.render = half
+dpsolve.cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "examples", "-o", "new.txt"], cwd=tmp_path)
+    assert done.returncode == -signal.SIGTERM and list(tmp_path.iterdir()) == []
+
+
+@posix
+def test_an_open_descriptor_is_added_to_not_replaced(cli):
+    with open("log", "a") as log:
+        print("first", file=log, flush=True)
+        cli(f"run racing -o /dev/fd/{log.fileno()}")
+    assert Path("log").read_text().startswith("first\nRacing car")

@@ -34,7 +34,7 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         streams.report(InputError("there is not enough memory", "'dpsolve check FILE' gives the model's size."))
     except NoAnswerError as error:
-        streams.say(str(error), "no answer")
+        streams.say(str(error), "error")
         return 3
     return 2
 

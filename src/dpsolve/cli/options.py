@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from typer import Argument, BadParameter, Option
 
 from dpsolve.api import problems
 from dpsolve.cli import streams
+from dpsolve.cli.progress import status
 from dpsolve.errors import InputError, Place
 from dpsolve.model.options import KEEP_ALL, METHODS, Keep, Options
 from dpsolve.model.settings import Settings
@@ -88,17 +90,21 @@ class Changes(NamedTuple):
 
     def load(self, file: str) -> Any:
         """A `Problem` or an `LQRProblem`."""
-        return problems.load(file, **self.settings._asdict())
+        with nullcontext() if file == "-" else status("Building the model"):  # someone may be typing
+            return problems.load(file, **self.settings._asdict())
 
 
 class Solving(NamedTuple):
     """How to solve. What is not given here comes from the file's `solver` block."""
 
-    method: Annotated[str | None, Option(metavar="|".join(METHODS), help="How to solve (default auto).")] = None
+    method: Annotated[
+        str | None,
+        Option(metavar="|".join(METHODS), help="How to solve (default auto).", autocompletion=lambda: METHODS),
+    ] = None
     tol: Annotated[float | None, real("The largest error allowed in any value (default 1e-6).", "E")] = None
-    iterations: Annotated[int | None, whole("Stop at exactly V_K.", "K")] = None
+    iterations: Annotated[float | None, real("Stop at exactly V_K.", "K")] = None
     stop_change: Annotated[float | None, real("Stop once a sweep changes no value by E or more.", "E")] = None
-    max_iter: Annotated[int | None, whole("Give up after N iterations (default 1000000).")] = None
+    max_iter: Annotated[float | None, real("Give up after N iterations (default 1e6).", "N")] = None
     init: Annotated[str | None, Option(metavar="VALUES", help="V_0: a number, an expression or a file.")] = None
     init_policy: Annotated[str | None, Option(metavar="POLICY", help="Where policy iteration starts.")] = None
     threads: Annotated[int | None, whole("Use at most N threads (default: every core).")] = None

@@ -2,43 +2,67 @@
 
 import math
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from dpsolve.cli.streams import style_for
 from dpsolve.model.options import Options
 from dpsolve.views.style import bound
 
-DELAY = 0.3  # seconds before the bar appears
-BAR_INTERVAL, LOG_INTERVAL = 0.1, 5.0  # seconds between updates on a terminal, and between lines in a log
+BAR_INTERVAL, LOG_INTERVAL = 0.25, 5.0  # seconds between updates on a terminal, and between lines in a log
 BAR_WIDTH = 24
+
+
+class Bar:
+    """Fills with the steps, if their number is known, or else as the bound falls to the tolerance."""
+
+    def __init__(self, tol: float, steps: int | None) -> None:
+        self.tol, self.steps = tol, steps
+        self.k, self.first, self.error = 0, math.inf, math.inf
+
+    def update(self, k: int, error: float) -> None:
+        self.k, self.error = k, error
+        if self.first == math.inf:
+            self.first = error
+
+    def __str__(self) -> str:
+        share = min(self.k / self.steps, 1) if self.steps else _share(self.first, self.error, self.tol)
+        line = f"[{'#' * round(BAR_WIDTH * share):.<{BAR_WIDTH}}] iteration {self.k:,}"
+        return f"{line}, error bound {bound(self.error)}" if self.error < math.inf else line
 
 
 @contextmanager
 def progress(options: Options, horizon: int | None = None) -> Iterator[Options]:
-    """The options with a bar attached. It fills with the steps, if their number is known, or as the bound falls."""
-    live, steps = sys.stderr.isatty(), options.iterations or horizon
-    started = time.monotonic()
-    due, first_bound, shown = started + (DELAY if live else LOG_INTERVAL), math.inf, ""
+    """The options with a bar attached."""
+    bar = Bar(options.tol, options.iterations or horizon)
+    with status(bar):
+        yield options._replace(progress=bar.update)
 
-    def update(k: int, error: float) -> None:
-        nonlocal due, first_bound, shown
-        first_bound = error if first_bound == math.inf else first_bound
-        if (now := time.monotonic()) < due:
-            return
-        due = now + (BAR_INTERVAL if live else LOG_INTERVAL)
-        filled = round(BAR_WIDTH * (min(k / steps, 1) if steps else _share(first_bound, error, options.tol)))
-        line = f"[{'#' * filled:.<{BAR_WIDTH}}] {now - started:.0f} s, iteration {k:,}"
-        line += f", error bound {bound(error)}" if error < math.inf else ""
-        shown = line[: style_for(sys.stderr).width - 1].ljust(len(shown))
-        print(shown, end="\r" if live else "\n", file=sys.stderr, flush=True)
 
+@contextmanager
+def status(state: object) -> Iterator[None]:
+    """Shows the state as text, with the time taken. A thread does it, so that it ticks during one long call."""
+    done = threading.Event()
+    ticker = threading.Thread(target=_tick, args=(state, done.wait), daemon=True)
+    ticker.start()
     try:
-        yield options._replace(progress=update)
+        yield
     finally:
+        done.set()
+        ticker.join()
+
+
+def _tick(state: object, ends_within: Callable[[float], bool]) -> None:
+    live, started, shown = sys.stderr.isatty(), time.monotonic(), ""
+    with suppress(OSError):
+        while not ends_within(BAR_INTERVAL if live else LOG_INTERVAL):
+            line = f"{state}, {time.monotonic() - started:.0f} s"
+            shown = line[: style_for(sys.stderr).width - 1].ljust(len(shown)) if live else line
+            print(shown, end="\r" if live else "\n", file=sys.stderr, flush=True)
         if live and shown:
-            print(" " * (len(shown) + 2), end="\r", file=sys.stderr, flush=True)
+            print(" " * len(shown), end="\r", file=sys.stderr, flush=True)
 
 
 def _share(first: float, now: float, goal: float) -> float:

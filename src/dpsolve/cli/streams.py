@@ -55,12 +55,13 @@ def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, with the same suffix, that takes the place of `path` only once it is whole."""
     try:
-        if path.exists() and not path.is_file():  # a device or a pipe, which cannot be replaced
+        is_stream = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (path.exists() and not path.is_file())
+        if is_stream:  # which cannot be replaced
             yield path
             return
         if path.exists() and any(read.exists() and path.samefile(read) for read in [*files.opened_paths, STDIN]):
             raise InputError(f"'{path}' is an input of this command, and would be overwritten", "Choose another name.")
-        target = path.resolve()
+        target = Path(os.path.realpath(path))
         with _temporary(target.with_name(f".dpsolve-{os.urandom(6).hex()}{path.suffix}")) as draft:
             yield draft
             if target.exists():
@@ -96,7 +97,8 @@ def say(message: str, label: str = "") -> None:
     """A message on standard error."""
     style = style_for(sys.stderr)
     lines = "\n".join(printable(line, style) for line in message.split("\n"))
-    print(paint(f"{label}: ", "bad", style) + lines if label else lines, file=sys.stderr)
+    with suppress(OSError):  # the exit status must survive a full or closed log
+        print(paint(f"{label}: ", "bad", style) + lines if label else lines, file=sys.stderr)
 
 
 def report(error: InputError) -> None:

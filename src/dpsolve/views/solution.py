@@ -60,6 +60,8 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
     if solution.gain is not None and not _has_one_gain(solution):
         layers.insert(0, shaded("gain", solution.gain))
     policy = sample.policy(solution.decisions)
+    if problem.criterion.horizon == 0:
+        return [Heading("Values at the horizon, with nothing to decide"), sample.tables(layers)]
     layers.append(Layer("policy", policy, align="c"))
     heading = "Optimal values and policy"
     if not solution.converged:
