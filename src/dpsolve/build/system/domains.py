@@ -1,12 +1,12 @@
 """The values that a variable can take, and where among them a next state falls."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from dpsolve.build.context import is_file
-from dpsolve.build.system.grouping import group
 from dpsolve.build.system.names import Names, source_of
 from dpsolve.build.system.terms import Level, Term, are_whole, evaluate, formula, variable
 from dpsolve.model.arrays import Bools, Floats, Ints
@@ -22,21 +22,21 @@ _FORMS = "Write a range such as 0..10, a list such as [low, high], or {from: 0, 
 
 
 class Domain(NamedTuple):
-    """`count` values, the i-th of which is `rule` with i as its `digit`."""
+    """`size` values, the i-th of which is `rule` with i as its `digit`."""
 
-    count: Term
+    size: Term
     rule: str
     parts: dict[str, Term]
     source: Source
     continuous: bool = False
-    wrap: bool = False  # then the value whose digit is `count` stands for the same point as the first
+    wrap: bool = False  # then the value whose digit is `size` stands for the same point as the first
 
     def at(self, digit: Term | Array) -> Term:
         return formula(self.rule, self.source, digit=digit, **self.parts)
 
     @property
     def terms(self) -> list[Term]:
-        return [self.count, *self.parts.values()]
+        return [self.size, *self.parts.values()]
 
 
 def read_domain(node: Node, names: Names) -> Domain:
@@ -69,8 +69,8 @@ def _continuous(spec: ContinuousSpec, names: Names) -> Domain:
         for key in {"from", "to", "points"}.intersection(spec.written):
             raise spec.error(key, f"'grid' excludes '{key}'", "Keep either the grid, or from, to and points.")
         domain = listed(names.levels(spec.grid, "Write a list of numbers, such as [0, 0.5, 2]."), source)
-        count = formula("count - wrap", source, count=domain.count, wrap=spec.wrap)
-        return domain._replace(count=count, continuous=True, wrap=spec.wrap)
+        count = formula("count - wrap", source, count=domain.size, wrap=spec.wrap)
+        return domain._replace(size=count, continuous=True, wrap=spec.wrap)
     if spec.low is None or spec.to is None or spec.points is None:
         missing = "from" if spec.low is None else "to" if spec.to is None else "points"
         raise spec.written.error(f"'{missing}' is missing here", "Write {from: 0, to: 1, points: 11} or {grid: [...]}.")
@@ -91,9 +91,9 @@ def public(levels: Floats, continuous: bool) -> Array:
 
 
 class Position(NamedTuple):
-    """Where values fall: at `index`, or a `fraction` of the way on to the point after it."""
+    """Where values fall: at `point`, or a `fraction` of the way on to the point after it."""
 
-    index: Ints
+    point: Ints
     fraction: Floats | None
     beyond: Bools
     between: Bools | bool = False  # a fraction, within a range of whole numbers
@@ -148,7 +148,7 @@ class StateVariable:
 
 def fixed_points(name: Text, domain: Domain) -> Floats:
     """The values of a state variable, whose domain depends on nothing."""
-    count = int(domain.count.value.data) + domain.wrap
+    count = int(domain.size.value.data) + domain.wrap
     if "items" in domain.parts:
         points = domain.parts["items"].value.data.astype(float)
     else:
@@ -162,10 +162,16 @@ def fixed_points(name: Text, domain: Domain) -> Floats:
     return points
 
 
-def refuse_repeats(domain: Domain) -> None:
-    """In a list that depends on nothing."""
-    if (items := domain.parts.get("items")) and items.level == Level.CONSTANT:
-        of_case, member = group([items.value.data], len(items.value.data))
-        if len(member) < len(of_case):
-            repeated = items.value.data[member[np.bincount(of_case).argmax()]]
-            raise domain.source.error(f"{show(repeated)} is listed twice", "Keep one of the two.")
+def distinct(domain: Domain, strict: bool) -> Domain:
+    """A fixed list without its repeats, which are a mistake if `strict`."""
+    items = domain.parts.get("items")
+    if not items or items.level > Level.CONSTANT:
+        return domain
+    listed_values = items.value.data.tolist()
+    once = list(dict.fromkeys(listed_values))
+    if len(once) == len(listed_values):
+        return domain
+    if strict or domain.continuous:
+        [(repeated, _)] = Counter(listed_values).most_common(1)
+        raise domain.source.error(f"{show(repeated)} is listed twice", "Keep one of the two.")
+    return listed(formula("x", domain.source, x=np.array(once)), domain.source)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from dpsolve.build.system import grouping
 from dpsolve.build.system.formulas import System
-from dpsolve.build.system.grouping import CHUNK, Groups, blocks, columns_of, group, in_case_order, sample
+from dpsolve.build.system.grouping import Groups, blocks, columns_of, group, in_case_order, sample
 from dpsolve.build.system.noise import Noise
 from dpsolve.build.system.pairs import Pairs
 from dpsolve.build.system.terms import Known, Term, evaluate, frontier, take
@@ -50,7 +51,7 @@ class Expansion:
 
     def groups(self, pairs: Pairs) -> Groups | None:
         """Pairs that are bound to have the same outcomes; None if too few are alike for that to pay."""
-        if len(pairs) <= CHUNK:
+        if len(pairs) <= grouping.CHUNK:
             return in_case_order(self._alike(pairs))
         # In a sample of m from n, if each pair has r others like it, about r m^2 / 2n of them meet one.
         some = pairs[sample(len(pairs), 20 * int(len(pairs) ** 0.5))]
@@ -139,7 +140,7 @@ class _Run(NamedTuple):
             of_case, member = group([origin, *columns_of([kept[term] for term in plan.needed[drawn]])], len(origin))
             if len(member) < len(origin):
                 kept = {term: take(value, member, origin.shape) for term, value in kept.items()}
-                origin, weight = origin[member], np.bincount(of_case, weight)
+                origin, weight = origin[member], np.bincount(of_case, weight).astype(float, copy=False)
         return origin, weight, kept
 
     def _check_work(self, noise: Noise, width: int, outcomes: float) -> None:

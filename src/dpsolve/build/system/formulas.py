@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dpsolve.build.context import Context
-from dpsolve.build.system.domains import Domain, StateVariable, fixed_points, read_domain, refuse_repeats
+from dpsolve.build.system.domains import Domain, StateVariable, distinct, fixed_points, read_domain
 from dpsolve.build.system.names import Names, restrict, sound, source_of
 from dpsolve.build.system.noise import Noise, listed_values
 from dpsolve.build.system.terms import Level, Term, formula, variable
@@ -21,7 +21,7 @@ BEFORE_NOISE = (Level.TIME, Level.STATE, Level.ACTION)
 class Action(NamedTuple):
     name: Text
     digit: Term  # the position of its value among those that the state offers
-    count: Term
+    size: Term
     value: Term
     continuous: bool
 
@@ -64,8 +64,8 @@ class System:
         domains = {name: read_domain(node, self.names) for name, node in self.spec.states.items()}
         for name, domain in domains.items():
             restrict(domain.terms, (), self.spec.states[name], "the domain of a state")
-            refuse_repeats(domain)
-            self.note_size(name, min(float(sound(domain.count).value.data), 1e30))
+            distinct(domain, strict=True)
+            self.note_size(name, min(float(sound(domain.size).value.data), 1e30))
         count = math.prod(max(int(size), 1) for size in self.sizes.values())
         self.check_size(count, count, count)
         return [self._state(name, domain) for name, domain in domains.items()]
@@ -95,14 +95,15 @@ class System:
         domain = read_domain(node, self.names)
         restrict(domain.terms, BEFORE_NOISE, node, "the domain of an action")
         _check_order(name, list(self.spec.actions), [action.name for action in self.actions], "action")
-        refuse_repeats(domain)
+        # [-a, 0, a] is no slip where a is 0, but the same text twice is.
+        domain = distinct(domain, strict=isinstance(node, Items) and len(set(node)) < len(node))
         digit = variable(name, Level.ACTION, domain.source)
         value = domain.at(digit)
         if (items := domain.parts.get("items")) and items.op == "list":
             for place, item in enumerate(items.args):  # [0, x] offers 0 once where x is 0
                 rule = f"digit <= {place} or value != item"
                 self._conditions.append(formula(rule, domain.source, digit=digit, value=value, item=item))
-        self.actions.append(Action(name, digit, sound(domain.count), value, domain.continuous))
+        self.actions.append(Action(name, digit, sound(domain.size), value, domain.continuous))
         return value
 
     def _noise(self, name: Text, node: Node) -> Term:

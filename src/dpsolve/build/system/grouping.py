@@ -1,7 +1,7 @@
 """Finds the cases that look alike, so that work is done once for each kind."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,8 @@ class Groups(NamedTuple):
 
 def group(columns: Iterable[Array], count: int) -> Groups:
     """Cases that agree in every column, numbered in the order of their values."""
-    key, span = np.zeros(count, np.int64), 1
+    key: Ints = np.zeros(count, np.int64)
+    span = 1
     for column in columns if count > 1 else ():
         if np.size(column) > 1:
             digits, radix = _digits(column)
@@ -87,7 +88,7 @@ def sample(count: int, size: int) -> Ints:
     return cases[np.diff(cases, prepend=-1) > 0]
 
 
-def blocks(count: int, width: int = 1) -> list[slice]:
+def blocks(count: int, width: int = 1) -> Iterator[slice]:
     """Slices of range(count) that make about one chunk each, if every item makes `width` cases."""
     size = math.ceil(CHUNK / max(width, 1))
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))

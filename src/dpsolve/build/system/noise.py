@@ -38,7 +38,7 @@ class Noise:
     def __init__(self, name: Text, node: Node, names: Names) -> None:
         self.name = name
         domain, self.arguments, self._chances = _read_law(node, names)
-        self.width = sound(domain.count)  # the most digits that it can take
+        self.width = sound(domain.size)  # the most digits that it can take
         self.digit = variable(name, Level.NOISE, domain.source, given=[*self.arguments, self.width])
         self.value, self.continuous = domain.at(self.digit), domain.continuous
         self.fixed = None
@@ -138,8 +138,8 @@ def _read_law(node: Node, names: Names) -> Law:
             return _given(read_domain(node.field("values"), names)._replace(source=source), chances, node.field("p"))
         case "uniform":
             domain = read_domain(node.field("uniform"), names)
-            count = _checked(domain.count, "x > 0", domain.count, node.field("uniform"), "has no values")
-            return Law(domain._replace(count=count), [count], lambda digits, count: (digits < count) * 1.0)
+            count = _checked(domain.size, "x > 0", domain.size, node.field("uniform"), "has no values")
+            return Law(domain._replace(size=count), [count], lambda digits, count: (digits < count) * 1.0)
         case "normal":
             return _normal(node, names)
         case form:
@@ -149,7 +149,7 @@ def _read_law(node: Node, names: Names) -> Law:
 def _checked(term: Term, rule: str, x: Term, node: Node, cause: str, mend: str = "") -> Term:
     """The term, with a fault wherever x breaks the rule."""
     source = source_of(node)
-    if x.level == Level.CONSTANT and source.text != (shown := show(x.value.data)) and cause.startswith("must"):
+    if x.level == Level.CONSTANT and source.text != (shown := show(x.value.data.item())) and cause.startswith("must"):
         cause += f", not {shown}"
     wrong = failure(source, f"'{source.text}' {cause}", mend)
     return formula(f"term if {rule} else wrong", source, term=term, x=x, wrong=wrong)
@@ -162,7 +162,7 @@ def _given(domain: Domain, chances: Term, node: Node) -> Law:
         raise node.error("probabilities are numbers, but there is a label among these")
     if keys is None:
         cause = f"must go with {length} values, one for each probability"
-        return Law(domain, [_checked(chances, f"x == {length}", domain.count, node, cause)])
+        return Law(domain, [_checked(chances, f"x == {length}", domain.size, node, cause)])
     if all(term.level == Level.CONSTANT for term in domain.terms) and "items" in domain.parts:
         found = find(domain.parts["items"].value.data, keys)[1]
         if not found.all():

@@ -127,7 +127,7 @@ def _off_the_domain(witness: _Witness, motion: Motion, landing: Landing) -> Inpu
     for axis, state in enumerate(motion.variables):
         _, _, beyond, between = state.locate(np.atleast_2d(witness.batch.values[axis].data))
         for cases in (beyond, between):
-            if found := witness.first(cases & ~landing.ended):
+            if found := witness.first(~landing.ended & np.asarray(cases)):
                 where, value = found[0], found[1][axis]
                 mend = "Limit the action or the formula, or add 'outside: clip' or 'outside: forbid'."
                 if state.term.value.labelled or is_label(np.asarray(value)):

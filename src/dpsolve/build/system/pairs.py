@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from dpsolve.build.system.formulas import System
-from dpsolve.build.system.grouping import CHUNK, blocks, scattered
+from dpsolve.build.system.grouping import blocks, scattered
 from dpsolve.build.system.terms import Known, Level, Term, evaluate, frontier, spoilt, take
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Ints
@@ -113,7 +113,7 @@ def offered(states: Pairs, require: bool = True) -> Pairs:
 def _counts(pairs: Pairs) -> Ints:
     """The number of values of the next action variable."""
     action = pairs.system.actions[len(pairs.digits)]
-    counts = pairs.checked(action.count)
+    counts = pairs.checked(action.size)
     most = counts.max(initial=0)
     pairs.system.note_size(action.name, most)
     if most > limits.ENTRIES:
@@ -133,8 +133,8 @@ def _extended(pairs: Pairs) -> Iterator[Pairs]:
     starts = ends - counts
     if not ends[-1]:
         yield replace(pairs[:0], digits=(pairs.state[:0],) * len(actions))
-    for start in range(0, int(ends[-1]), CHUNK):
-        stop = min(start + CHUNK, int(ends[-1]))
+    for block in blocks(int(ends[-1])):
+        start, stop = block.start, block.stop
         owners = slice(int(np.searchsorted(ends, start, "right")), int(np.searchsorted(ends, stop)) + 1)
         lengths = np.minimum(ends[owners], stop) - np.maximum(starts[owners], start)
         digit = np.arange(stop - start, dtype=np.int32) - np.repeat((starts[owners] - start).astype(np.int32), lengths)

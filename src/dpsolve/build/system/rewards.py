@@ -60,16 +60,16 @@ class Expectation:
     def over(self, pairs: Pairs, means_of: Callable[[Expansion], Means]) -> tuple[Floats, Floats | None]:
         """Each pair's mean, NaN if it has a fault, and the most by which it may have been rounded."""
         tables = [means_of(part.expansion) for part in self.parts]
-        mean, rounding = np.empty(len(pairs)), np.zeros(len(pairs), np.float32) if self.rounding else None
+        mean, rounding = np.empty(len(pairs)), np.zeros(len(pairs)) if self.rounding else None
         for block in blocks(len(pairs)):
-            given = {}
+            given: dict[Term, Value] = {}
             for part, table in zip(self.parts, tables, strict=True):
                 index = block if table.of_pair is None else table.of_pair[block].astype(np.intp)
                 given |= {part.mean: Value(table.mean[index]), part.rounding: Value(table.rounding[index])}
             value, *error = pairs[block].values([self.mean, *filter(None, [self.rounding])], given)
             mean[block] = np.where(spoilt([value]), np.nan, value.data) if value.faults else value.data
             if rounding is not None:
-                rounding[block] = bound = np.where(error[0].data < 1e38, error[0].data, 0)
+                rounding[block] = bound = np.where(error[0].data < np.inf, error[0].data, 0)
                 mean[block][abs(mean[block]) <= bound] = 0.0  # a fair bet must not look like a gain
         return mean, rounding
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.build.system.grouping import CHUNK, Groups, blocks, group, in_case_order, sample
+from dpsolve.build.system.grouping import Groups, blocks, group, in_case_order, sample
 from dpsolve.build.system.landing import Motion
 from dpsolve.build.system.pairs import Pairs
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets
+from dpsolve.spec.expression.values import Array
 
 _WORTH_MERGING = 5  # outcomes in a row: shorter ones may as well list a next state twice
 
@@ -68,13 +69,13 @@ def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
     return Table(None, offsets(lengths), cells[:used], chances[:used], ended, beyond, broken)
 
 
-def _grown(array: Floats | Ints, room: int) -> Floats:
+def _grown(array: Array, room: int) -> Array:
     larger = np.empty(room, array.dtype)
     larger[: len(array)] = array
     return larger
 
 
-def _merged(origin: Ints, cell: Ints, chance: Floats, begun: Ints, begun_chance: Floats) -> tuple[Ints, Ints, Floats]:
+def _merged(origin: Ints, cell: Ints, chance: Floats, begun: Ints, begun_chance: Floats) -> tuple[Ints, Ints, Array]:
     """The number of entries of each pair, and the entries, with those for the same cell added up."""
     rows, width = len(origin), cell[0].size
     cell, chance = cell.reshape(rows, width), chance.reshape(rows, width)
@@ -97,7 +98,7 @@ def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int
         return Rows(first.of_pair, first.start, first.cell, first.probability)
     every = np.arange(len(pairs), dtype=np.int32) if kept is None else kept
     factors = [every if table.of_pair is None else table.of_pair[every] for table in tables]
-    if first.ended.any():  # pairs that are sure to end have the same row, whatever else would happen
+    if first.ended.any() and len(every):  # pairs that are sure to end have the same row, whatever else would happen
         goes_on = np.diff(first.start)[factors[0]] > 0
         factors = [np.where(goes_on, factor, factor[goes_on.argmin()]) for factor in factors]
     groups: Groups | None = None
@@ -112,7 +113,7 @@ def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int
     pairs.system.check_size(len(pairs.states), len(every), lengths.sum())
     start = offsets(lengths.astype(np.int32))
     cells, chances = np.empty(start[-1], np.int32), np.empty(start[-1])
-    for block in blocks(len(ended), int(lengths.mean()) if len(ended) else CHUNK):
+    for block in blocks(len(ended), int(start[-1]) // max(len(ended), 1)):
         ends, cell, chance = _product(tables, [factor[block] for factor in factors])
         if (stops := np.flatnonzero(ended[block])).size:
             cell, chance = (

@@ -38,7 +38,7 @@ class Stages:
         self.whole = Motion(system, moves, range(len(moves)), end)
         self.motions = independent_motions(system, moves, end)
         self.expectation = Expectation(system, self.amount)
-        offering = [term for action in system.actions for term in (action.count, action.value)]
+        offering = [term for action in system.actions for term in (action.size, action.value)]
         self.offers_vary = self._use_time([*offering, *filter(None, [system.require])])
         self.time_varying = self.offers_vary or self._use_time([self.amount, *self.whole.roots])
         self._radices: dict[int, tuple[int, ...]] = {}
@@ -143,7 +143,7 @@ class Stages:
     def _assemble(self, offers: Pairs, asked: Bools, pairs: Pairs, rows: Rows) -> MDP:
         """Gives terminal states, and the sink if runs can end, their free loop."""
         idle = np.append(self.terminal, True) if self.system.end else self.terminal
-        first_pair = np.searchsorted(pairs.state, np.arange(len(idle) + 1, dtype=np.int32)).astype(np.int32)
+        first_pair: Ints = np.searchsorted(pairs.state, np.arange(len(idle) + 1, dtype=np.int32)).astype(np.int32)
         counts = np.diff(first_pair)
         if (stuck := (counts == 0) & ~idle).any():
             raise self._no_action(int(stuck.argmax()), offers, asked)
@@ -157,7 +157,7 @@ class Stages:
             at, count = first_pair[loops], np.arange(len(loops), dtype=np.int32)
             of_pair = np.arange(len(pairs), dtype=np.int32) if of_pair is None else of_pair
             action, of_pair = np.insert(action, at, NO_ACTION), np.insert(of_pair, at, len(start) - 1 + count)
-            start, first_pair = np.append(start, start[-1] + 1 + count), offsets(counts + idle)
+            start, first_pair = np.append(start, start[-1] + 1 + count), offsets(np.maximum(counts, 1))
             next_state, probability = np.append(next_state, loops), np.append(probability, np.ones(len(loops)))
         return MDP(first_pair, action, np.empty(len(action)), of_pair, start, next_state, probability)
 
