@@ -17,9 +17,11 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?ms)(?:`([\w-]+\.\w+)`:\n+)?^```(\w*)\n(.*?)^```$")
+ROUNDING = re.compile(r"\b\d(\.\d+)?e-1\d\b")  # bounds this small differ between processors
 
 
 def matches(shown, printed):
+    shown, printed = (ROUNDING.sub("rounding", text) for text in (shown, printed))
     pattern = ""
     for line in shown.strip("\n").splitlines():
         line = line.rstrip()

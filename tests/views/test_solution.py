@@ -165,3 +165,9 @@ def test_python_gives_what_the_command_prints(cli):
 def test_python_refuses_bad_arguments(call):
     with pytest.raises(dpsolve.InputError):
         call()
+
+
+def test_an_action_has_one_column_however_its_pairs_are_coded():
+    problem = dpsolve.from_pairs([0, 0, 1, 1], [0, 1, 1, 0], np.eye(2)[[0, 1, 0, 1]], reward=[1, 0, 2, 3], gamma=0)
+    table = dpsolve.render(dpsolve.solve(problem), "csv", q=True).splitlines()
+    assert table == ["state,value,action,q[0],q[1]", "0,1.0,0,1.0,0.0", "1,3.0,0,3.0,2.0"]

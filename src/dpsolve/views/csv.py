@@ -11,15 +11,15 @@ from dpsolve.model.layout import Column
 from dpsolve.views.columns import CHUNK, Texts, chunks, json_items, texts, weave
 from dpsolve.views.document import visible
 
-_FORMULA = re.compile(r"\s*[=@]|\s*[-+](?!\d+(\.\d+)?$)")
-_PLAIN = re.compile(r"[\w.]*")
+# The line end before a field that a spreadsheet would calculate. A plain number is not one.
+_FORMULA = re.compile(r"(?m)\n(?=[^\S\n]*(?:[=@]|[-+](?!(?:[\d.]+(?:e[-+]?\d+)?|inf)$)))")
 
 
 def write(batches: Iterable[Sequence[Column]]) -> Iterator[bytes]:
     """Every batch has the same columns, whose names are the header. None and NaN are left empty."""
     for number, columns in enumerate(batches):
         if number == 0:
-            yield b",".join(_field(column.name) for column in columns) + b"\n"
+            yield b",".join(_words([column.name])[0] for column in columns) + b"\n"
         for rows in chunks(len(columns[0].codes), max(1, 8 * CHUNK // len(columns))):
             pieces: list[bytes | Texts] = []
             for column in columns:
@@ -29,18 +29,26 @@ def write(batches: Iterable[Sequence[Column]]) -> Iterator[bytes]:
 
 def _fields(values: NDArray[Any]) -> Texts:
     if values.dtype.kind in "OU":
-        items = values.tolist()
-        if set(map(type, items)) == {str} and _PLAIN.fullmatch("".join(items)):
-            return np.fromiter(map(str.encode, items), object, len(items))
-        return np.fromiter(map(_field, items), object, len(items))
+        return _words(values.tolist())
     fields = json_items(values)
     if values.dtype.kind == "f":
         fields[values == np.inf], fields[values == -np.inf], fields[np.isnan(values)] = b"inf", b"-inf", b""
     return fields
 
 
-def _field(value: Any) -> bytes:
-    if not isinstance(value, str):
-        return b"" if value is None or value != value else str(value).lower().encode()
-    text = "'" * bool(_FORMULA.match(value)) + visible(value)
-    return ('"' + text.replace('"', '""') + '"' if re.search(r'[",;]', text) else text).encode()
+def _words(items: list[Any]) -> Texts:
+    """All are escaped at once, as the lines of one text, and all are quoted if one must be."""
+    if set(map(type, items)) != {str} or not "".join(items).isprintable():
+        items = list(map(_word, items))
+    text = _FORMULA.sub("\n'", "\n" + "\n".join(items))[1:]
+    if any(sign in text for sign in '",;'):
+        text = '"' + text.replace('"', '""').replace("\n", '"\n"') + '"'
+    fields = np.fromiter(text.encode().split(b"\n"), object, len(items))
+    fields[fields == b'""'] = b""
+    return fields
+
+
+def _word(item: Any) -> str:
+    if isinstance(item, str):
+        return visible(item)
+    return "" if item is None or item != item else str(item).lower()

@@ -22,7 +22,11 @@ METHOD_NAMES = {
 
 
 def level(value: Any) -> str:
-    return f"{value:z.6g}" if isinstance(value, float) and abs(value) < 1e6 else str(value)
+    """A short decimal is kept whole, so that close levels stay apart. A long one comes from dividing a range."""
+    if not isinstance(value, float):
+        return str(value)
+    short = f"{value:z.12g}"
+    return short if len(short) <= 10 or abs(value) >= 1e6 else f"{value:z.6g}"
 
 
 def names(columns: list[Column], brief: bool = False) -> list[str]:
@@ -40,11 +44,12 @@ def state_names(problem: Problem, states: Ints) -> list[str]:
 
 
 def action_column(problem: Problem, t: int, states: Ints, codes: Ints) -> Column:
-    """The actions as one column, named `action`, whose levels are the distinct ones. NO_ACTION becomes None."""
+    """The actions as one column, named `action`. NO_ACTION becomes None."""
     acting = np.flatnonzero(codes != NO_ACTION)
     columns = problem.actions(t, states[acting], codes[acting])
     levels, places = columns[0].levels, columns[0].codes
     if len(columns) > 1:
+        columns = list(map(distinct, columns))
         combined = np.ravel_multi_index([c.codes for c in columns], [len(c.levels) for c in columns])
         _, first, places = np.unique(combined, return_index=True, return_inverse=True)
         levels = np.array(names([c._replace(codes=c.codes[first]) for c in columns]), object)
@@ -53,6 +58,19 @@ def action_column(problem: Problem, t: int, states: Ints, codes: Ints) -> Column
     every = np.full(len(codes), len(levels))
     every[acting] = places
     return Column("action", np.append(levels.astype(object), [None]), every)
+
+
+def distinct(column: Column) -> Column:
+    """The same values, with only the levels that occur, each once."""
+    used = np.flatnonzero(np.bincount(column.codes))
+    levels = column.levels[used]
+    if levels.dtype == object:
+        ranks: dict[Any, int] = {}  # names and numbers may be mixed, so they cannot be sorted
+        levels = np.array([ranks.setdefault(name, len(ranks)) for name in levels.tolist()], int)
+    _, first, places = np.unique(levels, return_index=True, return_inverse=True)
+    codes = np.zeros(len(column.levels), int)
+    codes[used] = places
+    return Column(column.name, column.levels[used[first]], codes[column.codes])
 
 
 def action_names(problem: Problem, t: int, states: Ints, codes: Ints) -> list[str]:

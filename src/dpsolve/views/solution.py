@@ -7,7 +7,7 @@ import numpy as np
 from dpsolve.model.arrays import Floats
 from dpsolve.model.solution import Lookahead, Solution
 from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Table
-from dpsolve.views.names import METHOD_NAMES, action_column, action_names, level, state_names
+from dpsolve.views.names import METHOD_NAMES, action_column, action_names, distinct, level, state_names
 from dpsolve.views.problem import introduction
 from dpsolve.views.sample import Sample
 from dpsolve.views.solution_data import data, records
@@ -81,18 +81,17 @@ def _q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     row_of_state[sample.states] = np.arange(len(sample.states))
     shown = row_of_state[lookahead.state] >= 0
     state, action, q, optimal = Lookahead._make(array[shown] for array in lookahead)
-    actions = action_column(problem, solution.decisions.t, state, action)
+    actions = distinct(action_column(problem, solution.decisions.t, state, action))
     cells = value_cells(q, style.numbers(q, noise=_noise(solution)))
     cells = [cell._replace(text=cell.text + " *"[best]) for cell, best in zip(cells, optimal.tolist(), strict=True)]
-    offered = np.flatnonzero(np.bincount(actions.codes))
-    if len(offered) > Q_COLUMNS:
+    if len(actions.levels) > Q_COLUMNS:
         listed = [Cell(level(name)) for name in actions.values.tolist()]
         table = by_state(problem, [Layer("action", listed), Layer("Q ", cells)], state)
     else:
-        columns = {code: [Cell("")] * len(sample.states) for code in offered.tolist()}
+        columns = [[Cell("")] * len(sample.states) for _ in actions.levels]
         for code, row, cell in zip(actions.codes.tolist(), row_of_state[state].tolist(), cells, strict=True):
             columns[code][row] = cell
-        layers = [Layer(level(actions.levels[code]) + " ", column) for code, column in columns.items()]
+        layers = [Layer(level(name) + " ", column) for name, column in zip(actions.levels, columns, strict=True)]
         table = by_state(problem, layers, sample.states)
     return [Heading("Q-values: one step of each action, then the values above (* best)"), table]
 
@@ -111,9 +110,9 @@ def _summary(solution: Solution, style: Style) -> Document:
     if len(finite) < len(values):
         rows[-1][0] += " (finite)" * bool(finite.size)
         rows.append(["infinite", counted(len(values) - len(finite), "state")])
-    actions = action_column(problem, solution.decisions.t, np.arange(len(values)), solution.decisions.action)
+    actions = distinct(action_column(problem, solution.decisions.t, np.arange(len(values)), solution.decisions.action))
     counts = np.bincount(actions.codes)
-    for code in np.argsort(-counts, kind="stable")[: min(COMMONEST_ACTIONS, np.count_nonzero(counts))]:
+    for code in np.argsort(-counts, kind="stable")[:COMMONEST_ACTIONS]:
         name = actions.levels[code]
         rows.append(["terminal" if name is None else f"action {level(name)}", counted(int(counts[code]), "state")])
     rows += [["strategy", solution.strategy]] * bool(solution.strategy)

@@ -14,7 +14,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Solution
 from dpsolve.views.columns import CHUNK, Texts, chunks, column, constant, json_items, texts, weave
 from dpsolve.views.json import Items, label_pieces
-from dpsolve.views.names import action_column
+from dpsolve.views.names import action_column, distinct
 from dpsolve.views.style import Style
 
 
@@ -148,16 +148,12 @@ def state_rows(
 def _q_columns(problem: Problem, decisions: Decisions) -> Iterator[list[Column]]:
     """For each batch of states, a column per action, empty where it is not offered."""
     state, action, q, _ = decisions.lookahead
-    actions = action_column(problem, decisions.t, state, action)
-    offered = np.flatnonzero(np.bincount(actions.codes))
+    actions = distinct(action_column(problem, decisions.t, state, action))
     for at in chunks(len(problem.states)):
         pairs = _pairs_of(state, at)
-        table = np.full((len(offered), len(at)), np.nan)
-        table[np.searchsorted(offered, actions.codes[pairs]), state[pairs] - at[0]] = q[pairs]
-        yield [
-            Column(f"q[{name}]", row, np.arange(len(at)))
-            for name, row in zip(actions.levels[offered], table, strict=True)
-        ]
+        table = np.full((len(actions.levels), len(at)), np.nan)
+        table[actions.codes[pairs], state[pairs] - at[0]] = q[pairs]
+        yield [Column(f"q[{name}]", row, np.arange(len(at))) for name, row in zip(actions.levels, table, strict=True)]
 
 
 def _pairs_of(state: Ints, at: Ints) -> Ints:

@@ -60,8 +60,8 @@ def _decimals(values: ArrayLike, figures: int, noise: float, narrow: bool) -> in
     digits = max(1, figures - 1 - math.floor(math.log10(max(typical, min(1, 10 * typical)))))
     if narrow:  # small values can use the room that large ones take
         digits += digits < figures - 1 and typical < 100
-    elif len(sizes) and 0.5 <= sizes[0] * 10**digits < 10:  # the smallest would have one figure
-        digits += 1
+    elif len(small := sizes[sizes >= 10.0 ** -(most := max(digits + 1, 3))]):  # and small values get two figures
+        digits = max(digits, min(most, 1 - math.floor(math.log10(small[0]))))
     sizes, noise = sizes[sizes < 1e15], min(noise, 0.4 * 10.0**-digits)
     return next((fewer for fewer in range(digits) if (abs(sizes - sizes.round(fewer)) <= noise).all()), digits)
 

@@ -112,9 +112,9 @@ def key(problem: Problem, cells: Sequence[Cell]) -> list[Note]:
         signs = "".join(texts) + WALL * (problem.states.cells is not None)
         meanings = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit", "J": "jump"}
         parts = [f"{sign} {meaning}" for sign, meaning in (meanings | {"*": "teleport"}).items() if sign in signs]
-        parts += ["several arrows: equally good"] * any(len(text) > 1 for text in texts)
+        parts += ["several arrows: a tie"] * any(len(text) > 1 for text in texts)
     else:
-        parts = ["a | b: equally good"] * any(" | " in text for text in texts)
+        parts = ["a | b: a tie"] * any(" | " in text for text in texts)
         if is_grid(problem) and (variables := _action_variables(problem)) not in ("", "action"):
             parts.insert(0, f"action: {variables}")
     return [Note(", ".join(parts), "muted")] if parts else []
