@@ -1,0 +1,229 @@
+"""Studies of how the answer depends on the question."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dpsolve.api.problems import options_for, settings_for
+from dpsolve.errors import InputError, did_you_mean
+from dpsolve.model.criterion import Criterion
+from dpsolve.model.options import METHODS, Options, Progress
+from dpsolve.model.settings import Settings
+
+if TYPE_CHECKING:
+    from dpsolve.model.comparison import Comparison
+    from dpsolve.model.thresholds import Thresholds
+    from dpsolve.model.turnpike import LQRTurnpike, Turnpike
+
+LECTURE_GRID = "grid4x4"
+MOST_SETTINGS = 10_000
+
+
+def compare(
+    source: Any = LECTURE_GRID,
+    *,
+    gamma: float | Iterable[float] | None = None,
+    horizon: float | Iterable[float] | None = None,
+    method: str | Iterable[str] | None = None,
+    params: Mapping[str, Any] | None = None,
+    average: bool = False,
+    **options: Any,
+) -> "Comparison":
+    """Solve a problem, or a file, under every combination of these settings. Each is one value or a list of them.
+
+    A param that is itself a list goes inside the list of its values. Further keywords are those of `solve`.
+    A setting that fails is reported in its trial, and the others are kept.
+    """
+    choices = {"gamma": _listed(gamma), "horizon": _listed(horizon), "method": _listed(method)}
+    values = {name: _listed(given) for name, given in (params or {}).items()}
+    return compare_as_asked(
+        source, choices, values, average, lambda problem, method: options_for(problem, method=method, **options)
+    )
+
+
+def compare_as_asked(
+    source: Any,
+    choices: Mapping[str, Sequence[Any]],
+    params: Mapping[str, Sequence[Any]],
+    average: bool,
+    options: Callable[[Any, str | None], Options],
+) -> "Comparison":
+    from dpsolve.analysis import comparison
+
+    models, methods = _Models(source), _methods(choices["method"])
+    by_method = len(methods) > 1 or "all" in methods
+    criteria = {
+        "gamma": [settings_for(gamma, average=average).gamma for gamma in choices["gamma"]],
+        "horizon": [settings_for(None, horizon, average).horizon for horizon in choices["horizon"]],
+    }
+    for name, values in params.items():
+        if name in ("gamma", "horizon", "method") or not values:
+            raise InputError(f"no value is given for '{name}'" if not values else f"compare {name} with --{name}")
+    every = {name: values for name, values in criteria.items() if values} | dict(params)
+    varied = {name: values for name, values in every.items() if len(values) > 1} or ({} if by_method else every)
+    if not varied and not by_method:
+        raise InputError(
+            "there is nothing to compare", "Give several values, such as --gamma 0.5 0.9 or --set p=0.2,0.4."
+        )
+    if (count := math.prod(map(len, varied.values()))) > MOST_SETTINGS:
+        raise InputError(f"these are {count:,} combinations, and the limit is {MOST_SETTINGS:,}")
+
+    def prepare(setting: Mapping[str, Any], method: str | None) -> tuple[Any, Options]:
+        chosen = {name: setting.get(name, values[0]) for name, values in every.items()}
+        problem = models.build(Settings(chosen.pop("gamma", None), chosen.pop("horizon", None), average, chosen))
+        return problem, options(problem, method)
+
+    settings = [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
+    return comparison.compare(settings, methods, prepare)
+
+
+def thresholds(
+    source: Any,
+    vary: str = "gamma",
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    gamma: float | None = None,
+    horizon: float | None = None,
+    average: bool = False,
+    params: Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> "Thresholds":
+    """The values of gamma, or of a param, between `low` and `high` at which the optimal policy changes.
+
+    `source` is a file, or for gamma also a problem. The range of gamma is 0 to 1 unless given.
+    """
+    from dpsolve.analysis.thresholds import Family, find_thresholds
+
+    fixed, models = settings_for(gamma, horizon, average, params), _Models(source)
+    vary = "gamma" if vary == "discount" and not models.has_param(vary) else vary
+    low, high = _range(vary, low, high)
+    if vary in fixed.params or (vary == "gamma" and (gamma is not None or average)):
+        raise InputError(f"{vary} is to be varied, so it cannot also be fixed", "Leave out the option that sets it.")
+    if vary in ("T", "horizon") and not models.has_param(vary):
+        raise InputError("the horizon is not a param", "Try: dpsolve compare FILE --horizon 1..20")
+
+    def at(x: float) -> Any:
+        change = {"gamma": x} if vary == "gamma" else {"params": {**fixed.params, vary: x}}
+        return models.build(fixed._replace(**change))
+
+    first = at(low)
+    if first.kind == "lqr":
+        mend = (
+            f"See how it moves with: dpsolve compare FILE {'--gamma A B' if vary == 'gamma' else f'--set {vary}=A,B'}"
+        )
+        raise InputError("the law of an lqr problem changes smoothly, so it has no thresholds", mend)
+    polynomial = models.is_polynomial(vary, fixed.params) if vary != "gamma" or first.reads_criterion else True
+    return find_thresholds(Family(vary, at, polynomial), low, high, progress)
+
+
+def turnpike(
+    source: Any,
+    *,
+    params: Mapping[str, Any] | None = None,
+    tol: float | None = None,
+    max_iter: float | None = None,
+    progress: Progress | None = None,
+) -> "Turnpike | LQRTurnpike":
+    """The limit of V(x, T) - V_s T as the horizon T grows, without discount, for a problem or a file."""
+    models, settings = _Models(source), settings_for(1.0, params=params)
+    problem = models.build(settings)
+    if problem.time_varying:
+        raise InputError("the problem changes with time, so it has no steady cost", "Take t and `stages` out of it.")
+    if problem.reads_criterion and models.file:
+        if problem.criterion.horizon is None:
+            problem = models.build(settings._replace(horizon=1))  # for its final amounts
+        models.refuse_use_of_horizon()
+    options = Options(progress=progress)._replace(
+        **{name: getattr(options_for(problem, tol=tol, max_iter=max_iter), name) for name in ("tol", "max_iter")}
+    )
+    if problem.kind == "lqr":
+        from dpsolve.analysis.lqr_turnpike import lqr_turnpike
+
+        return lqr_turnpike(replace(problem, criterion=Criterion()), options)
+    from dpsolve.analysis.turnpike import finite_turnpike
+
+    return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
+
+
+class _Models:
+    """A file or a problem under any settings. A model that differs only in its criterion is built once."""
+
+    def __init__(self, source: Any) -> None:
+        from dpsolve.build.load import open_problem
+
+        self.file = open_problem(source) if isinstance(source, str | Path) else None
+        self.problem = None if self.file else source
+        self._built: dict[tuple[Any, ...], Any] = {}
+        if self.file is None:
+            options_for(source)  # refuses what is no problem
+
+    def build(self, settings: Settings) -> Any:
+        from dpsolve.spec.limits import HORIZON
+
+        finite = settings.horizon is not None and settings.horizon <= HORIZON
+        params = {name: value if isinstance(value, float) else id(value) for name, value in settings.params.items()}
+        key = (*params.items(), settings.gamma is None, finite or settings.horizon)
+        if (built := self._built.get(key, self.problem)) and (problem := _under(built, settings, self.file is None)):
+            return problem
+        if self.file is None:
+            raise InputError("these settings need the model to be built again", "Give the file instead of the problem.")
+        if len(self._built) >= 64:
+            self._built.clear()
+        self._built[key] = self.file.build(settings)
+        return self._built[key]
+
+    def has_param(self, name: str) -> bool:
+        return self.file is not None and name in self.file.spec.params
+
+    def is_polynomial(self, name: str, replaced: Mapping[str, Any]) -> bool:
+        from dpsolve.spec.dependence import is_polynomial
+
+        return self.file is not None and is_polynomial(self.file.spec, name, replaced)
+
+    def refuse_use_of_horizon(self) -> None:
+        from dpsolve.spec.dependence import uses
+
+        if self.file and not self.has_param("T") and (use := next(uses(self.file.spec, "T"), None)):
+            raise use.error("this depends on the horizon T, so there is no steady cost", "Use a param instead.")
+
+
+def _under(problem: Any, settings: Settings, is_given: bool) -> Any:
+    """The problem with the criterion of the settings, or None if that takes another build."""
+    gamma, horizon, average, params = settings
+    before = problem.criterion
+    steps = before.horizon if horizon is None else None if horizon == math.inf else int(horizon)
+    criterion = Criterion(before.gamma if gamma is None else gamma, steps)
+    if average or (before.average and gamma is None and steps is None):
+        criterion = Criterion(average=True)
+    stale = problem.reads_criterion or (problem.time_varying and criterion.horizon != before.horizon)
+    if (is_given and params) or (stale and criterion != before):
+        return None
+    return replace(problem, criterion=criterion)
+
+
+def _listed(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
+
+
+def _methods(given: Sequence[str]) -> list[str]:
+    for name in given:
+        if name not in (*METHODS, "all"):
+            raise InputError(f"there is no method '{name}'", did_you_mean(name, METHODS))
+    return list(given)
+
+
+def _range(vary: str, low: float | None, high: float | None) -> tuple[float, float]:
+    if vary == "gamma":
+        low, high = settings_for(low or 0).gamma, settings_for(1 if high is None else high).gamma
+    if low is None or high is None:
+        raise InputError(f"the range of '{vary}' is not given", "Add --from A --to B.")
+    if not math.isfinite(high - low) or low == high:
+        raise InputError("the range needs two different, finite ends", "Check --from and --to.")
+    return float(min(low, high)), float(max(low, high))

@@ -1,0 +1,105 @@
+import re
+from typing import Annotated, Any
+
+from typer import BadParameter, Exit, Option
+
+from dpsolve.api.studies import LECTURE_GRID, compare_as_asked
+from dpsolve.cli import streams
+from dpsolve.cli.options import FILE, NUMBER, Output, Solving, assignments, number
+from dpsolve.cli.progress import progress
+from dpsolve.errors import InputError, Place
+from dpsolve.model.options import METHODS, Options
+from dpsolve.views.comparison import label
+
+_NUMBERS = r"(?i)[-+−.,/\d_e]*(\d|inf)([-+−.,/\d_e]|inf)*"
+VARIADIC = {
+    "--gamma": _NUMBERS,
+    "--horizon": _NUMBERS,
+    "--method": r"(?i)(({}|all),?)+".format("|".join(METHODS)),
+    "--set": rf"{_NUMBERS}|\w+=.*",
+}
+MOST_HORIZONS = 10_000
+
+
+def command(
+    solving: Solving,
+    output: Output,
+    file: Annotated[str | None, FILE] = None,
+    gamma: Annotated[list[str] | None, Option(metavar="G...", help="Discounts: 0.5 0.9")] = None,
+    horizon: Annotated[list[str] | None, Option(metavar="T...", help="Horizons: 1 5 inf, or 1..10")] = None,
+    method: Annotated[list[str] | None, Option(metavar="M...", help=f"Of {' '.join(METHODS)}, or all.")] = None,
+    params: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=A,B", help="Values of a param. A list goes in [brackets].")
+    ] = None,
+    average: Annotated[bool, Option("--average", help="Optimise the long-run average per step.")] = False,
+) -> None:
+    """Solve under several settings and mark where the policies differ.
+
+    Every combination is solved. Without FILE, the problem is the lecture's 4x4 grid.
+
+    Examples:
+      dpsolve compare --gamma 0.5 0.9
+      dpsolve compare grid4x3 --set living=-2,-0.04
+      dpsolve compare forest --horizon 1 5 inf
+      dpsolve compare frozenlake --method vi gs pi
+    """
+    if file is None:
+        streams.say(f"No FILE was given, so this is the lecture's 4x4 grid ({LECTURE_GRID}).")
+    choices: dict[str, list[Any]] = {
+        "gamma": [value for word in _words(gamma) for value in _numbers(word, "--gamma")],
+        "horizon": [value for word in _words(horizon) for value in _numbers(word, "--horizon")],
+        "method": [word.lower() for word in _words(method)],
+    }
+    with progress(Options()) as watched:
+
+        def options(problem: Any, method: str | None) -> Options:
+            chosen = solving._replace(method=method).options(problem)
+            return chosen._replace(keep=output.keep(problem), progress=watched.progress)
+
+        comparison = compare_as_asked(file or LECTURE_GRID, choices, _params(params or []), average, options)
+    output.deliver(comparison)
+    failed = [trial for trial in comparison.trials if trial.failure]
+    if output.output or output.chosen_format != "text":  # a page on the screen has said it already
+        for trial in failed:
+            streams.say(f"{label(trial)}: {trial.failure}", "failed")
+    if failed:
+        raise Exit(2 if any(isinstance(trial.failure, InputError) for trial in failed) else 3)
+
+
+def _words(given: list[str] | None) -> list[str]:
+    return [word for text in given or () for word in text.replace(",", " ").split()]
+
+
+def _numbers(word: str, option: str) -> list[float]:
+    if option == "--horizon" and (span := re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", word)):
+        if not 0 < len(horizons := range(int(span[1]), int(span[2]) + 1)) <= MOST_HORIZONS:
+            raise InputError(f"{word} must rise, through at most {MOST_HORIZONS:,} horizons", place=Place(option))
+        return list(horizons)
+    try:
+        return [number(word)]
+    except BadParameter as mistake:
+        raise InputError(mistake.message, place=Place(option)) from None
+
+
+def _params(given: list[str]) -> dict[str, list[Any]]:
+    """A name may be repeated, and bare values go with the name before them."""
+    values: dict[str, list[Any]] = {}
+    name = ""
+    for text in given:
+        ((name, listed),) = assignments([f"{name}={text}" if name and "=" not in text else text]).items()
+        for item in _split(listed):
+            values.setdefault(name, []).append(number(item) if re.fullmatch(NUMBER, item) else item)
+        values.setdefault(name, [])
+    return values
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that are in no bracket."""
+    items, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth == 0:
+            items.append("")
+        else:
+            items[-1] += character
+    return [item.strip() for item in items if item.strip()]
