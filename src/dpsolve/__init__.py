@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dpsolve.api.policies import evaluate, explain, grade, simulate
     from dpsolve.api.problems import from_arrays, from_gymnasium, from_pairs, load, lqr, render, solve
-    from dpsolve.api.studies import compare, thresholds, turnpike
+    from dpsolve.api.studies import compare, plot, thresholds, turnpike
     from dpsolve.errors import InputError, NoAnswerError
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "grade",
     "load",
     "lqr",
+    "plot",
     "render",
     "simulate",
     "solve",

@@ -171,3 +171,8 @@ def test_an_action_has_one_column_however_its_pairs_are_coded():
     problem = dpsolve.from_pairs([0, 0, 1, 1], [0, 1, 1, 0], np.eye(2)[[0, 1, 0, 1]], reward=[1, 0, 2, 3], gamma=0)
     table = dpsolve.render(dpsolve.solve(problem), "csv", q=True).splitlines()
     assert table == ["state,value,action,q[0],q[1]", "0,1.0,0,1.0,0.0", "1,3.0,0,3.0,2.0"]
+
+
+def test_a_table_that_has_not_converged_says_so(cli):
+    assert cli("run grid4x4 --iterations 17 --format csv").err.endswith("17 iterations, error ≤ 8.4\n")
+    assert cli("run grid4x4 --format csv").err == ""

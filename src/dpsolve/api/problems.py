@@ -17,6 +17,8 @@ from dpsolve.views.style import Style
 if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRProblem
 
+FIRST_AND_LAST = Keep((range(SHOWN_SWEEPS + 1),), last=True)
+
 
 def load(
     source: str | Path,
@@ -173,7 +175,7 @@ def options_for(problem: "Problem | LQRProblem", **given: Any) -> Options:
 
 def usual_keep(problem: "Problem | LQRProblem") -> Keep:
     """The iterations from which a page chooses when the reader has not."""
-    return Keep((range(SHOWN_SWEEPS + 1),), last=True) if problem.kind == "lqr" or problem.drawable else Keep()
+    return FIRST_AND_LAST if problem.kind == "lqr" or problem.drawable else Keep()
 
 
 def _criterion(gamma: float | None, horizon: float | None, average: bool) -> Criterion:

@@ -54,6 +54,14 @@ def writable(path: Path | None) -> Path | None:
     return path
 
 
+def _drawable(path: Path | None) -> Path | None:
+    if path is not None:
+        from dpsolve.views.plots import check
+
+        check(path)
+    return writable(path)
+
+
 def complete_name(incomplete: str) -> list[str]:
     from dpsolve.build.load import bundled
 
@@ -130,7 +138,7 @@ class Output(NamedTuple):
         Path | None, Option("--output", "-o", metavar="PATH", help="Write to this file.", callback=writable)
     ] = None
     plot: Annotated[
-        Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.", callback=writable)
+        Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.", callback=_drawable)
     ] = None
 
     @property
@@ -141,6 +149,8 @@ class Output(NamedTuple):
     def style(self) -> Style:
         if self.digits is not None and self.sig is not None:
             raise InputError("--digits and --sig cannot both be given", "Choose decimals or significant figures.")
+        if self.plot and self.plot == self.output:
+            raise InputError("--output and --plot name the same file", "Choose another name.")
         page = streams.style_for(sys.stdout) if self.output is None and self.chosen_format == "text" else Style()
         show = _iterations(self.show) if self.show is not None else KEEP_ALL if self.trace else None
         asked = {name: value for name, value in self._asdict().items() if name in Style._fields}
@@ -154,6 +164,8 @@ class Output(NamedTuple):
             return KEEP_ALL
         if self.plot and (problem.kind == "lqr" or problem.drawable):
             return Keep((range(1000),), last=True)
+        if self.plot and self.plot.suffix.lower() == ".gif":
+            return problems.FIRST_AND_LAST
         return problems.usual_keep(problem) if self.chosen_format not in ("json", "csv") else Keep()
 
     def deliver(self, result: object) -> None:

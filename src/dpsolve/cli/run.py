@@ -1,7 +1,9 @@
+from dpsolve.cli import streams
 from dpsolve.cli.options import Changes, File, Output, Solving
 from dpsolve.cli.progress import progress
 from dpsolve.errors import NoAnswerError
 from dpsolve.solvers import solve
+from dpsolve.views.solution import verdict
 
 
 def command(file: File, changes: Changes, solving: Solving, output: Output) -> None:
@@ -22,3 +24,5 @@ def command(file: File, changes: Changes, solving: Solving, output: Output) -> N
             output.deliver(failure.solution)
         raise
     output.deliver(solution)
+    if output.chosen_format == "csv" and not solution.converged:  # the table itself has no place to say so
+        streams.say(verdict(solution)[0].text if problem.kind != "lqr" else "Not converged.")

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from dpsolve.views.json import Items, label_pieces
 from dpsolve.views.names import action_column, distinct
 from dpsolve.views.style import Style
 
+if TYPE_CHECKING:
+    from dpsolve.model.lqr import LQRSolution
 
-def data(solution: Solution, style: Style) -> dict[str, Any]:
+
+def opening_fields(solution: "Solution | LQRSolution") -> dict[str, Any]:
     problem, criterion = solution.problem, solution.problem.criterion
-    fields: dict[str, Any] = {
+    return {
         "kind": problem.kind,
         "criterion": criterion.name,
         "objective": problem.objective,
@@ -29,9 +32,12 @@ def data(solution: Solution, style: Style) -> dict[str, Any]:
         "method": solution.method,
         "converged": solution.converged,
         "iterations": solution.iterations,
-        "error_bound": solution.error_bound,
-        "discretised": problem.discretised,
     }
+
+
+def data(solution: Solution, style: Style) -> dict[str, Any]:
+    problem = solution.problem
+    fields = opening_fields(solution) | {"error_bound": solution.error_bound, "discretised": problem.discretised}
     if problem.start is not None:
         fields["start"] = {"index": problem.start, "value": solution.values[problem.start]}
     fields["states"] = state_items(problem)
