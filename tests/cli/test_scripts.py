@@ -96,6 +96,7 @@ def test_input_is_never_overwritten(cli, line):
         ("--format yaml", "--format"),
         ("--gama 0.9", "--gamma"),
         ("-o no/such/folder.csv", "no folder"),
+        ("-o figure.png", "Use --plot"),
         ("-o .", "is a folder"),
         ("--plot figure.bmp", ".png"),
     ],

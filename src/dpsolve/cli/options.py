@@ -14,7 +14,7 @@ from dpsolve.api import problems
 from dpsolve.cli import streams
 from dpsolve.cli.progress import status
 from dpsolve.errors import InputError, Place
-from dpsolve.model.options import KEEP_ALL, METHODS, Keep, Options
+from dpsolve.model.options import KEEP_ALL, METHODS, SHOWN_SWEEPS, Keep, Options
 from dpsolve.model.settings import Settings
 from dpsolve.views import render
 from dpsolve.views.style import Style
@@ -22,6 +22,8 @@ from dpsolve.views.style import Style
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
 ONLY_FORMAT = ("q", "trace", "show", "full", "digits", "sig", "plot")  # WITHOUT these, for a plain listing
+FIRST_AND_LAST = Keep((range(SHOWN_SWEEPS + 1),), last=True)
+PLOTTED = Keep((range(1000),), last=True)
 NUMBER = r"(?i)[-+−]?(\d[\d_]*\.?\d*|\.\d+)(e[-+]?\d+)?(/\d+)?|inf"  # the pattern of what `number` reads
 
 
@@ -151,6 +153,8 @@ class Output(NamedTuple):
             raise InputError("--digits and --sig cannot both be given", "Choose decimals or significant figures.")
         if self.plot and self.plot == self.output:
             raise InputError("--output and --plot name the same file", "Choose another name.")
+        if self.output and self.output.suffix.lower() in (".png", ".svg", ".pdf", ".gif"):
+            raise InputError(f"--output writes tables, not a figure such as {self.output}", "Use --plot for that.")
         page = streams.style_for(sys.stdout) if self.output is None and self.chosen_format == "text" else Style()
         show = _iterations(self.show) if self.show is not None else KEEP_ALL if self.trace else None
         asked = {name: value for name, value in self._asdict().items() if name in Style._fields}
@@ -158,15 +162,16 @@ class Output(NamedTuple):
 
     def keep(self, problem: Any) -> Keep:
         """The iterations that a solver must keep for this output."""
-        if (show := self.style.show) is not None:
+        show, drawable = self.style.show, problem.kind == "lqr" or problem.drawable
+        if show is not None and (show.ranges or not self.plot):
             return show
         if self.chosen_format == "csv" and problem.criterion.horizon is not None:
             return KEEP_ALL
-        if self.plot and (problem.kind == "lqr" or problem.drawable):
-            return Keep((range(1000),), last=True)
+        if self.plot and drawable:
+            return PLOTTED
         if self.plot and self.plot.suffix.lower() == ".gif":
-            return problems.FIRST_AND_LAST
-        return problems.usual_keep(problem) if self.chosen_format not in ("json", "csv") else Keep()
+            return FIRST_AND_LAST
+        return FIRST_AND_LAST if drawable and self.chosen_format not in ("json", "csv") else Keep()
 
     def deliver(self, result: object) -> None:
         streams.write(render(result, self.chosen_format, self.style), self.output)
@@ -178,17 +183,16 @@ class Output(NamedTuple):
 
 
 def _iterations(text: str) -> Keep:
-    spans, last = [], False
-    for word in text.lower().replace(" ", "").split(","):
-        if found := re.fullmatch(r"(\d{1,18})(?:(\.\.|-)(\d{1,18}|last|))?", word):
-            first, dots, end = found.groups()
-            span = range(int(first), 1 + (int(first) if not dots else int(end) if end.isdigit() else 2**62))
-            if span:
-                spans.append(span)
-                continue
-        if word not in ("all", "last", "none"):
-            mend = "Write for example 0..5,10,last or all or none."
-            raise InputError(f"'{word}' is not an iteration or a rising range of them", mend, Place("--show"))
-        spans += KEEP_ALL.ranges * (word == "all")
-        last |= word != "none"
-    return Keep(tuple(spans), last)
+    words = text.lower().replace(" ", "").split(",")
+    spans = tuple(_span(word) for word in words if word not in ("all", "last", "none"))
+    return KEEP_ALL if "all" in words else Keep(spans, last="last" in words)
+
+
+def _span(word: str) -> range:
+    """`3`, `3..5` or `3-5`; `3..` and `3..last` have no end."""
+    if found := re.fullmatch(r"(\d{1,18})(?:(?:\.\.|-)(\d{1,18}|last|))?", word):
+        first, last = found.groups(default=found[1])
+        if span := range(int(first), int(last) + 1 if last.isdigit() else sys.maxsize):
+            return span
+    mend = "Write for example 0..5,10,last or all or none."
+    raise InputError(f"'{word}' is not an iteration or a rising range of them", mend, Place("--show"))

@@ -3,7 +3,6 @@ from dpsolve.cli.options import Changes, File, Output, Solving
 from dpsolve.cli.progress import progress
 from dpsolve.errors import NoAnswerError
 from dpsolve.solvers import solve
-from dpsolve.views.solution import verdict
 
 
 def command(file: File, changes: Changes, solving: Solving, output: Output) -> None:
@@ -25,4 +24,6 @@ def command(file: File, changes: Changes, solving: Solving, output: Output) -> N
         raise
     output.deliver(solution)
     if output.chosen_format == "csv" and not solution.converged:  # the table itself has no place to say so
-        streams.say(verdict(solution)[0].text if problem.kind != "lqr" else "Not converged.")
+        from dpsolve.views.solution import verdict
+
+        streams.say("Not converged." if problem.kind == "lqr" else verdict(solution)[0].text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from dpsolve.views.tables import Layer, Scale, action_cells, grid, is_grid, valu
 # Unless the reader chooses, the tables of the steps hold about this many values in all.
 GRID_CELLS, LIST_CELLS = 1800, 630
 MOST_STAGES = 50
+NARROWEST_CELL = 5  # characters
 FEWEST_STEPS = 4  # fewer tell nothing
 
 Kept = TypeVar("Kept", Iteration, Stage)
@@ -31,43 +33,43 @@ class Step(NamedTuple):
 
 
 def steps(solution: Solution, sample: Sample, style: Style) -> Document:
-    switched = len({step.method for step in solution.trace}) > 1
     if solution.stages:
-        heading = "Backward induction: k steps to go, at time t"
+        heading, hint = "Backward induction: k steps to go, at time t", "--show all prints every stage."
         every = [_stage(stage, sample) for stage in _chosen(solution.stages[::-1], sample, style)]
-    else:
-        kept = _chosen(solution.trace, sample, style)
-        if switched and style.show is None:  # `auto` ends with a leap, whose table would only repeat the answer
-            kept = [step for step in kept if step.method == kept[0].method]
-        methods = dict.fromkeys("relative " * _is_relative(step, sample) + METHOD_NAMES[step.method] for step in kept)
-        heading = ", then ".join(methods)
-        heading = heading[:1].upper() + heading[1:]
+    elif solution.trace:
+        kept, hint = _chosen(solution.trace, sample, style), "--show all prints every iteration."
+        first, last = solution.trace[0].method, solution.trace[-1].method
+        if first != last and style.show is None:  # `auto` ends with a leap, whose table would repeat the answer
+            kept, hint = [step for step in kept if step.method == first], f"Finished by {METHOD_NAMES[last]}. {hint}"
+        methods = ", then ".join(dict.fromkeys(_method(step, sample) for step in kept))
+        heading = methods[:1].upper() + methods[1:]
         every = [_iteration(step, sample) for step in kept]
+    else:
+        return []
     page: Document = [Heading(heading), *_tables(every, sample, style)] if every else []
-    if (
-        style.show is None
-        and sample.whole
-        and (solution.trace or solution.stages)
-        and len(every) <= solution.iterations
-    ):
-        ending = f"Finished by {METHOD_NAMES[solution.trace[-1].method]}. " if switched else ""
-        page.append(Hint(f"{ending}--show all prints every {'stage' if solution.stages else 'iteration'}.", "muted"))
+    if style.show is None and sample.whole and len(every) <= solution.iterations:
+        page.append(Hint(hint, "muted"))
     return page
 
 
 def _chosen(kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
     if (show := style.show) is not None:
-        numbers = [step.to_go if isinstance(step, Stage) else step.k for step in kept]
-        return [
-            step for step, k in zip(kept, numbers, strict=True) if show.wants(k) or (show.last and step is kept[-1])
-        ]
-    states = sample.problem.states
-    room = (GRID_CELLS if is_grid(sample.problem) else LIST_CELLS) // len(states)
+        wanted = [show.wants(step.to_go if isinstance(step, Stage) else step.k) for step in kept]
+        wanted[-1] |= show.last
+        return list(compress(kept, wanted))
+    states, drawn = sample.problem.states, is_grid(sample.problem)
+    room = (GRID_CELLS if drawn else LIST_CELLS) // len(states)
     if all(isinstance(step, Stage) or step.policy is not None for step in kept):  # these are answers in themselves
-        count = min(4 * room, MOST_STAGES) * sample.whole
+        count = min(4 * room, MOST_STAGES)
+    elif drawn and NARROWEST_CELL * states.shape[1] > style.width:  # each would be split into parts
+        count = 0
     else:
-        count = min(room, SHOWN_SWEEPS + 1) * (not is_grid(sample.problem) or 5 * states.shape[1] <= style.width)
-    return list(kept[:-1][:count] + kept[-1:]) if count >= FEWEST_STEPS else []
+        count = min(room, SHOWN_SWEEPS + 1)
+    return list(kept[:-1][:count] + kept[-1:]) if count >= FEWEST_STEPS and sample.whole else []
+
+
+def _method(step: Iteration, sample: Sample) -> str:
+    return "relative value iteration" if _is_relative(step, sample) else METHOD_NAMES[step.method]
 
 
 def _stage(stage: Stage, sample: Sample) -> Step:
