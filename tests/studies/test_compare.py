@@ -2,7 +2,6 @@ import csv
 
 import pytest
 
-from dpsolve.api import studies
 from dpsolve.build.load import ProblemFile
 
 PAYS = """
@@ -53,10 +52,10 @@ def test_one_failure_keeps_the_others(cli):
 def test_the_model_is_built_once_unless_formulas_use_gamma(monkeypatch, tmp_path):
     builds, build = [], ProblemFile.build
     monkeypatch.setattr(ProblemFile, "build", lambda *given: builds.append(1) or build(*given))
-    studies.compare(gamma=[0.1, 0.5, 0.9], horizon=[2, 3], method=["auto", "vi"])
+    dpsolve.compare(gamma=[0.1, 0.5, 0.9], horizon=[2, 3], method=["auto", "vi"])
     assert len(builds) == 1
     (tmp_path / "p.yaml").write_text("kind: line\nstates: 1\nactions: [0]\ngamma: 0.5\nreward: 1 - gamma")
-    solutions = studies.compare(tmp_path / "p.yaml", gamma=[0.5, 0.9]).solutions
+    solutions = dpsolve.compare(tmp_path / "p.yaml", gamma=[0.5, 0.9]).solutions
     assert [solution.values[0] for solution in solutions] == pytest.approx([1, 1])
 
 

@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpsolve
-from dpsolve.api import studies
 
 
 def run(cli, transitions, more="", options=""):
@@ -76,7 +75,7 @@ def test_against_plain_backward_induction(seed):
     first, second = np.eye(n)[rng.integers(n, size=(2, actions, n))]
     P = np.where(rng.random((actions, n, 1)) < 0.7, first, (first + second) / 2)
     reward = rng.integers(-2, 3, (n, actions)).astype(float)
-    found = studies.turnpike(dpsolve.from_arrays(P, reward=reward, gamma=0.5, layout="ASS"))
+    found = dpsolve.turnpike(dpsolve.from_arrays(P, reward=reward, gamma=0.5, layout="ASS"))
     values = np.zeros(n)
     for T in range(1, 1213):
         values = (reward + (P @ values).T).max(axis=1)
@@ -85,7 +84,7 @@ def test_against_plain_backward_induction(seed):
 
 
 def test_scalar_lqr_with_noise_in_closed_form():
-    found = studies.turnpike(dpsolve.lqr(1, 1, 1, 1, W=2))
+    found = dpsolve.turnpike(dpsolve.lqr(1, 1, 1, 1, W=2))
     golden, P, constant = (1 + 5**0.5) / 2, 0, 0
     for _ in range(100):
         P, constant = 1 + P / (1 + P), constant + 2 * (P - golden)
@@ -97,7 +96,7 @@ def test_scalar_lqr_with_noise_in_closed_form():
 @pytest.mark.parametrize(("R", "horizon"), [(1, 200), (1e4, 4000)])
 def test_lqr_with_an_offset_against_a_long_horizon(R, horizon):
     given, x = {"A": 1, "B": 1, "Q": 1, "R": R, "c": [0.1], "P0": 3}, np.array([2.0])
-    found = studies.turnpike(dpsolve.lqr(**given))
+    found = dpsolve.turnpike(dpsolve.lqr(**given))
     assert found.steady_cost == pytest.approx(0.01 * R)
     assert found.resting[1] == pytest.approx([-0.1])
     long = dpsolve.solve(dpsolve.lqr(**given, horizon=horizon)).value(x) - horizon * found.steady_cost
@@ -105,7 +104,7 @@ def test_lqr_with_an_offset_against_a_long_horizon(R, horizon):
 
 
 def test_lqr_whose_terminal_cost_sees_a_rotation():
-    found = studies.turnpike(dpsolve.lqr([[0, 1], [-1, 0]], [0, 0], 0, 1, P0=np.diag([1, 0])))
+    found = dpsolve.turnpike(dpsolve.lqr([[0, 1], [-1, 0]], [0, 0], 0, 1, P0=np.diag([1, 0])))
     assert (found.period, found.offset) == (2, None)
 
 

@@ -167,13 +167,13 @@ def _fit(found: Margins, node_error: float) -> _Curves | None:
     series = np.tensordot(chebyshev.fitting(count), found.margin, 1)
     size, reach = found.size.max(axis=0), np.abs(series).sum(axis=0)
     # With one node there is no tail by which to measure the rounding.
-    tail = np.abs(series[-TAIL:]).max(axis=0) if count > 1 else RESOLVED / 4 * size
+    tail = np.abs(series[-TAIL:]).max(axis=0) if count > 1 else RESOLVED / 4 * size + found.error[0]
     noise = ROUNDING * size + 8 * tail + node_error * reach + np.finfo(float).tiny
     counts = np.abs(found.margin).max(axis=0) > noise
     counts[-1] = True
     rank, every = counts.argmax(axis=0), np.arange(pairs)
     matters = np.arange(ranks)[:, None] <= rank
-    if not (tail <= RESOLVED * size + 4 * node_error * reach)[matters].all():
+    if not (tail <= RESOLVED * size + 4 * (node_error * reach + found.error.min(axis=0)))[matters].all():
         return None
     return _Curves(series[:, rank, every], noise[rank, every], rank, ranks)
 

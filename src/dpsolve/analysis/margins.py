@@ -12,9 +12,9 @@ import numpy as np
 
 from dpsolve.analysis.matching import identities
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import Floats, Ints, offsets, owners
+from dpsolve.model.arrays import EPS, Floats, Ints, offsets, owners
 from dpsolve.model.layout import Column
-from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.problem import Problem
 from dpsolve.solvers import reporting, solve
@@ -27,6 +27,7 @@ _DECISIVE = 1e100  # stands for an infinite margin, which an end constraint give
 class Margins(NamedTuple):
     margin: Floats  # by rank and pair
     size: Floats  # of the terms behind each, to which its rounding is proportional
+    error: Floats  # by rank: the further rounding that long runs may gather
 
 
 class Choices:
@@ -133,19 +134,30 @@ def margins(models: list[Choices], policy: Ints, one_chain: bool = False) -> Mar
 
 def _for_ever(model: Choices, policy: Ints, chain: Chain) -> Margins:
     mdp, gamma = model.stages[0], model.problem.criterion.gamma
+
+    def margin(reward: Floats, values: Floats) -> Floats:
+        score = advantage(mdp, gamma, reward, values)[0]
+        return score - score[policy][mdp.state_of_pair]
+
     if not model.undiscounted:
-        ranks = [_rank(mdp, policy, gamma, mdp.reward, chain.discounted(mdp.reward[policy], gamma), 0.0)]
-    else:
-        gain, bias = chain.gain_and_bias(mdp.reward[policy])
-        second, scale = chain.gain_and_bias(-bias)[1], float(np.abs(mdp.reward[policy]).max())
-        terms = [(np.zeros(mdp.n_pairs), gain), (mdp.reward, bias), (-bias[mdp.state_of_pair], second)]
-        ranks = [_rank(mdp, policy, 1.0, reward, values, scale) for reward, values in terms]
-    return Margins(*map(np.array, zip(*ranks, strict=True)))
-
-
-def _rank(mdp: MDP, policy: Ints, gamma: float, reward: Floats, values: Floats, scale: float) -> tuple[Floats, Floats]:
-    score = advantage(mdp, gamma, reward, values)[0]
-    return score - score[policy][mdp.state_of_pair], np.abs(reward) + np.abs(values).max() + scale
+        values = chain.discounted(mdp.reward[policy], gamma)
+        size = np.abs(mdp.reward) + np.abs(values).max()
+        return Margins(margin(mdp.reward, values)[None], size[None], np.zeros((1, 1)))
+    gain, bias = chain.gain_and_bias(mdp.reward[policy])
+    second = chain.gain_and_bias(-bias)[1]
+    terms = [(np.zeros(mdp.n_pairs), gain), (mdp.reward, bias), (-bias[mdp.state_of_pair], second)]
+    scale = np.abs(mdp.reward[policy]).max()
+    sizes = [np.abs(reward) + np.abs(values).max() + scale for reward, values in terms]
+    # A step to an equal gain adds no rounding, so even a remote chance of a lower one tells.
+    runs, entries = mdp.entries(np.arange(mdp.n_pairs))
+    pair = owners(runs)
+    unequal = np.bincount(
+        pair, mdp.probability[entries] * (gain[mdp.next_state[entries]] != gain[mdp.state_of_pair[pair]])
+    )
+    sizes[0] *= unequal + unequal[policy][mdp.state_of_pair]
+    error = EPS * scale * chain._waits.max() ** np.arange(3)[:, None]
+    error[0] = 0
+    return Margins(np.array([margin(*term) for term in terms]), np.array(sizes), error)
 
 
 def _over_horizon(model: Choices, policy: Ints) -> Margins:
@@ -158,4 +170,4 @@ def _over_horizon(model: Choices, policy: Ints) -> Margins:
             values = q[policy[model.first_point_at[t] : model.first_point_at[t + 1]] - model.first_pair_at[t]]
             margin.append(np.nan_to_num(q - values[mdp.state_of_pair], posinf=_DECISIVE, neginf=-_DECISIVE))
         size.append(np.abs(mdp.reward) + np.abs(margin[-1]) + scale)
-    return Margins(np.concatenate(margin[::-1])[None], np.concatenate(size[::-1])[None])
+    return Margins(np.concatenate(margin[::-1])[None], np.concatenate(size[::-1])[None], np.zeros((1, 1)))

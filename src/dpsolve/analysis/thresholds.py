@@ -29,7 +29,7 @@ MOST_WHOLE_VALUES = 10_000
 NEAREST_TO_ONE = 1e-12  # of gamma
 INSET = 1e-10  # of a panel: at the very ends of the range a probability may be 0, which changes the model
 SCANNED_PANELS = 16
-_CLEARLY = 1e-9  # of the values
+_CLEARLY, _ROUNDING = 1e-9, 64 * EPS  # of the values
 
 
 class Family(NamedTuple):
@@ -108,17 +108,20 @@ def _cuts(family: Family, low: float, high: float) -> list[float]:
 
 
 def _runs(segments: Iterable[Segment], at: Callable[[float], Choices], progress: Progress | None) -> list[_Run]:
-    runs: list[_Run] = []
+    """Switches that rounding cannot tell apart count as one: each starts again from the runs before them all."""
+    runs, before = list[_Run](), list[_Run]()
+    latest = switch = (-math.inf, -math.inf)
     for segment in segments:
-        optimal, switch = _optimal(segment, at), segment.switch
-        if not runs:
-            runs.append(_Run(switch, np.empty(0, int), segment, optimal, optimal))
-            continue
-        run = _continued(runs[-1], segment, optimal, at)
-        if isinstance(run, _Break) and len(runs) > 1 and (switch[0] < runs[-1].switch[1] or switch == runs[-1].switch):
-            # Rounding cannot tell this change from the last, so they are one.
-            earlier = runs.pop().switch
-            switch = (max(switch[0], earlier[0]), earlier[1])
+        if segment.switch != latest:
+            if segment.switch[0] < latest[1]:
+                runs, switch = list(before), (min(max(switch[0], segment.switch[0]), switch[1]), switch[1])
+            else:
+                before, switch = list(runs), segment.switch
+            latest = segment.switch
+        optimal = _optimal(segment, at)
+        run = _continued(runs[-1], segment, optimal, at) if runs else _Break(np.empty(0, int), optimal)
+        if isinstance(run, _Break) and len(runs) > len(before) > 0:
+            runs = list(before)
             run = _continued(runs[-1], segment, optimal, at)
         if isinstance(run, _Break):
             runs.append(_Run(switch, run.changed, segment, run.alive, optimal))
@@ -175,7 +178,7 @@ def _infinite(segment: Segment, at: Callable[[float], Choices]) -> Bools:
     if segment.choices.problem.criterion.name != "total":
         return np.zeros(len(segment.policy), bool)
     gain, _, size = _long_run(segment.policy, segment, at)
-    return np.abs(gain) > 64 * EPS * size
+    return np.abs(gain) > _ROUNDING * size
 
 
 def _falls_behind(policy: Ints, segment: Segment, at: Callable[[float], Choices]) -> Bools:
@@ -186,7 +189,7 @@ def _falls_behind(policy: Ints, segment: Segment, at: Callable[[float], Choices]
         return np.ones(len(policy), bool)
     best_gain, best_bias, size = _long_run(segment.policy, segment, at)
     by_bias = (bias < best_bias - _CLEARLY * (size + np.abs(best_bias).max())) & ~_infinite(segment, at)
-    return (gain < best_gain - _CLEARLY * size) | by_bias
+    return (gain < best_gain - _CLEARLY * size) | (by_bias & (gain <= best_gain + _ROUNDING * size))
 
 
 def _policy(run: _Run) -> Ints:

@@ -14,6 +14,8 @@ from dpsolve.model.options import METHODS, Options, Progress
 from dpsolve.model.settings import Settings
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from dpsolve.model.comparison import Comparison
     from dpsolve.model.thresholds import Thresholds
     from dpsolve.model.turnpike import LQRTurnpike, Turnpike
@@ -147,6 +149,19 @@ def turnpike(
     from dpsolve.analysis.turnpike import finite_turnpike
 
     return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
+
+
+def plot(result: object, path: str | Path | None = None) -> "Figure | None":
+    """Save the figure of any result as .png, .svg, .pdf or .gif; or with no path, return it as matplotlib's `Figure`.
+
+    The iterations are drawn if they were kept: `solve(problem, trace=True)`.
+    """
+    from dpsolve.views import plots
+
+    if path is None:
+        return plots.figure(result)
+    plots.save(result, Path(path))
+    return None
 
 
 class _Models:

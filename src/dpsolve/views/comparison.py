@@ -10,7 +10,7 @@ from dpsolve.model.layout import Column
 from dpsolve.model.solution import Decisions, Solution
 from dpsolve.views import view_of
 from dpsolve.views.columns import constant
-from dpsolve.views.document import Cell, Document, Heading, Note, Panels, Table
+from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Panels, Table
 from dpsolve.views.names import criterion_words, state_names
 from dpsolve.views.sample import Sample
 from dpsolve.views.style import Style, bound, counted, significant
@@ -123,7 +123,8 @@ def _policies(comparison: Comparison, style: Style) -> Document:
     return [
         Heading(f"{counted(len(trials), 'policy', 'policies')}{_which(samples)}, each at its first setting"),
         *arrows(samples, policies),
-        Note(f"{MARK} differs from the policy before. --full draws every setting, with its values.", "muted"),
+        Note(f"{MARK} differs from the policy before", "muted"),
+        Hint("--full draws every setting, with its values."),
     ]
 
 

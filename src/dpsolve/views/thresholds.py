@@ -12,7 +12,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.thresholds import Change, Regime, Threshold, Thresholds
 from dpsolve.views.columns import column
 from dpsolve.views.comparison import MARK, arrows
-from dpsolve.views.document import Document, Heading, Note, Table
+from dpsolve.views.document import Document, Heading, Hint, Note, Table
 from dpsolve.views.names import criterion_words, level, state_names
 from dpsolve.views.sample import Sample
 from dpsolve.views.solution_data import policy_items
@@ -138,7 +138,7 @@ def _rows(threshold: Threshold, problem: Problem, style: Style) -> list[list[str
 def _policies(result: Thresholds, ends: list[str], style: Style) -> Document:
     shown = first_stage(result, ends)
     if not style.full and (len(shown) > DRAWN or not shown[0][1].problem.drawable):
-        return [Note("--full lists every change and draws every policy.", "muted")]
+        return [Hint("--full lists every change and draws every policy.")]
     samples = [Sample.of(regime.problem, style) for _, regime, _ in shown]
     policies = [(title, regime.decisions, changed) for title, regime, changed in shown]
     problem = shown[0][1].problem

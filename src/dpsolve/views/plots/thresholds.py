@@ -1,0 +1,39 @@
+"""The policy in each range."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dpsolve.model.thresholds import Thresholds
+from dpsolve.views.plots import maps
+from dpsolve.views.plots.canvas import heading, label, panels, spread
+from dpsolve.views.plots.curves import choices
+from dpsolve.views.plots.layers import Layer, draw
+from dpsolve.views.plots.solution import bands
+from dpsolve.views.style import Style
+from dpsolve.views.thresholds import boundaries, first_stage
+
+MOST_MAPS = 12
+
+
+def figure(result: Thresholds) -> Figure:
+    regimes, problem = result.regimes, result.regimes[0].problem
+    when = " at time 0" * (problem.criterion.horizon is not None)
+    title = heading(problem, f"optimal policy{when} by {result.name}" + " (not complete)" * (not result.complete))
+    if {regime.problem.states.shape for regime in regimes} == {(len(problem.states),)}:
+        actions = choices([(regime.problem, 0, regime.decisions.action) for regime in regimes])
+        drawn, axes = panels(len(actions) or 1, title, size=(6.5, 3.6))
+        edges = np.array([regimes[0].low, *result.at, regimes[-1].high])
+        for panel, choice in zip(axes, actions, strict=False):
+            maps.action_colours(panel, choice, partial(bands, panel, problem, edges))
+            # A window too narrow to have a colour still has its ticks.
+            panel.secondary_xaxis("top").set_ticks(result.at, [""] * len(result.at))
+            label(panel, "", f"{result.name} (ticks on top: thresholds)", problem.states.axes[0].name)
+        return drawn
+    shown = first_stage(result, boundaries(result, Style()))
+    title += f", {MOST_MAPS} of {len(shown)} ranges" * (len(shown) > MOST_MAPS)
+    layers = [
+        Layer(text, regime.problem, None, regime.decisions, marks) for text, regime, marks in spread(shown, MOST_MAPS)
+    ]
+    return draw(title, layers, marks="changed from the range before")[0]
