@@ -22,4 +22,4 @@ next:
   speed: speed + dt * (g * sin(angle) + torque)
   angle: angle + dt * next.speed
 cost: angle^2 + 0.1 * speed^2 + 0.01 * torque^2
-start: {angle: -pi, speed: 0}
+start: {angle: pi, speed: 0}

@@ -1,6 +1,8 @@
 """How much input is accepted. Each limit is checked before the memory or time that it guards is spent."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from dpsolve.errors import InputError, Place
 
@@ -10,9 +12,15 @@ TABLE_FILE_BYTES = 512 * MIB  # maps, and tables of numbers
 MODEL_FILE_BYTES = 4096 * MIB  # transition tables, and arrays once unpacked
 NESTING = 32
 ALIASED_VALUES = 2_000_000  # values that a file's aliases stand for, in all
+TABLE_NUMBERS = 50_000_000  # in all the tables that a file makes from its params
 STATES = 100_000_000
 ENTRIES = 2**31 - 1  # outcomes of all actions in all states, which 32 bits number
 HORIZON = 100_000_000
+VARIABLES = 30  # of a system: for each of the state, the action and the noise
+NOISE_VALUES = 5_000_000  # of one variable
+NORMAL_POINTS = 200
+CANDIDATE_PAIRS = 20_000_000_000  # that `require` is asked about
+WEIGHED_OUTCOMES = 50_000_000_000  # for one formula, after all sharing
 REPORTED_MISTAKES = 10
 
 # What building and solving take at their peak, in bytes.
@@ -42,6 +50,7 @@ def available_memory() -> float:
         return float("inf")
     import resource
 
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return installed if allowed == resource.RLIM_INFINITY else min(installed, allowed)
+    allowances = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    with suppress(OSError, ValueError):  # a container's share
+        allowances.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(allowance for allowance in allowances if allowance != resource.RLIM_INFINITY)

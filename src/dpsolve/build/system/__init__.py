@@ -51,7 +51,7 @@ def build(spec: SystemSpec, context: Context) -> Problem:
     elif block.final is not None:
         given = _Final(block.final, states) if _is_formula(block.final, system) else PerState(block.final, context, ())
         final = final_amounts(given, states.states, terminal, sign)
-    start = None if spec.start is None else StateFinder(states.states, context).state(spec.start)
+    start = None if spec.start is None else _StartFinder(states, context).state(spec.start)
     stages = Stages(states, terminal, amount, sign)
     stages.stage(0)
     access = _Access(stages)
@@ -113,6 +113,24 @@ class _Final(PerState):
 
     def over(self, states: States, needed: Bools, elsewhere: float = 0.0) -> Floats:
         return self.states.everywhere(self.term, needed).astype(float)
+
+
+class _StartFinder(StateFinder):
+    """Takes the nearest grid point of a continuous variable."""
+
+    def __init__(self, states: Pairs, context: Context) -> None:
+        super().__init__(states.states, context)
+        self.variables = states.system.states
+
+    def _level(self, index: int, text: Text) -> int:
+        state = self.variables[index]
+        if not state.continuous:
+            return super()._level(index, text)
+        value = state.confine(formula("x", source_of(text), x=self.context.number(text)), clip=False).value.data
+        point, fraction, beyond, _ = state.locate(np.atleast_1d(value))
+        if beyond.any() or fraction is None:
+            raise text.error(f"{text.shown} is outside the domain of '{state.name}', {state}")
+        return int(point[0] + (fraction[0] > 0.5)) % len(state.levels)
 
 
 class _Access:

@@ -15,14 +15,12 @@ from dpsolve.build.system.grouping import Groups, blocks, columns_of, group, in_
 from dpsolve.build.system.noise import Noise
 from dpsolve.build.system.pairs import Pairs
 from dpsolve.build.system.terms import Known, Term, evaluate, frontier, take
-from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints
+from dpsolve.spec import limits
 from dpsolve.spec.expression.values import Value
 
 if TYPE_CHECKING:
     from numpy.random import Generator
-
-MAX_OUTCOMES = 50_000_000_000  # visited, for one formula
 
 
 class Batch(NamedTuple):
@@ -52,25 +50,25 @@ class Expansion:
     def groups(self, pairs: Pairs) -> Groups | None:
         """Pairs that are bound to have the same outcomes; None if too few are alike for that to pay."""
         if len(pairs) <= grouping.CHUNK:
-            return in_case_order(self._alike(pairs))
+            return in_case_order(self.alike(pairs))
         # In a sample of m from n, if each pair has r others like it, about r m^2 / 2n of them meet one.
         some = pairs[sample(len(pairs), 20 * int(len(pairs) ** 0.5))]
-        if len(some) - len(self._alike(some).member) < 0.3 * len(some) ** 2 / (2 * len(pairs)):
+        if len(some) - len(self.alike(some).member) < 0.3 * len(some) ** 2 / (2 * len(pairs)):
             return None
         of_pair, members, count = np.empty(len(pairs), np.int32), [], 0
         for block in blocks(len(pairs)):
-            of_case, member = self._alike(pairs[block])
+            of_case, member = self.alike(pairs[block])
             of_pair[block] = of_case + count
             members.append(member + block.start)
             count += len(member)
         member = np.concatenate(members)
-        of_member, chosen = self._alike(pairs[member])
+        of_member, chosen = self.alike(pairs[member])
         order = np.argsort(member[chosen])
         number = np.empty(len(order), np.int32)
         number[order] = np.arange(len(order))
         return Groups(number[of_member].take(of_pair), member[chosen][order])
 
-    def _alike(self, pairs: Pairs) -> Groups:
+    def alike(self, pairs: Pairs) -> Groups:
         return group(columns_of(pairs.values(self.needed[0])), len(pairs))
 
     def batches(self, pairs: Pairs, spread: int = 1, generator: "Generator | None" = None) -> Iterator[Batch]:
@@ -98,7 +96,9 @@ class _Run(NamedTuple):
             return
         noise, last = plan.noise[drawn], drawn + 1 == len(plan.noise)
         width = noise.widest({**self.now, **known})
-        self._check_work(noise, width, 0 if self.generator else scale * count * width)
+        plan.system.note_size(noise.name, width)
+        if self.generator is None:
+            plan.system.check_work(scale * count * width, limits.WEIGHED_OUTCOMES, "outcomes would have to be weighed")
         for block in blocks(count, 1 if self.generator and noise.fixed else width * (self.spread if last else 1)):
             part = {term: take(value, block, (count,)) for term, value in known.items()}
             rows = block.stop - block.start
@@ -142,14 +142,6 @@ class _Run(NamedTuple):
                 kept = {term: take(value, member, origin.shape) for term, value in kept.items()}
                 origin, weight = origin[member], np.bincount(of_case, weight).astype(float, copy=False)
         return origin, weight, kept
-
-    def _check_work(self, noise: Noise, width: int, outcomes: float) -> None:
-        system = self.plan.system
-        system.note_size(noise.name, width)
-        if outcomes > MAX_OUTCOMES:
-            place, mend = system.what_to_shrink()
-            cause = f"the model is too large: about {outcomes:.2g} outcomes would have to be weighed"
-            raise InputError(f"{cause}, and the limit is {MAX_OUTCOMES:.0e}", mend, place)
 
 
 def _in_working_order(system: System, roots: Sequence[Term]) -> list[Noise]:

@@ -9,12 +9,11 @@ from dpsolve.build.system.domains import Domain, StateVariable, distinct, fixed_
 from dpsolve.build.system.names import Names, restrict, sound, source_of
 from dpsolve.build.system.noise import Noise, listed_values
 from dpsolve.build.system.terms import Level, Term, formula, variable
-from dpsolve.errors import Place, did_you_mean
+from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.spec import limits
 from dpsolve.spec.located import Items, Node, Text
 from dpsolve.spec.system import SystemSpec
 
-MAX_VARIABLES = 30  # of each of state, action and noise
 BEFORE_NOISE = (Level.TIME, Level.STATE, Level.ACTION)
 
 
@@ -49,9 +48,15 @@ class System:
             self.require = formula("a and b", source, a=condition, b=self.require) if self.require else condition
 
     def check_size(self, states: int, pairs: float, entries: float) -> None:
-        limits.check_model_size(states, int(pairs), int(entries), *self.what_to_shrink())
+        limits.check_model_size(states, int(pairs), int(entries), *self._what_to_shrink())
 
-    def what_to_shrink(self) -> tuple[Place, str]:
+    def check_work(self, count: float, limit: int, what: str) -> None:
+        if count > limit:
+            place, mend = self._what_to_shrink()
+            cause = f"the model is too large: about {count:.2g} {what}, and the limit is {limit:.2g}"
+            raise InputError(cause, mend, place)
+
+    def _what_to_shrink(self) -> tuple[Place, str]:
         ranked = sorted(self.sizes, key=lambda name: -self.sizes[name])
         others = ", ".join(f"'{name}' {self.sizes[name]:,.0f}" for name in ranked[1:4])
         mend = f"Shrink '{ranked[0]}', which takes {self.sizes[ranked[0]]:,.0f} values"
@@ -65,7 +70,9 @@ class System:
         for name, domain in domains.items():
             restrict(domain.terms, (), self.spec.states[name], "the domain of a state")
             distinct(domain, strict=True)
-            self.note_size(name, min(float(sound(domain.size).value.data), 1e30))
+            self.note_size(name, size := float(sound(domain.size).value.data))
+            if size == math.inf:
+                raise domain.source.error(f"'{name}' has infinitely many values", "End it where it is seldom reached.")
         count = math.prod(max(int(size), 1) for size in self.sizes.values())
         self.check_size(count, count, count)
         return [self._state(name, domain) for name, domain in domains.items()]
@@ -129,8 +136,8 @@ def _names(spec: SystemSpec, context: Context) -> Names:
     if not spec.states:
         raise spec.error("states", "a system needs a state variable", "Add one, as in 'stock: 0..10'.")
     for key, variables in (("states", spec.states), ("actions", spec.actions), ("noise", spec.noise)):
-        if len(variables) > MAX_VARIABLES:
-            raise spec.error(key, f"'{key}' has {len(variables):,} variables, and the limit is {MAX_VARIABLES}")
+        if len(variables) > limits.VARIABLES:
+            raise spec.error(key, f"'{key}' has {len(variables):,} variables, and the limit is {limits.VARIABLES}")
     names = Names(context, [*spec.states, *spec.actions, *spec.noise, *spec.let])
     # A `let` of params alone may size a state, so these are defined from the start.
     names.definitions |= {name: partial(names.link, text) for name, text in spec.let.items()}

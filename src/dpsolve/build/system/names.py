@@ -20,7 +20,9 @@ _LEVEL_NAMES = {Level.TIME: "the time", Level.STATE: "the state", Level.ACTION: 
 
 def source_of(node: Node) -> Source:
     """Where a value was written, as formulas keep it."""
-    text = str(node) if isinstance(node, Text) else node.source.line(node.line)[node.column : node.column + 200]
+    text = str(node) if isinstance(node, Text) else "{...}"
+    if isinstance(node, Items):
+        text = f"[{', '.join(source_of(item).whole for item in node[:30])}]"
     return Source(text, node.place, 0, len(text))
 
 

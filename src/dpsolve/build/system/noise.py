@@ -1,6 +1,7 @@
 """Distributions. Each draws a `digit` 0, 1, ... of which the noise variable is then a formula."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from dpsolve.build.system.names import Names, sound, source_of
 from dpsolve.build.system.terms import Known, Level, Term, evaluate, failure, formula, spoilt, variable
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.model.arrays import EPS, Floats
+from dpsolve.spec import limits
 from dpsolve.spec.expression import fault_error
 from dpsolve.spec.expression.operations import lgamma
 from dpsolve.spec.expression.values import Array, Fault, Value, find, show
@@ -20,8 +22,6 @@ from dpsolve.spec.located import Fields, Items, Node, Text
 from dpsolve.spec.system import DISTRIBUTIONS
 
 TAIL = 1e-12
-MAX_WIDTH = 5_000_000  # values of one noise variable
-MAX_NORMAL_POINTS = 200
 _COMPANION = {"values": "p", "normal": "points"}
 _FORMS = "Write {value: probability, ...}, or a distribution such as {poisson: 4}."
 
@@ -50,8 +50,8 @@ class Noise:
     def widest(self, known: Known) -> int:
         [width] = evaluate([self.width], known)
         widest = np.max(np.where(spoilt([width]), 1, width.data), initial=1)
-        if widest > MAX_WIDTH:
-            cause = f"the model is too large: '{self.name}' takes {widest:,.0f} values, and the limit is {MAX_WIDTH:,}"
+        if widest > limits.NOISE_VALUES:
+            cause = f"'{self.name}' takes {widest:,.0f} values, and the limit is {limits.NOISE_VALUES:,}"
             raise self.name.error(cause, "Count it in larger units, or use a normal distribution.")
         return int(widest)
 
@@ -123,7 +123,7 @@ def listed_values(node: Node) -> Iterator[Node]:
 def _read_law(node: Node, names: Names) -> Law:
     source = source_of(node)
     if not isinstance(node, Fields):
-        chances = names.link(node) if isinstance(node, Text) and ".." not in node else None
+        chances = names.link(node) if isinstance(node, Text) and not re.search(r"\.\.|\(", node) else None
         if chances is None or len(chances.value.keys) != 1 or chances.value.keys[0] is None:
             raise node.error("this is not a distribution", _FORMS)
         return Law(listed(formula("keys", source, keys=chances.value.keys[0]), source), [chances])
@@ -161,8 +161,8 @@ def _given(domain: Domain, chances: Term, node: Node) -> Law:
     if chances.value.labelled:
         raise node.error("probabilities are numbers, but there is a label among these")
     if keys is None:
-        cause = f"must go with {length} values, one for each probability"
-        return Law(domain, [_checked(chances, f"x == {length}", domain.size, node, cause)])
+        cause = f"has {length} probabilities, which is not the number of values"
+        return Law(domain, [_checked(chances, f"x == {length}", domain.size, node, cause, "Give one for each.")])
     if all(term.level == Level.CONSTANT for term in domain.terms) and "items" in domain.parts:
         found = find(domain.parts["items"].value.data, keys)[1]
         if not found.all():
@@ -220,7 +220,7 @@ def _normal(node: Fields, names: Names) -> Law:
     source = source_of(node)
     (mean, _), (sd, sd_node) = _arguments(node.field("normal"), names, "{normal: [mean, sd], points: 7}")
     sd = sound(_checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))
-    points = names.context.whole(node.field("points"), 1, MAX_NORMAL_POINTS, "points") if "points" in node else 7
+    points = names.context.whole(node.field("points"), 1, limits.NORMAL_POINTS, "points") if "points" in node else 7
     scores, weights = hermegauss(points)
     parts = {"mean": mean, "sd": sd, "scores": formula("x", source, x=scores)}
     domain = Domain(formula(str(points), source), "mean + sd * scores[digit]", parts, source, continuous=True)

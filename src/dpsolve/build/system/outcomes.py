@@ -76,7 +76,7 @@ class _Witness:
     def __init__(self, pair: Pairs, expansion: Expansion, batch: Batch) -> None:
         self.pair, self.expansion, self.batch = pair, expansion, batch
 
-    def first(self, cases: Bools) -> tuple[str, list[float]] | None:
+    def first(self, cases: Bools | np.bool_) -> tuple[str, list[float]] | None:
         """The first possible outcome among these: its description, and the value of each formula in it."""
         shape = self.batch.probability.shape
         if not (cases := cases & (self.batch.probability > 0)).any():
@@ -127,7 +127,7 @@ def _off_the_domain(witness: _Witness, motion: Motion, landing: Landing) -> Inpu
     for axis, state in enumerate(motion.variables):
         _, _, beyond, between = state.locate(np.atleast_2d(witness.batch.values[axis].data))
         for cases in (beyond, between):
-            if found := witness.first(~landing.ended & np.asarray(cases)):
+            if found := witness.first(~landing.ended & cases):
                 where, value = found[0], found[1][axis]
                 mend = "Limit the action or the formula, or add 'outside: clip' or 'outside: forbid'."
                 if state.term.value.labelled or is_label(np.asarray(value)):

@@ -1,23 +1,21 @@
 """States and the actions that they offer, as arrays on which formulas are evaluated."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 
 from dpsolve.build.system.formulas import System
-from dpsolve.build.system.grouping import blocks, scattered
-from dpsolve.build.system.terms import Known, Level, Term, evaluate, frontier, spoilt, take
-from dpsolve.errors import InputError
+from dpsolve.build.system.grouping import blocks
+from dpsolve.build.system.terms import Known, Term, evaluate, frontier, spoilt, take
 from dpsolve.model.arrays import Bools, Ints
 from dpsolve.model.layout import States
 from dpsolve.spec import limits
 from dpsolve.spec.expression import fault_error
 from dpsolve.spec.expression.values import Array, Value, show
-
-MAX_CANDIDATES = 20_000_000_000  # pairs that `require` is asked about
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +41,24 @@ class Pairs:
     def values(self, roots: Sequence[Term], given: Known | None = None) -> list[Value]:
         """What depends on the state alone, or on one action alone, is worked out once for each of its values."""
         known = self.now | dict(given or {})
-        if parts := frontier(roots, lambda term: term.level == Level.STATE):
-            known |= self._once_each(parts, self.state, self._state_variables)
-        for action, digit in zip(self.system.actions, self.digits, strict=False):
-            own = {action.digit, self.system.time}
-            if parts := frontier(roots, lambda term: term.uses <= own):  # noqa: B023
-                known |= self._once_each(parts, digit, lambda digits, _: {action.digit: Value(digits * 1.0)})  # noqa: B023
+        of_state, *of_actions = _separable(self.system, tuple(roots))
+        known |= self._once_each(of_state, self.state, self._state_variables)
+        for parts, action, digit in zip(of_actions, self.system.actions, self.digits, strict=False):
+            known |= self._once_each(parts, digit, partial(_digit_variable, action.digit))
         return evaluate(roots, known)
 
-    def _once_each(self, parts: list[Term], numbers: Ints, variables: Any) -> dict[Term, Value]:
+    def _once_each(self, parts: list[Term], numbers: Ints, variables: Callable[[Ints, list[Term]], Known]) -> Known:
+        if not parts:
+            return {}
         low, high = (int(numbers.min()), int(numbers.max()) + 1) if len(numbers) > 256 else (0, len(numbers))
-        used = frozenset().union(*(part.uses for part in parts))
         if 2 * (high - low) >= len(numbers):
-            return dict(zip(parts, evaluate(parts, self.now | variables(numbers, used)), strict=True))
-        values, index = evaluate(parts, self.now | variables(np.arange(low, high), used)), numbers - np.intp(low)
+            return dict(zip(parts, evaluate(parts, {**self.now, **variables(numbers, parts)}), strict=True))
+        values = evaluate(parts, {**self.now, **variables(np.arange(low, high), parts)})
+        index = numbers - np.intp(low)
         return {part: take(value, index, (high - low,)) for part, value in zip(parts, values, strict=True)}
 
-    def _state_variables(self, states: Ints, used: frozenset[Term]) -> dict[Term, Value]:
+    def _state_variables(self, states: Ints, parts: list[Term]) -> Known:
+        used = frozenset().union(*(part.uses for part in parts))
         known = {self.system.state_number: Value(states * 1.0)} if self.system.state_number in used else {}
         rest = states if self.states.cells is None else self.states.cells[states]
         for variable in reversed(self.system.states):
@@ -82,6 +81,17 @@ class Pairs:
         parts = [self[block].checked(term, True if needed is None else needed[block]) for block in blocks(len(self))]
         return np.concatenate(parts) if parts else np.zeros(0)
 
+    def choices(self) -> Ints:
+        """The number of values of the next action variable."""
+        action = self.system.actions[len(self.digits)]
+        counts = self.checked(action.size)
+        most = counts.max(initial=0)
+        self.system.note_size(action.name, most)
+        if most > limits.ENTRIES:
+            cause = f"the model is too large: '{action.name}' takes {most:,.0f} values"
+            raise action.name.error(f"{cause} where {self.describe(int(counts.argmax()))}", "Narrow its bounds.")
+        return counts.astype(np.int64)
+
     def describe(self, pair: int, noise: Mapping[str, float] | None = None) -> str:
         system = self.system
         terms = {state.name: state.term for state in system.states}
@@ -92,34 +102,36 @@ class Pairs:
         return ", ".join([*when, *(f"{name} = {show(item)}" for name, item in items.items())])
 
 
-def offered(states: Pairs, require: bool = True) -> Pairs:
-    """Every action within its bounds that meets `require`, by state and then by the order of the variables."""
+@lru_cache(256)
+def _separable(system: System, roots: tuple[Term, ...]) -> list[list[Term]]:
+    """The parts of some formulas that depend on the state alone, and on each action variable alone."""
+    alone = [{system.state_number, *(state.term for state in system.states)}, *({a.digit} for a in system.actions)]
+    return [frontier(roots, partial(_only_uses, variables | {system.time})) for variables in alone]
+
+
+def _only_uses(variables: set[Term], term: Term) -> bool:
+    return term.uses <= variables
+
+
+def _digit_variable(digit: Term, digits: Ints, parts: list[Term]) -> Known:
+    return {digit: Value(digits * 1.0)}
+
+
+def offered(states: Pairs, condition: Term | None, forecast: Callable[[], None] = lambda: None) -> Pairs:
+    """Every action within its bounds that meets the condition. `forecast` is called once they prove to be many."""
     system, found, total = states.system, [], 0
-    condition = system.require if require else None
     for block in blocks(len(states)):
         for pairs in _extended(states[block]):
             found.append(pairs[np.flatnonzero(pairs.checked(condition))] if condition else pairs)
             total += len(found[-1])
-            if len(found) == 8:
-                _check_forecast(states)
+            if len(found) == 16:
+                forecast()
             if len(found) % 64 == 0:
-                system.check_size(len(states.states), total, 0)
+                system.check_size(len(states.states), total, total)
     empty = np.zeros(0, np.int32)
     state = np.concatenate([empty, *(pairs.state for pairs in found)])
     digits = (np.concatenate([empty, *(pairs.digits[i] for pairs in found)]) for i in range(len(system.actions)))
     return replace(states, state=state, digits=tuple(digits))
-
-
-def _counts(pairs: Pairs) -> Ints:
-    """The number of values of the next action variable."""
-    action = pairs.system.actions[len(pairs.digits)]
-    counts = pairs.checked(action.size)
-    most = counts.max(initial=0)
-    pairs.system.note_size(action.name, most)
-    if most > limits.ENTRIES:
-        cause = f"the model is too large: '{action.name}' takes {most:,.0f} values"
-        raise action.name.error(f"{cause} where {pairs.describe(int(counts.argmax()))}", "Narrow its bounds.")
-    return counts.astype(np.int64)
 
 
 def _extended(pairs: Pairs) -> Iterator[Pairs]:
@@ -128,7 +140,7 @@ def _extended(pairs: Pairs) -> Iterator[Pairs]:
     if len(pairs.digits) == len(actions):
         yield pairs
         return
-    counts = _counts(pairs)
+    counts = pairs.choices()
     ends = np.cumsum(counts)
     starts = ends - counts
     if not ends[-1]:
@@ -142,27 +154,8 @@ def _extended(pairs: Pairs) -> Iterator[Pairs]:
         yield from _extended(replace(pairs, state=state, digits=(*digits, digit)))
 
 
-def _check_forecast(states: Pairs, draws: int = 4096) -> None:
-    """Knuth's estimate of the size of a tree, from random paths through it."""
-    system = states.system
-    pairs = states[(scattered(draws) * len(states)).astype(np.intp)]
-    weight = np.full(draws, len(states) / draws)
-    for depth in range(len(system.actions)):
-        counts = _counts(pairs)
-        digit = (scattered(len(pairs), depth + 1) * counts).astype(np.int32)
-        pairs, weight = replace(pairs, digits=(*pairs.digits, digit))[counts > 0], (weight * counts)[counts > 0]
-    kept = weight[pairs.checked(system.require)].sum() if system.require else weight.sum()
-    system.check_size(len(states.states), kept, 0)
-    if weight.sum() > MAX_CANDIDATES:
-        place, mend = system.what_to_shrink()
-        cause = f"the model is too large: 'require' would test about {weight.sum():.2g} state-action pairs"
-        raise InputError(f"{cause}, and the limit is {MAX_CANDIDATES:.0e}", mend, place)
-
-
 def radices(pairs: Pairs) -> tuple[int, ...]:
     """An action's code is its digits read as one number, in these bases."""
     bases = tuple(int(digit.max(initial=0)) + 1 for digit in pairs.digits)
-    if math.prod(bases) > limits.ENTRIES:
-        place, mend = pairs.system.what_to_shrink()
-        raise InputError(f"the model is too large: its actions combine in {math.prod(bases):,} ways", mend, place)
+    pairs.system.check_work(math.prod(bases), limits.ENTRIES, "combinations of the action variables")
     return bases

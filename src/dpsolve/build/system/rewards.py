@@ -7,7 +7,7 @@ import numpy as np
 
 from dpsolve.build.system.expansion import Expansion
 from dpsolve.build.system.formulas import System
-from dpsolve.build.system.grouping import blocks
+from dpsolve.build.system.grouping import Groups, blocks
 from dpsolve.build.system.pairs import Pairs
 from dpsolve.build.system.terms import Level, Term, below, formula, frontier, operation, spoilt, variable
 from dpsolve.model.arrays import EPS, Floats, Ints
@@ -92,8 +92,7 @@ def _combined(term: Term, args: list[tuple[Term, Term | None]]) -> tuple[Term, T
     return mean, formula(rule, term.source, **parts)
 
 
-def means(expansion: Expansion, pairs: Pairs) -> Means:
-    groups = expansion.groups(pairs)
+def means(expansion: Expansion, pairs: Pairs, groups: Groups | None) -> Means:
     members = pairs[groups.member] if groups else pairs
     mean, size, rows = np.zeros((3, len(members)))
     for origin, probability, [value], _ in expansion.batches(members):

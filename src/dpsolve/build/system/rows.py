@@ -30,20 +30,23 @@ class Table(NamedTuple):
 
 
 class Rows(NamedTuple):
+    """`cell` and `probability` may go on past the last row: room for terminal states that spares a copy."""
+
     of_pair: Ints | None
     start: Ints
     cell: Ints  # one past the box of states, where the run ends
     probability: Floats
 
 
-def tabulate(motion: Motion, pairs: Pairs) -> Table:
-    groups = motion.expansion.groups(pairs)
+def tabulate(motion: Motion, pairs: Pairs, groups: Groups | None) -> Table:
     members, room = pairs[groups.member] if groups else pairs, 0
     if len(members) > 2000:
         some = sample(len(members), 200)
-        room = len(_tabulate(motion, members[some], 0).cell) * len(members) // len(some)
+        room = int(_tabulate(motion, members[some], 0).start[-1]) * len(members) // len(some)
         motion.system.check_size(len(pairs.states), len(pairs), room)
-    return _tabulate(motion, members, room + room // 4)._replace(of_pair=groups.of_case if groups else None)
+    return _tabulate(motion, members, room + room // 4 + len(pairs.states) + 1)._replace(
+        of_pair=groups.of_case if groups else None
+    )
 
 
 def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
@@ -64,14 +67,17 @@ def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
         used = begun.start + len(cell)
         if used > len(cells):
             motion.system.check_size(len(pairs.states), len(pairs), used)
-            cells, chances = (_grown(array[: begun.start], 2 * used) for array in (cells, chances))
+            cells, chances = (with_room(array, begun.start, 2 * used) for array in (cells, chances))
         cells[begun.start : used], chances[begun.start : used] = cell, chance
-    return Table(None, offsets(lengths), cells[:used], chances[:used], ended, beyond, broken)
+    return Table(None, offsets(lengths), cells, chances, ended, beyond, broken)
 
 
-def _grown(array: Array, room: int) -> Array:
+def with_room(array: Array, used: int, room: int) -> Array:
+    """An array of this length that starts with the same `used` items."""
+    if room <= len(array):
+        return array[:room]
     larger = np.empty(room, array.dtype)
-    larger[: len(array)] = array
+    larger[:used] = array[:used]
     return larger
 
 
@@ -112,7 +118,8 @@ def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int
     lengths += ended > 0
     pairs.system.check_size(len(pairs.states), len(every), lengths.sum())
     start = offsets(lengths.astype(np.int32))
-    cells, chances = np.empty(start[-1], np.int32), np.empty(start[-1])
+    room = int(start[-1]) + len(pairs.states) + 1
+    cells, chances = np.empty(room, np.int32), np.empty(room)
     for block in blocks(len(ended), int(start[-1]) // max(len(ended), 1)):
         ends, cell, chance = _product(tables, [factor[block] for factor in factors])
         if (stops := np.flatnonzero(ended[block])).size:

@@ -3,22 +3,25 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from dpsolve.build.system.expansion import Expansion
+from dpsolve.build.system.forecast import check_forecast
+from dpsolve.build.system.grouping import Groups
 from dpsolve.build.system.landing import Motion, independent_motions
 from dpsolve.build.system.outcomes import blame_amount, blame_motion
 from dpsolve.build.system.pairs import Pairs, offered, radices
 from dpsolve.build.system.rewards import Expectation, Means, means
-from dpsolve.build.system.rows import Rows, multiply, tabulate
+from dpsolve.build.system.rows import Rows, multiply, tabulate, with_room
 from dpsolve.build.system.terms import Term, gather_sure_parts
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Ints, gather, offsets
 from dpsolve.model.mdp import MDP, NO_ACTION
 
-KEPT_ITEMS = 10_000_000  # pairs and entries, in all the stages that are kept for a second use
+KEPT_ITEMS = 4_000_000  # pairs and entries, in all the stages that are kept for a second use
 
 _Part = TypeVar("_Part")
 
@@ -58,8 +61,17 @@ class Stages:
             self._timeless[key] = make()
         return self._timeless[key]
 
+    def _groups(self, expansion: Expansion, pairs: Pairs, every_pair: bool = True) -> Groups | None:
+        make = partial(expansion.groups, pairs)
+        return self._once((expansion, "groups"), expansion.needed[0], make) if every_pair else make()
+
+    def _allowed(self, pairs: Pairs) -> Bools:
+        return self.expectation.over(pairs, lambda part: means(part, pairs, None))[0] != -self.sign * np.inf
+
     def _offered(self, t: int) -> Pairs:
-        pairs = replace(self._once("pairs", (), lambda: offered(replace(self.acting, t=t))), t=t)
+        states = replace(self.acting, t=t)
+        forecast = partial(check_forecast, states, self.motions, self._allowed)
+        pairs = replace(self._once("pairs", (), lambda: offered(states, self.system.require, forecast)), t=t)
         if t * self.offers_vary not in self._radices:
             self._radices[t * self.offers_vary] = radices(pairs)
         return pairs
@@ -83,7 +95,7 @@ class Stages:
         pairs = self._offered(t)
 
         def means_of(part: Expansion) -> Means:
-            return self._once(part, part.roots, lambda: means(part, pairs))
+            return self._once(part, part.roots, lambda: means(part, pairs, self._groups(part, pairs)))
 
         reward, rounding = self._once("amounts", [self.amount], lambda: self.expectation.over(pairs, means_of))
         _, kept, mdp = self._moves(pairs, reward != -self.sign * np.inf)
@@ -101,7 +113,7 @@ class Stages:
         if self._last_moves and np.array_equal(self._last_moves.asked, asked):
             return self._last_moves
         kept: Ints | slice = slice(None) if asked.all() else np.flatnonzero(asked)
-        within, rows = self._rows(pairs[kept])
+        within, rows = self._rows(pairs[kept], bool(asked.all()))
         if within is not None:
             kept = np.flatnonzero(asked)[within]
         moves = _Moves(asked, kept, self._assemble(pairs, asked, pairs[kept], rows))
@@ -109,9 +121,9 @@ class Stages:
             self._last_moves = moves
         return moves
 
-    def _rows(self, pairs: Pairs) -> tuple[Ints | None, Rows]:
+    def _rows(self, pairs: Pairs, every_pair: bool) -> tuple[Ints | None, Rows]:
         """Which pairs stay within the states (None if all do), and their rows, by state number."""
-        tables = [tabulate(motion, pairs) for motion in self.motions]
+        tables = [tabulate(motion, pairs, self._groups(motion.expansion, pairs, every_pair)) for motion in self.motions]
         forbid, kept = self.system.spec.outside == "forbid", None
         if any(table.beyond.any() or table.broken.any() for table in tables):
             # What the other variables would do does not matter if the run is sure to end.
@@ -128,7 +140,7 @@ class Stages:
     def _skip_excluded(self, pairs: Pairs, kept: Ints | None, rows: Rows) -> tuple[Ints | None, Rows]:
         count = len(pairs.states)
         number = np.append(pairs.states.boxed(np.arange(count, dtype=np.int32), -1), np.int32(count))
-        rows = rows._replace(cell=number[rows.cell])
+        rows = rows._replace(cell=number[rows.cell[: rows.start[-1]]])
         if rows.cell.min(initial=0) >= 0:
             return kept, rows
         good_row = np.minimum.reduceat(rows.cell, rows.start[:-1]) >= 0
@@ -153,12 +165,14 @@ class Stages:
         of_pair, start, next_state, probability = rows
         if of_pair is not None and len(start) - 1 == len(pairs):
             of_pair = None  # groups are numbered in the order of their pairs
-        if (loops := np.flatnonzero(idle).astype(np.int32)).size:
+        loops, used = np.flatnonzero(idle), int(start[-1])
+        next_state, probability = (with_room(array, used, used + len(loops)) for array in (next_state, probability))
+        if len(loops):
             at, count = first_pair[loops], np.arange(len(loops), dtype=np.int32)
             of_pair = np.arange(len(pairs), dtype=np.int32) if of_pair is None else of_pair
             action, of_pair = np.insert(action, at, NO_ACTION), np.insert(of_pair, at, len(start) - 1 + count)
-            start, first_pair = np.append(start, start[-1] + 1 + count), offsets(np.maximum(counts, 1))
-            next_state, probability = np.append(next_state, loops), np.append(probability, np.ones(len(loops)))
+            start, first_pair = np.append(start, used + 1 + count), offsets(np.maximum(counts, 1))
+            next_state[used:], probability[used:] = loops, 1.0
         return MDP(first_pair, action, np.empty(len(action)), of_pair, start, next_state, probability)
 
     def _no_action(self, state: int, offers: Pairs, asked: Bools) -> InputError:
@@ -168,7 +182,7 @@ class Stages:
             key, why = "outside", "each one can lead outside the states"
         elif own.any():
             key, why = spec.objective, f"an infinite {spec.objective} forbids each one"
-        elif spec.require is not None and len(offered(alone, require=False)):
+        elif spec.require is not None and len(offered(alone, None)):
             key, why = "require", "none meets 'require'"
         else:
             key, why = "actions", "the bounds leave none"

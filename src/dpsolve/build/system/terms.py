@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpsolve.spec.expression import Expression, compute, parse
+from dpsolve.spec.expression import Expression, Program, parse
 from dpsolve.spec.expression.operations import apply
 from dpsolve.spec.expression.syntax import Node, Source, walk
 from dpsolve.spec.expression.values import Array, Fault, Value, is_label
@@ -67,7 +67,8 @@ def variable(name: str, level: Level, source: Source, like: Array | None = None,
 def operation(op: str, args: Sequence[Term], source: Source, atom: str = "") -> Term:
     """Checks the operation, and works it out at once if it depends on no variable."""
     term = Term(op, tuple(args), source, atom)
-    value = apply(term, [arg.value for arg in args])
+    with np.errstate(all="ignore"):
+        value = apply(term, [arg.value for arg in args])
     term.level = max((arg.level for arg in args), default=Level.CONSTANT)
     if term.level == Level.CONSTANT:
         return constant(value, source)
@@ -89,7 +90,7 @@ def link(expression: Expression, resolve: Callable[[Node], Term], source: Source
     return terms[expression.tree]
 
 
-_parsed = cache(parse)
+_parsed = lru_cache(256)(parse)
 
 
 def formula(text: str, source: Source, **parts: Term | float | Array) -> Term:
@@ -116,8 +117,14 @@ def below(roots: Iterable[Term], known: Any = ()) -> list[Term]:
 
 
 def evaluate(roots: Sequence[Term], known: Known) -> list[Value]:
-    given: dict[Node, Value] = {term: term.value for term in below(roots, known) if term.level == Level.CONSTANT}
-    return compute(roots, {**given, **known})  # type: ignore[dict-item]
+    program, constants = _program(tuple(roots), frozenset(known))
+    return program.run({**constants, **known})
+
+
+@lru_cache(256)
+def _program(roots: tuple[Term, ...], known: frozenset[Term]) -> tuple[Program, Known]:
+    constants = {term: term.value for term in below(roots, known) if term.level == Level.CONSTANT}
+    return Program(roots, known | constants.keys()), constants
 
 
 def frontier(roots: Iterable[Term], available: Callable[[Term], bool]) -> list[Term]:

@@ -13,8 +13,7 @@ raises an InputError that names the first such case by its variables: "... where
 """
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -52,7 +51,8 @@ class Expression:
         """
         names = {node.atom: node for node in reversed(self.nodes) if node.op == "name"}
         named = {name: look_up(node, params, variables) for name, node in reversed(names.items())}
-        [value] = compute([self.tree], {node: named[node.atom] for node in self.nodes if node.op == "name"})
+        known = {node: named[node.atom] for node in self.nodes if node.op == "name"}
+        [value] = Program([self.tree], known).run(known)
         shape = np.broadcast_shapes(*map(np.shape, variables.values()))
         for fault, cases in value.faults.items():
             if (spoilt := np.broadcast_to(cases & where, shape)).any():
@@ -60,6 +60,8 @@ class Expression:
                 items = {name: varying(np.broadcast_to(array, shape)[at]).data for name, array in variables.items()}
                 raise fault_error(fault, ", ".join(f"{name} = {show(float(item))}" for name, item in items.items()))
         if not variables:
+            if len(value.keys) > 1 and all(axis is None for axis in value.keys) and np.isnan(value.data).any():
+                raise self.tree.source.error(f"'{self.tree.source.text}' has rows of different lengths")
             return export(value)
         check_single(self.tree.source, value)
         return np.broadcast_to(
@@ -102,23 +104,22 @@ def look_up(node: Node, params: Mapping[str, Any], variables: Mapping[str, Any])
     raise node.source.error(f"unknown name '{node.source.text}'", mend)
 
 
-def compute(roots: Sequence[Node], known: Mapping[Node, Value]) -> list[Value]:
-    """The values of some nodes, given those of the names in them or of any nodes above the names."""
-    order = walk(roots, known)
-    uses = Counter([*roots, *(arg for node in order for arg in node.args)])
-    values: dict[Node, Value] = {}
+class Program:
+    """The steps from some known nodes, which include every name that is reached, to the roots."""
 
-    def take(nodes: Iterable[Node]) -> list[Value]:
-        taken = [values[node] if node in values else known[node] for node in nodes]
-        for node in nodes:
-            uses[node] -= 1
-            if not uses[node]:
-                values.pop(node, None)  # arrays are freed as soon as they have been used
-        return taken
+    def __init__(self, roots: Sequence[Node], known: Container[Node]) -> None:
+        self.roots, order = roots, walk(roots, known)
+        last_use = {arg: node for node in order for arg in node.args if arg not in roots}
+        self.steps = [(node, {arg for arg in node.args if last_use.get(arg) is node}) for node in order]
 
-    for node in order:
-        values[node] = apply(node, take(node.args))
-    return take(roots)
+    def run(self, known: Mapping[Any, Value]) -> list[Value]:
+        values = dict(known)
+        with np.errstate(all="ignore"):
+            for node, spent in self.steps:
+                values[node] = apply(node, [values[arg] for arg in node.args])
+                for arg in spent:
+                    del values[arg]  # frees its array
+        return [values[root] for root in self.roots]
 
 
 def fault_error(fault: Fault, case: str) -> InputError:

@@ -61,12 +61,11 @@ _REDUCTIONS: dict[str, Callable[[Array], Array]] = {
 
 
 def apply(node: Node, args: Sequence[Value]) -> Value:
-    """The value of a node other than a name, from the values of its arguments."""
+    """The value of a node other than a name, from the values of its arguments. The caller silences numpy."""
     try:
         if node.op in ("if", "and", "or"):
             return _choose(node, args)
-        with np.errstate(all="ignore"):
-            result = _operate(node, args)
+        result = _operate(node, args)
     except Unfit as unfit:
         cause, *mend = unfit.args
         raise node.source.error(f"'{node.source.text}' {cause}", *mend) from None
@@ -136,9 +135,9 @@ def _merged(parts: Sequence[tuple[Value, Array | bool]]) -> dict[Fault, Array]:
 
 def _aligned(args: Sequence[Value]) -> tuple[list[Array], tuple[Array | None, ...]]:
     """Arrays that broadcast case by case and entry by entry, and the keys of the result."""
-    widest = max(args, key=lambda arg: len(arg.keys))
-    if not widest.keys:
+    if not any(arg.keys for arg in args):
         return [arg.data for arg in args], ()
+    widest = max(args, key=lambda arg: len(arg.keys))
     arrays = []
     for arg in args:
         data, missing = arg.data, len(widest.keys) - len(arg.keys)
@@ -205,17 +204,18 @@ def _index(node: Node, table: Value, indices: Sequence[Value]) -> Value:
     if any(index.keys for index in indices):
         raise Unfit("has a list as an index", "Write M[i, j] or M[i][j].")
     positions, faults = list(np.indices(table.cases, sparse=True)), {}
-    for index, keys, length, arg in zip(indices, table.keys, table.table_shape, node.args[1:], strict=False):
+    for axis, (index, keys, length) in enumerate(zip(indices, table.keys, table.table_shape, strict=False), 1):
+        which = f"Index {axis}" if len(indices) > 1 else "The index"
         if not length:
             raise Unfit("indexes an empty list")
         if keys is None:
             nearest = np.rint(index.data, dtype=float)
             found = (nearest >= 0) & (nearest < length) & (np.abs(index.data - nearest) < 1e-9)
             position = np.where(found, nearest, 0).astype(np.intp)
-            mend = f"'{arg.source.text}' must be a whole number from 0 to {length - 1}."
+            mend = f"{which} must be a whole number from 0 to {length - 1}."
         else:
             position, found = find(keys, index.data)
-            mend = f"'{arg.source.text}' must be one of: {', '.join(map(show, keys[:16]))}."
+            mend = f"{which} must be one of: {', '.join(map(show, keys[:16]))}."
         if not found.all():
             faults[_fault(node, "has no such index", mend)] = np.asarray(~found)
         positions.append(position)
