@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from dpsolve import jit
 from dpsolve.build.lower import expected, normalised
-from dpsolve.build.rows import Rows, are_clean, shared
+from dpsolve.build.rows import are_clean, shared
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints, offsets, owners
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.layout import ActionNames, Axis, Column, States, listed_actions
 from dpsolve.model.mdp import MDP
 from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.model.rows import Rows
 from dpsolve.spec.limits import check_model_size
 
 _LAYOUTS = "ASS is P[action, state, next], as in the MDP toolbox; SAS is P[state, action, next], as in QuantEcon."
@@ -29,8 +30,8 @@ def from_pairs(
     rows, n_states = _sparse_rows(P)
     states, actions, amount = _whole("states", states), np.asarray(actions), _numbers(objective, amount)
     for name, given in ("states", states), ("actions", actions), (objective, amount):
-        if given.shape != (rows.count,):
-            raise InputError(f"{name} has shape {given.shape}, and P has {rows.count:,} rows", _ONE_PER_ROW)
+        if given.shape != (rows.n_rows,):
+            raise InputError(f"{name} has shape {given.shape}, and P has {rows.n_rows:,} rows", _ONE_PER_ROW)
     jit.foresee(10 * len(rows.probability))
     codes, names = _coded(actions)
     reward = amount if objective == "reward" else 0.0 - amount
@@ -38,8 +39,8 @@ def from_pairs(
     def name_pair(pair: int) -> str:
         return f"state {states[pair]}, action {actions[pair]}"
 
-    first_pair, action = np.empty(n_states + 1, np.int32), np.empty(rows.count, np.int32)
-    in_order = _index_pairs.over(rows.count, 4 * rows.count, states, codes, reward, rows.start, first_pair, action)
+    first_pair, action = np.empty(n_states + 1, np.int32), np.empty(rows.n_rows, np.int32)
+    in_order = _index_pairs.over(rows.n_rows, 4 * rows.n_rows, states, codes, reward, rows.start, first_pair, action)
     if not all(in_order):
         order = _sorted_pairs(states, codes, reward, rows, n_states, name_pair)
         rows, reward, action = rows.only(order), reward[order], codes[order].astype(np.int32)
@@ -200,10 +201,10 @@ def _checked(rows: Rows, n_states: int, name_pair: Callable[[int], str]) -> tupl
         row = owners(rows.start)
         if (wrong := (rows.next_state < 0) | (rows.next_state >= n_states)).any():
             raise blame(int(row[wrong.argmax()]), "lead to a state that does not exist", "Check the indices of P.")
-        probability = normalised(rows.probability, row, rows.count, blame)
+        probability = normalised(rows.probability, row, rows.n_rows, blame)
         kept = probability > 0
         rows = Rows(offsets(np.bincount(row[kept])), rows.next_state[kept], probability[kept])
-    if row_of_pair is None and len(rows.probability) == rows.count > 2 * n_states:
+    if row_of_pair is None and len(rows.probability) == rows.n_rows > 2 * n_states:
         each = np.arange(n_states + 1, dtype=np.int32)  # without chance there is one row for each next state
         return Rows(each, each[:-1], np.ones(n_states)), rows.next_state
     return rows, row_of_pair

@@ -1,57 +1,43 @@
 """Checks sparse rows of probabilities in one pass, and finds the rows that are the same."""
 
 from math import inf, isqrt
-from typing import NamedTuple
 
 import numpy as np
 
 from dpsolve.jit import Kernel
-from dpsolve.model.arrays import EPS, Floats, Ints, gather
+from dpsolve.model.arrays import EPS, Floats, Ints
+from dpsolve.model.rows import Rows
 
 _WORTH_SHARING = 100_000  # entries
 _PROBES = 4
 
 
-class Rows(NamedTuple):
-    start: Ints
-    next_state: Ints
-    probability: Floats
-
-    @property
-    def count(self) -> int:  # type: ignore[override]
-        return len(self.start) - 1
-
-    def only(self, rows: Ints) -> "Rows":
-        start, entries = gather(self.start, rows)
-        return Rows(start, self.next_state[entries], self.probability[entries])
-
-
 def are_clean(rows: Rows, n_states: int) -> bool:
     """Whether every next state exists, every probability is positive and every row sums to 1 within rounding."""
-    return all(_are_clean.over(rows.count, len(rows.probability), *rows, n_states))
+    return all(_are_clean.over(rows.n_rows, len(rows.probability), *rows, n_states))
 
 
 def shared(rows: Rows) -> tuple[Rows, Ints | None]:
     """The distinct rows and which of them each row is, if that at least halves the work of a backup."""
     entries = len(rows.probability)
-    if entries < max(_WORTH_SHARING, 4 * rows.count):
+    if entries < max(_WORTH_SHARING, 4 * rows.n_rows):
         return rows, None
     # Among m random rows of which D are distinct, about m^2 / 2D repeat an earlier one.
-    sample = np.random.default_rng(0).choice(rows.count, min(rows.count, 4 * isqrt(rows.count)), replace=False)
+    sample = np.random.default_rng(0).choice(rows.n_rows, min(rows.n_rows, 4 * isqrt(rows.n_rows)), replace=False)
     twins = _first_twins(rows.only(sample), len(sample))
     distinct = len(sample) ** 2 // (2 * int((twins != np.arange(len(sample))).sum()) + 1)
-    if distinct > rows.count // 2:
+    if distinct > rows.n_rows // 2:
         return rows, None
     twins = _first_twins(rows, max(distinct, len(sample)))
-    first = np.zeros(rows.count, bool)
+    first = np.zeros(rows.n_rows, bool)
     first[twins] = True
     return rows.only(np.flatnonzero(first)), (np.cumsum(first, dtype=np.int32) - 1)[twins]
 
 
 def _first_twins(rows: Rows, expected: int) -> Ints:
-    twins, table = np.empty(rows.count, np.int32), np.full(1 << (8 * expected).bit_length(), -1, np.int64)
+    twins, table = np.empty(rows.n_rows, np.int32), np.full(1 << (8 * expected).bit_length(), -1, np.int64)
     # Threads share the table. A lost update only leaves two equal rows apart, since every match is compared.
-    _find_twins.over(rows.count, len(rows.probability), *rows, table, twins)
+    _find_twins.over(rows.n_rows, len(rows.probability), *rows, table, twins)
     return twins
 
 

@@ -6,23 +6,24 @@ roughly with a preconditioned Krylov method, more exactly as the policy settles:
 """
 
 from collections.abc import Generator
+from itertools import count
 from math import inf, log
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.bellman import Bellman, backup
+from dpsolve.solvers.bellman import Backup, Bellman, backup, near_best
 from dpsolve.solvers.chain import Chain
-from dpsolve.solvers.equations import Equations
-from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.equations import Equations, Experience
 from dpsolve.solvers.outward import outward_policy
 from dpsolve.solvers.steps import Step, Steps
-from dpsolve.solvers.submodels import following, stopping_pairs
+from dpsolve.solvers.submodels import following, packed, stopping_pairs
 
-SWEEP_BUDGET = 200  # solving the equations of a whole run of policies costs about as much as this many sweeps
+SWEEP_BUDGET = 300  # solving the equations of a whole run of policies costs about as much as this many sweeps
 FORCING = 0.05  # an evaluation leaves this share of the residual that it was given
 PATIENCE = 4  # iterations near the rounding level that may pass without progress
+CREEP = 12  # iterations that may pass without the residual falling tenfold, before another outward pass
 
 
 def discounted(bellman: Bellman, values: Floats, tol: float) -> Steps:
@@ -30,60 +31,87 @@ def discounted(bellman: Bellman, values: Floats, tol: float) -> Steps:
     values = yield from _sweep_while_fast(bellman, values, goal)
     greedy = bellman(values)
     if greedy.span > greedy.rounding:
-        floor = greedy.values + bellman.gamma * greedy.low / (1 - bellman.gamma)
-        values, pairs = outward_policy(Graph(bellman.mdp), bellman.gamma, floor, greedy.pairs)
-        yield from newton(bellman, values, pairs, goal)
+        # Where a state has many actions, one step reaches far: paths are short, and an outward pass is dear.
+        yield from newton(bellman, values, greedy.pairs, goal, outward_at=bellman.mdp.n_pairs // (10 * len(values)))
 
 
-def stopping(bellman: Bellman, goal: float = 0.0) -> Steps:
+def stopping(bellman: Bellman) -> Steps:
     """For gamma = 1, in a model where some policy stops for sure and every endless run loses without bound."""
     mdp = bellman.mdp
     stops = np.flatnonzero(stopping_pairs(mdp))
     values, pairs = np.full(mdp.n_states, -inf), mdp.first_pair[:-1].copy()
     values[mdp.state_of_pair[stops]], pairs[mdp.state_of_pair[stops]] = mdp.reward[stops], stops
-    return newton(bellman, *outward_policy(Graph(mdp), 1.0, values, pairs), goal)
+    return newton(bellman, *outward_policy(mdp, 1.0, values, pairs), 0.0)
 
 
-def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float) -> Steps:
+def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_at: int = CREEP) -> Steps:
     """Inexact policy iteration from a policy and a guess at its values, until only rounding is left."""
-    mdp, gamma = bellman.mdp, bellman.gamma
-    tolerance = least = inf
-    waited, equations = 0, Equations(following(mdp, pairs), gamma)
-    while waited < PATIENCE:
-        residual = backup(equations.chain, gamma, values)
+    mdp, gamma, experience = bellman.mdp, bellman.gamma, Experience()
+    equations = Equations(following(mdp, pairs), gamma, values, experience)
+    own, floor = backup(equations.chain, gamma, values), None
+    tolerance = least = landmark = inf
+    waited = 0
+    for k in count():
         # The tolerance always falls, which is what makes inexact policy iteration converge.
-        tolerance = max(min(0.9 * tolerance, FORCING * residual.residual), goal / 4, residual.rounding / 16)
-        values = values + equations.approximate(residual.values - values, tolerance)
+        tolerance = max(min(0.9 * tolerance, FORCING * own.residual), goal / 4, own.rounding / 16)
+        if own.residual:
+            values = values + equations.approximate(own.values - values, min(tolerance / own.residual, 0.3))
+        if floor is not None:
+            values, floor = np.maximum(values, floor), None  # where the outward policy proved worse than the old
         yield Step("pi", values, pairs)
-        greedy = bellman(values)
-        if greedy.residual <= greedy.rounding / 2:
+        own = bellman(values)
+        stalled = least < 1000 * own.rounding
+        least, waited = (own.residual, 0) if own.residual < 0.9 * least else (least, waited + stalled)
+        if own.residual <= own.rounding / 2 or waited == PATIENCE:
             return
-        near_floor = least < 1000 * greedy.rounding
-        least, waited = (greedy.residual, 0) if greedy.residual < 0.9 * least else (least, waited + near_floor)
-        better = greedy.pairs if gamma < 1 else _kept_stopping(mdp, greedy.pairs, pairs)
-        if not np.array_equal(better, pairs):
-            pairs, equations = better, Equations(following(mdp, better), gamma)
-        elif greedy.residual > 4 * tolerance and not np.array_equal(better, greedy.pairs) and tolerance <= goal:
-            return
+        better = greedy = own.pairs
+        if np.array_equal(greedy, pairs):
+            tolerance *= FORCING**2
+            continue
+        if own.residual < landmark / 10 and k > outward_at - CREEP >= 0:
+            landmark, outward_at = own.residual, k + CREEP
+        elif k >= outward_at:
+            floor, (values, better) = values, outward_policy(mdp, gamma, values, greedy)
+            landmark, outward_at, tolerance = own.residual, 2 * k + CREEP, inf
+        pairs = better if gamma < 1 else _kept_stopping(mdp, better, pairs)
+        equations = Equations(following(mdp, pairs), gamma, values, experience)
+        if pairs is not greedy:
+            own = backup(equations.chain, gamma, values)
 
 
 def _sweep_while_fast(bellman: Bellman, values: Floats, goal: float) -> Generator[Step, None, Floats]:
     """Modified policy iteration, for as long as its contraction promises to reach the goal within the budget."""
-    spent = 0
+    mdp, gamma = bellman.mdp, bellman.gamma
+    backup_cost = 2 + (mdp.n_pairs + mdp.n_entries) / (mdp.expanded_entries * mdp.n_states / mdp.n_pairs + mdp.n_states)
+    budget, spent, spans = SWEEP_BUDGET + 10 * backup_cost, 0.0, []
+
+    def too_slow(before: float, after: float, cost: float) -> bool:
+        return after > goal and (after >= before or spent + cost * log(goal / after) / log(after / before) > budget)
+
     while True:
         yield Step("mpi", values)
         swept = greedy = bellman(values)
-        chain = following(bellman.mdp, greedy.pairs)
-        enough = max(FORCING * greedy.span, goal, greedy.rounding)
-        while swept.span > enough:
-            previous, swept = swept, backup(chain, bellman.gamma, swept.values)
-            spent += 1
-            rate = min(swept.span / previous.span, bellman.gamma)
-            if spent > 4 and rate > 0 and spent + log(goal / swept.span) / log(rate) > SWEEP_BUDGET:
-                return swept.values
-        if swept is greedy and greedy.span <= greedy.rounding:
+        spans.append(greedy.span)
+        if greedy.span <= greedy.rounding or (len(spans) > 3 and too_slow(spans[1], greedy.span, spent)):
             return values
+        contenders, enough = _contenders(bellman, greedy, goal)
+        spent += backup_cost
+        while swept.span > max(enough, goal, greedy.rounding) or swept is greedy:
+            previous, swept = swept, backup(contenders, gamma, swept.values)
+            spent += 1
+            if spent > backup_cost + 3 and too_slow(previous.span, min(swept.span, gamma * previous.span), 1):
+                return swept.values
         values = swept.values
+
+
+def _contenders(bellman: Bellman, greedy: Backup, goal: float) -> tuple[MDP, float]:
+    """The actions to sweep with, and the span down to which that is worth while."""
+    mdp = bellman.mdp
+    if mdp.row_of_pair is None and len(greedy.expected):
+        near = near_best(mdp, bellman.gamma, greedy, greedy.span / 3)
+        if len(near) < 2 * mdp.n_states:  # few actions can still win, so solve among those to the end
+            return packed(mdp, near), goal
+    return packed(mdp, greedy.pairs), FORCING * greedy.span
 
 
 def _kept_stopping(mdp: MDP, pairs: Ints, fallback: Ints) -> Ints:

@@ -4,14 +4,15 @@ Inside the solvers a model may also have an empty row, which stops the run: noth
 """
 
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dpsolve.jit import Kernel
-from dpsolve.model.arrays import EPS, Floats, Ints
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 
+_LONG_ROW = 8
 _NO_FLOATS, _NO_INTS = np.empty(0), np.empty(0, np.int32)
 
 
@@ -20,6 +21,7 @@ class Backup(NamedTuple):
     pairs: Ints  # a greedy policy: the first pair within the slack of the best
     low: float  # the least and the greatest of TV - V
     high: float
+    expected: Floats  # E[V(s')] by row, where that was computed apart; else empty
     rounding: float  # the most by which any of these is off, the rounding of the model's own numbers included
 
     @property
@@ -46,7 +48,11 @@ class Bellman:
 
 def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup:
     """One synchronous backup. A later action displaces an earlier one only if better by `slack` plus rounding."""
-    pooled = _expect_rows(mdp, values) if mdp.n_rows < mdp.n_pairs else _NO_FLOATS
+    apart = mdp.n_rows < mdp.n_pairs or (mdp.n_rows == mdp.n_pairs and mdp.n_entries >= _LONG_ROW * mdp.n_rows)
+    if not (values[-1] or values.any()) and mdp.n_rows <= mdp.n_pairs:
+        pooled = np.zeros(mdp.n_rows)
+    else:
+        pooled = _expect_rows(mdp, values) if apart else _NO_FLOATS
     new, pairs = np.empty(mdp.n_states), np.empty(mdp.n_states, np.int32)
     relative = (mdp.longest_row + 3) * EPS
     rows = _NO_INTS if mdp.row_of_pair is None else mdp.row_of_pair
@@ -56,7 +62,15 @@ def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup
         pooled, float(gamma), float(slack), relative, values, new, pairs,
     )  # fmt: skip
     lows, highs, sizes = zip(*blocks, strict=True)
-    return Backup(new, pairs, min(lows), max(highs), 2 * relative * max(sizes) + mdp.reward_error)
+    return Backup(new, pairs, min(lows), max(highs), pooled, 2 * relative * max(sizes) + mdp.reward_error)
+
+
+def near_best(mdp: MDP, gamma: float, greedy: Backup, margin: float) -> Ints:
+    """The pairs within a margin of the best, in a backup of unshared rows that kept its expectations."""
+    near = np.empty(mdp.n_pairs, bool)
+    bar = greedy.values - margin - greedy.rounding
+    _mark_above.over(mdp.n_states, mdp.n_pairs, mdp.first_pair, mdp.reward, greedy.expected, float(gamma), bar, near)
+    return np.flatnonzero(near)
 
 
 def expect(mdp: MDP, values: Floats) -> Floats:
@@ -87,7 +101,7 @@ def best_per_state(mdp: MDP, score: Floats) -> Floats:
     return np.maximum.reduceat(score, mdp.first_pair[:-1])
 
 
-def first_per_state(mdp: MDP, chosen: Any) -> Ints:
+def first_per_state(mdp: MDP, chosen: Bools) -> Ints:
     """The first chosen pair of each state. Every state must have one."""
     pairs = np.flatnonzero(chosen).astype(np.int32)
     return pairs[np.searchsorted(pairs, mdp.first_pair[:-1])]
@@ -121,10 +135,10 @@ def _backup(
         best = bar = -inf
         choice = first_pair[state]
         for pair in range(first_pair[state], first_pair[state + 1]):
+            row = rows[pair] if len(rows) else pair
             if len(pooled):
-                total = pooled[rows[pair]]
+                total = pooled[row]
             else:
-                row = rows[pair] if len(rows) else pair
                 total = 0.0
                 for entry in range(row_start[row], row_start[row + 1]):
                     total += probability[entry] * values[next_state[entry]]
@@ -158,3 +172,12 @@ def _advantage(
             lost = (1 - gamma) * here if first < last else here
             gain[pair] = reward[pair] + gamma * total - lost
             noise[pair] = (int(last) - int(first) + 3) * EPS * (abs(reward[pair]) + size + abs(lost))
+
+
+@Kernel
+def _mark_above(
+    start: int, stop: int, first_pair: Ints, reward: Floats, expected: Floats, gamma: float, bar: Floats, above: Bools
+) -> None:
+    for state in range(start, stop):
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            above[pair] = reward[pair] + gamma * expected[pair] >= bar[state]

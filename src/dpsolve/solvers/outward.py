@@ -13,18 +13,27 @@ import numpy as np
 
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.mdp import MDP
+from dpsolve.solvers.bellman import backup, expect
 from dpsolve.solvers.graph import Graph
 
 
-def outward_policy(graph: Graph, gamma: float, values: Floats, pairs: Ints) -> tuple[Floats, Ints]:
+def outward_policy(mdp: MDP, gamma: float, values: Floats, pairs: Ints) -> tuple[Floats, Ints]:
     """Improve on a policy with about these values, which are -inf where it has nothing to offer."""
-    mdp = graph.mdp
+    graph = Graph(mdp)
+    # States whose worth depends on no choice elsewhere come first, or pits would pass for ordinary ground.
+    known = ~graph.having(graph.moving)
+    if known.any():
+        ends = backup(mdp, gamma, np.where(known, values, 0.0))
+        known = ~graph.having(expect(mdp, 1.0 - known) > 0)
+        values, pairs = np.where(known, ends.values, values), np.where(known, ends.pairs, pairs)
     values, pairs = values.copy(), pairs.copy()
-    seeds = np.flatnonzero(values > -inf)
-    seeds = seeds[np.argsort(-values[seeds])].astype(np.int32)
+    others = np.flatnonzero((values > -inf) & ~known)
+    seeds = np.concatenate([np.flatnonzero(known), others[np.argsort(-values[others])]]).astype(np.int32)
     _settle(
         mdp.n_pairs + mdp.expanded_entries + 10 * mdp.n_states, *graph.entering, *graph.users, mdp.state_of_pair,
-        mdp.reward, float(gamma), seeds, values, pairs, np.zeros(mdp.n_states, bool), np.zeros(2 * mdp.n_rows),
+        mdp.reward, float(gamma), seeds, int(known.sum()), values, pairs, np.zeros(mdp.n_states, bool),
+        np.zeros(2 * mdp.n_rows),
     )  # fmt: skip
     return values, pairs
 
@@ -32,13 +41,13 @@ def outward_policy(graph: Graph, gamma: float, values: Floats, pairs: Ints) -> t
 @Kernel
 def _settle(
     entering_start: Ints, entering: Ints, probability: Floats, user_start: Ints, users: Ints, state_of_pair: Ints,
-    reward: Floats, gamma: float, seeds: Ints, values: Floats, pairs: Ints, settled: Bools, known: Floats,
+    reward: Floats, gamma: float, seeds: Ints, n_known: int, values: Floats, pairs: Ints, settled: Bools, known: Floats,
 ) -> None:  # fmt: skip
     """`known` holds, for each row, the probability of its settled successors and their share of its value."""
     heap = [(inf, 0)]
     seed = 0
     while seed < len(seeds) or len(heap) > 1:
-        if seed < len(seeds) and -values[seeds[seed]] <= heap[0][0]:
+        if seed < n_known or (seed < len(seeds) and -values[seeds[seed]] <= heap[0][0]):
             state = seeds[seed] + 0
             seed += 1
         else:
@@ -54,7 +63,9 @@ def _settle(
                 pair = users[user]
                 source = state_of_pair[pair]
                 if not settled[source]:
-                    guess = (reward[pair] + known[2 * row + 1]) / (1 - gamma + known[2 * row])
+                    # Waiting for a settled successor repeats the step, but must not collect a prize each time.
+                    prize = max(reward[pair] - (1 - gamma) * values[state], 0.0)
+                    guess = prize + (reward[pair] - prize + known[2 * row + 1]) / (1 - gamma + known[2 * row])
                     if guess > values[source]:
                         values[source], pairs[source] = guess, pair
                         heappush(heap, (-guess, source + 0))

@@ -19,6 +19,7 @@ from dpsolve.solvers.policy_iteration import modified_policy_iteration, policy_i
 from dpsolve.solvers.steps import Steps
 from dpsolve.solvers.value_iteration import relative_value_iteration, value_iteration
 
+_CHEAP = 100_000  # entries
 _VALID = {
     "finite": ("auto", "vi"),
     "discounted": METHODS,
@@ -46,9 +47,9 @@ def plan(problem: Problem, options: Options, values: Floats, pairs: Ints | None)
 def _discounted(
     problem: Problem, options: Options, bellman: Bellman, values: Floats, pairs: Ints | None
 ) -> tuple[Steps, Judge]:
-    judge = DiscountedJudge(bellman, options.tol, exact_ties=problem.drawable)
+    judge = DiscountedJudge(bellman, options.tol, exact_ties=_is_small(problem, options))
     match options.chosen_method:
-        case "auto" if problem.drawable:
+        case "auto" if _is_small(problem, options):
             steps = _shown_then_exact(bellman, values)
         case "auto":
             steps = auto.discounted(bellman, values, options.tol)
@@ -71,7 +72,7 @@ def _undiscounted(
 
     mdp, tol, method, is_average = bellman.mdp, options.tol, options.chosen_method, problem.criterion.average
     exact = (average.solve_average if is_average else total.solve_total)(mdp, tol)
-    if method == "auto" and not problem.drawable:
+    if method == "auto" and not _is_small(problem, options):
         return exact, ReferenceJudge(mdp, None, tol)
     try:
         reference = deque(exact, maxlen=1)[0]
@@ -104,6 +105,11 @@ def _undiscounted(
     else:
         steps = _sweeps(method, bellman, values, pairs, is_average)
     return (_shown_then(steps, [reference] if reference else []) if method == "auto" else steps), judge
+
+
+def _is_small(problem: Problem, options: Options) -> bool:
+    """Whether to show sweeps and settle ties exactly: always if that costs nothing, else if iterations are kept."""
+    return problem.drawable and (problem.mdp.expanded_entries <= _CHEAP or bool(options.keep.ranges))
 
 
 def _sweeps(method: str, bellman: Bellman, values: Floats, pairs: Ints | None, average: bool = False) -> Steps:

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Bools, Ints, offsets
 from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.rows import Rows
 
 STOP = -1
 
@@ -21,6 +22,21 @@ def following(mdp: MDP, pairs: Ints) -> MDP:
         row_of_pair=mdp.rows(pairs),
     )
     return chain.with_rows_of(mdp)
+
+
+def packed(mdp: MDP, pairs: Ints) -> MDP:
+    """The model with only these pairs, which are ascending and include one of each state, and only their rows."""
+    one_each = len(pairs) == mdp.n_states
+    first_pair = np.arange(len(pairs) + 1) if one_each else np.searchsorted(pairs, mdp.first_pair)
+    rows = _rows(mdp).only(mdp.rows(pairs))
+    return MDP(first_pair.astype(np.int32), mdp.action[pairs], mdp.reward[pairs], None, *rows).with_rows_of(mdp)
+
+
+def renumbered(chain: MDP, order: Ints) -> tuple[Rows, Ints]:
+    """The chain's rows with the states taken in this order, and the new number of each state."""
+    place = np.empty(chain.n_states, np.int32)
+    place[order] = np.arange(chain.n_states, dtype=np.int32)
+    return _rows(chain).only(chain.rows(order), place), place
 
 
 def stopped(chain: MDP, states: Ints | Bools) -> MDP:
@@ -61,6 +77,10 @@ def merge(mdp: MDP, group: Ints, kept: Bools, may_stop: Bools) -> Merged:
 
 def stopping_pairs(mdp: MDP) -> Bools:
     return mdp.row_start[mdp.every_row] == mdp.row_start[mdp.every_row + 1]
+
+
+def _rows(mdp: MDP) -> Rows:
+    return Rows(mdp.row_start, mdp.next_state, mdp.probability)
 
 
 def _with_empty_row(mdp: MDP) -> Ints:

@@ -1,0 +1,123 @@
+"""On small random models full of ties and zero rewards, every bound is true and every policy earns its values."""
+
+import os
+from fractions import Fraction
+
+import exact
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dpsolve
+
+EXAMPLES = int(os.environ.get("DPSOLVE_EXAMPLES", 120))
+METHODS = ["auto", "vi", "gs", "pi", "mpi", "lp"]
+SIGNS = {"reward": 1, "cost": -1}
+objectives = st.sampled_from(list(SIGNS))
+
+
+@st.composite
+def models(draw):
+    n = draw(st.integers(1, 4))
+    amounts = draw(
+        st.sampled_from([[0, 0, 0, 1, -1], [0, 0, -1, -2], [0, 1, -1, 2, -2, Fraction(1, 10), Fraction(-3, 10)]])
+    )
+
+    def action():
+        targets = draw(st.lists(st.integers(0, n - 1), min_size=1, max_size=draw(st.sampled_from([1, 1, 2, 3]))))
+        return draw(st.sampled_from(amounts)), {s: Fraction(targets.count(s), len(targets)) for s in targets}
+
+    model = [[action() for _ in range(draw(st.integers(1, 3)))] for _ in range(n)]
+    if draw(st.booleans()):
+        model[-1] = [(0, {n - 1: 1})]
+    return model
+
+
+def solutions(problem, methods, may_settle_elsewhere=()):
+    for method in methods:
+        try:
+            solution = dpsolve.solve(problem, method, max_iter=3000)
+        except dpsolve.NoAnswerError as refusal:
+            assert method in may_settle_elsewhere, f"{method}: {refusal}"
+            assert not refusal.solution.converged
+        else:
+            assert solution.converged
+            assert solution.error_bound <= 1e-6
+            yield solution
+
+
+def optimal_actions(solution):
+    ahead = solution.decisions.lookahead
+    return set(zip(ahead.state[ahead.optimal].tolist(), ahead.action[ahead.optimal].tolist(), strict=True))
+
+
+def assert_no_earlier_action_attains(policy, attains, states):
+    for s in states:
+        assert not any(attains((*policy[:s], a, *policy[s + 1 :])) for a in range(policy[s]))
+
+
+@settings(max_examples=EXAMPLES)
+@given(models(), objectives, st.sampled_from([0, Fraction(1, 2), Fraction(9, 10)]))
+def test_discounted(model, objective, gamma):
+    worth = {policy: exact.discounted(model, policy, gamma) for policy in exact.policies(model)}
+    best = exact.best(worth.values())
+    optimal = [policy for policy, values in worth.items() if values == best]
+    for solution in solutions(exact.as_problem(model, objective, gamma=float(gamma)), METHODS):
+        assert exact.error(SIGNS[objective] * solution.values, best) <= solution.error_bound
+        assert tuple(solution.policy) == min(optimal)
+        assert {pair for policy in optimal for pair in enumerate(policy)} <= optimal_actions(solution)
+
+
+@settings(max_examples=EXAMPLES)
+@given(models(), objectives)
+def test_total(model, objective):
+    worth = {policy: exact.total(exact.gain_and_bias(model, policy)) for policy in exact.policies(model)}
+    best = exact.best(worth.values())
+    for solution in solutions(exact.as_problem(model, objective, gamma=1), METHODS, ["vi", "gs", "mpi"]):
+        policy = tuple(solution.policy)
+        assert exact.error(SIGNS[objective] * solution.values, best) <= solution.error_bound
+        assert worth[policy] == best
+        finite = [s for s, value in enumerate(best) if abs(value) < float("inf")]
+        assert_no_earlier_action_attains(policy, lambda other: worth[other] == best, finite)
+        attaining = {(s, other[s]) for other, values in worth.items() if values == best for s in finite}
+        assert attaining <= optimal_actions(solution)
+
+
+@settings(max_examples=EXAMPLES)
+@given(models(), objectives)
+def test_average(model, objective):
+    worth = {policy: exact.gain_and_bias(model, policy) for policy in exact.policies(model)}
+    best = exact.best(worth.values())
+    gain, bias = zip(*best, strict=True)
+    problem = exact.as_problem(model, objective, average=True)
+    for solution in solutions(problem, ["auto", "vi", "pi", "mpi", "lp"], ["vi", "mpi"]):
+        policy = tuple(solution.policy)
+        assert exact.error(SIGNS[objective] * solution.gain, gain) <= solution.error_bound
+        assert exact.error(SIGNS[objective] * solution.values, bias) <= solution.error_bound
+        assert worth[policy] == best
+        assert_no_earlier_action_attains(policy, lambda other: worth[other] == best, range(len(model)))
+        assert {pair for other in worth if worth[other] == best for pair in enumerate(other)} <= optimal_actions(
+            solution
+        )
+
+
+@settings(max_examples=EXAMPLES)
+@given(models(), objectives, st.sampled_from([0, Fraction(9, 10), 1]), st.integers(1, 12))
+def test_finite(model, objective, gamma, horizon):
+    best = exact.finite(model, gamma, horizon)
+    for solution in solutions(exact.as_problem(model, objective, gamma=float(gamma), horizon=horizon), ["auto", "vi"]):
+        assert exact.error(SIGNS[objective] * solution.values, best) <= solution.error_bound
+        assert exact.finite(model, gamma, horizon, lambda t, s=solution: s.stages[t].decisions.action) == best
+
+
+@settings(max_examples=EXAMPLES // 2)
+@given(models(), st.sampled_from([Fraction(9, 10), 1]), st.sampled_from(["vi", "gs", "pi", "mpi"]), st.integers(0, 4))
+def test_every_iteration_carries_a_true_bound(model, gamma, method, iterations):
+    if gamma < 1:
+        best = exact.best(exact.discounted(model, policy, gamma) for policy in exact.policies(model))
+    else:
+        best = exact.total(exact.best(exact.gain_and_bias(model, policy) for policy in exact.policies(model)))
+    solution = dpsolve.solve(exact.as_problem(model, gamma=float(gamma)), method, iterations=iterations, trace=True)
+    assert exact.error(solution.values, best) <= solution.error_bound
+    assert all(exact.error(step.values, best) <= step.bound for step in solution.trace)
+    if method == "vi":
+        assert exact.error(solution.values, exact.finite(model, gamma, iterations)) < 1e-12
