@@ -1,6 +1,7 @@
 """Turns the values written in a problem file into numbers and arrays."""
 
 import math
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ class Context:
         self.params: dict[str, Any] = {}
         self.scope: dict[str, Any] = {}
         self.reads_criterion = False
+        self._numbers_made = 0
 
     def expression(self, node: Node) -> "Expression":
         """Parse a formula. Go through here, so that its use of gamma or T is noted."""
@@ -54,8 +56,14 @@ class Context:
                 return float(node)
             if node in _INFINITIES:
                 return _INFINITIES[node]
-            return self.expression(node).evaluate({**self.scope, **constants} if constants else self.scope)
-        if isinstance(node, Items) or is_file(node):
+            value = self.expression(node).evaluate(ChainMap(dict(constants), self.scope) if constants else self.scope)
+            if not constants and node not in self.scope:
+                self._count(getattr(value, "size", 0), node)
+            return value
+        if is_file(node):
+            table = self.array(node)
+            return table.ravel() if table.ndim == 2 and 1 in table.shape else table  # one row or column is a list
+        if isinstance(node, Items):
             return self.array(node, constants)
         return {key.label: self.evaluate(value, constants) for key, value in node.items()}
 
@@ -96,6 +104,8 @@ class Context:
     def spelt_out(self, node: Node) -> Node:
         """For a formula that gives a list or a mapping, such as a param's name: that, as if written in its place."""
         value = self.evaluate(node) if isinstance(node, Text) else None
+        if getattr(value, "size", 0) > limits.ALIASED_VALUES:
+            raise node.error(f"expected a short list here, not {describe_shape(np.shape(value))}")
         return as_written(value, node) if isinstance(value, dict | np.ndarray) else node
 
     def path(self, node: Node) -> Path:
@@ -110,9 +120,19 @@ class Context:
             if row.shape != rows[0].shape:
                 cause = f"this is {describe_shape(row.shape)}, but the first is {describe_shape(rows[0].shape)}"
                 raise item.error(cause, "Give every row the same length.")
-        if len(rows) * rows[0].size > limits.STATES or rows[0].ndim >= limits.NESTING:
-            raise items.error(f"this table is too large: the limit is {limits.STATES:,} numbers")
+        if rows[0].ndim >= limits.NESTING:
+            raise items.error(f"this table is nested too deeply: the limit is {limits.NESTING} levels")
+        if not constants:
+            self._count(len(rows) * rows[0].size, items)
         return np.array(rows)
+
+    def _count(self, numbers: int, node: Node) -> None:
+        """Params that are made of each other can grow without bound, as aliases can."""
+        self._numbers_made += numbers
+        if self._numbers_made > limits.TABLE_NUMBERS:
+            raise node.error(
+                f"the tables made from params have over {limits.TABLE_NUMBERS:,} numbers, which is the limit"
+            )
 
 
 def is_file(node: Node) -> bool:

@@ -4,6 +4,7 @@ Two things go beyond that. A row with a state and no action marks a terminal sta
 `terminated` ends the run, whatever its next state.
 """
 
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpsolve.build.transitions import Listing, Model, listed_dynamics
-from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import ENDED
 from dpsolve.spec.columns import Columns
-from dpsolve.spec.located import Text
+from dpsolve.spec.located import Text, nearest
 from dpsolve.spec.numerals import not_a_number
 
 _SPELLINGS = {
@@ -45,12 +46,13 @@ def read_table(path: Path, named_at: Place, terminal: list[Text]) -> Model:
         raise InputError("there are no transitions below the header", "", header)
     probability = columns.numbers("probability")
     acting = (action >= 0) | (target >= 0) | ~np.isnan(probability)
-    target = _targets(columns, target, acting)
     for name, missing in (("state", state < 0), ("action", acting & (action < 0))):
         if missing.any():
             raise columns.cell(int(missing.argmax()), name).error(f"the {name} is missing here")
+    target = _targets(columns, target, acting)
     _check_decoded(columns, state_names, action_names, state, action)
     _check_targets(columns, state_names, state, target, terminal)
+    _check_spellings(columns, state_names, state, target)
     amount = _numbers(columns, words[0], acting) if words else np.zeros(len(state))
     listing = Listing(state, action, target, _numbers(columns, "probability", acting, probability), amount)
     rows = None if acting.all() else np.flatnonzero(acting)
@@ -58,7 +60,7 @@ def read_table(path: Path, named_at: Place, terminal: list[Text]) -> Model:
     def place(item: int) -> Place:
         return columns.cell(item if rows is None else int(rows[item]), "probability").place
 
-    listing = listing if rows is None else Listing(*(column[rows] for column in listing))
+    listing = listing if rows is None else listing.only(rows)
     dynamics = listed_dynamics(listing, state_names, action_names, place)
     if (mixed := ~acting & (dynamics.counts[state] > 0)).any():
         raise columns.cell(int(mixed.argmax()), "action").error("the action is missing here")
@@ -104,11 +106,25 @@ def _check_targets(columns: Columns, names: NDArray[Any], state: Ints, target: I
     strays = [code for code in range(n_written, len(names)) if names[code] not in listed]
     if (stray := np.isin(target, strays)).any():
         cell = columns.cell(int(stray.argmax()), "next")
-        near = "" if cell.source.private or names.dtype != object else did_you_mean(cell, names[:n_written])
+        near = "" if cell.source.private or names.dtype != object else nearest(cell, names[:n_written])
         mend = "If the run ends there, list it under 'terminal', or give it a row with no action."
-        raise cell.error(
-            f"state {cell.shown} is only ever a target", f"{near} {mend}" if near.startswith("Did") else mend
-        )
+        raise cell.error(f"state {cell.shown} is only ever a target", f"{near} {mend}".strip())
+
+
+def _check_spellings(columns: Columns, names: NDArray[Any], state: Ints, target: Ints) -> None:
+    """A spreadsheet capitalises a cell unasked. The twin that this makes of a state is one that nothing leads to."""
+    if names.dtype != object:
+        return
+    reached = np.bincount(target + 1, minlength=len(names) + 1)[1:] > 0
+    unreached = {_folded(names[code]): code for code in np.flatnonzero(~reached) if len(str(names[code])) > 2}
+    for name in names[reached] if unreached else ():
+        if (twin := unreached.get(_folded(name))) is not None:
+            cell = columns.cell(int((state == twin).argmax()), "state")
+            raise cell.error(f"{cell.shown} looks like a slip for '{name}'", "Spell them alike, or further apart.")
+
+
+def _folded(name: object) -> str:
+    return unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
 
 
 def _final(columns: Columns, state: Ints, n_states: int) -> Floats:

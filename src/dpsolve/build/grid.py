@@ -1,5 +1,6 @@
 """kind: grid"""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from dpsolve.build.cells import Cells
 from dpsolve.build.context import Context
 from dpsolve.build.finite import Dynamics, assemble, distribution, per_state_amounts
-from dpsolve.build.lower import offered_pairs
+from dpsolve.build.lower import NEGATIVE_TOLERANCE, offered_pairs
 from dpsolve.build.moves import Payments, move_amounts, payments
 from dpsolve.build.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats, Ints
@@ -22,7 +23,7 @@ _DOWN, _RIGHT = np.array(list(MOVES.values())).T
 _CODES = {move: code for code, move in enumerate(MOVES.values())}
 _STAY = _CODES[0, 0]
 # Where a move (down, right) goes instead, as seen by the one who makes it.
-_SLIPS = {
+_SLIPS: dict[str, Callable[[int, int], tuple[int, int]]] = {
     "forward": lambda down, right: (down, right),
     "left": lambda down, right: (-right, down),
     "right": lambda down, right: (right, -down),
@@ -94,13 +95,13 @@ def build(spec: GridSpec, context: Context) -> Problem:
     objective, names = spec.objective, _actions(spec.actions)
     directions, chances = _slips(spec.slip, [*names, "stay"], context)  # the last action is `exit`
     amounts = per_state_amounts(spec, context, ("row", "col"))
-    cells = Cells(spec, context, amounts.values(), len(names), np.count_nonzero(chances[:-1]))
+    cells = Cells(spec, context, amounts.values(), len(names), len(names) * chances.shape[1])
     states = _states(spec, cells)
     roles = {role: _of_states(cells.having(role), states) for role in ("terminal", "exit", "jump", "teleport")}
     start = _start(spec, cells, states)
     floor = Floor(states, _wind(spec.wind, states.shape, context))
 
-    moving = directions[:, 0] != _STAY if spec.slip is None else np.array([name != "stay" for name in names] + [False])
+    moving = np.array([name != "stay" for name in names] + [False])
     move = (spec.cost or spec.reward).move  # type: ignore[union-attr]
     move_amount = move_amounts(move, context, moving, lambda key: names.index(choose(key, names, "action")))
     paid = payments(amounts, states, ~(roles["terminal"] | roles["exit"]), move_amount)
@@ -142,7 +143,10 @@ def _slips(node: Node | None, names: list[str], context: Context) -> tuple[Ints,
         given = {choose(key, _SLIPS, "way to slip"): context.number(value) for key, value in node.items()}
         ways = dict(zip(given, distribution(list(given.values()), node, "'slip'"), strict=True))
     elif node is not None:
-        slip = min(1.0, max(0.0, context.number(node, -1e-12, 1 + 1e-12, "'slip'")))
+        slip = context.number(node)
+        if not -NEGATIVE_TOLERANCE <= slip <= 1 + NEGATIVE_TOLERANCE:
+            raise node.error(f"'slip' must be from 0 to 1, not {slip:.12g}")
+        slip = min(1.0, max(0.0, slip))
         ways = {"forward": 1 - slip, "left": slip / 2, "right": slip / 2}
     ways = {way: chance for way, chance in ways.items() if chance > 0}
     directions = [[_CODES[_SLIPS[way](*MOVES[name])] for way in ways] for name in names]

@@ -7,9 +7,9 @@ import numpy as np
 
 from dpsolve.build.context import Context
 from dpsolve.build.transitions import Listing, Model, listed_dynamics
-from dpsolve.errors import InputError, did_you_mean
+from dpsolve.errors import InputError
 from dpsolve.spec.base import expect
-from dpsolve.spec.located import Fields, Items, Node, Text, refuse
+from dpsolve.spec.located import Fields, Items, Node, Text, nearest, refuse
 from dpsolve.spec.mdp import ActionSpec, OutcomeSpec, Paying
 
 
@@ -107,8 +107,7 @@ class _Reader:
     def target(self, name: Text) -> int:
         state = self.states.find(name)
         if state is None:
-            near = did_you_mean(name, self.states.labels)
-            mend = f"{near if near.startswith('Did') else ''} If the run ends there, list it under 'terminal'."
+            mend = f"{nearest(name, self.states.labels)} If the run ends there, list it under 'terminal'."
             raise name.error(f"state {name.shown} is only ever a target", mend.strip())
         return state
 

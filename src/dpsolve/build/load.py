@@ -15,13 +15,13 @@ from typing import Any
 
 from dpsolve.build.context import Context
 from dpsolve.build.params import evaluate_params
-from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.errors import InputError, Place
 from dpsolve.model.options import METHODS, Options
 from dpsolve.model.settings import Settings
 from dpsolve.spec import document, files, limits
 from dpsolve.spec.base import choose
 from dpsolve.spec.common import ProblemSpec, SolverSpec
-from dpsolve.spec.located import Fields, Source, Text, as_written
+from dpsolve.spec.located import Fields, Source, Text, as_written, nearest
 
 KINDS = {"grid": "GridSpec", "line": "LineSpec", "mdp": "MDPSpec", "system": "SystemSpec", "lqr": "LQRSpec"}
 MODEL_SUFFIXES = (".csv", ".tsv", ".npz")
@@ -69,8 +69,8 @@ def read_problem(source: Source, folder: Path) -> ProblemFile:
         raise root.error("a problem file is a list of 'key: value' lines", "Start with 'kind: grid', for example.")
     if "kind" not in root:
         for key in root:
-            if did_you_mean(key, ["kind"]).startswith("Did"):
-                raise key.error(f"unknown key {key.shown}", "Did you mean 'kind'?")
+            if mend := nearest(key, ["kind"]):
+                raise key.error(f"unknown key {key.shown}", mend)
         raise root.error("'kind' is missing", f"Add 'kind: ...' with one of {', '.join(KINDS)}.")
     return ProblemFile(spec_type(choose(root.field("kind"), KINDS, "kind")).read(root), source.name, folder)
 
@@ -95,8 +95,7 @@ def _find(path: Path) -> Path:
         return known[path.stem]
     if os.path.exists(path):
         return path
-    mend = did_you_mean(path, [*known, *Path().glob("*.y*ml")])
-    mend = mend if mend.startswith("Did") else "'dpsolve examples' lists the bundled problems."
+    mend = nearest(path, [*known, *Path().glob("*.y*ml")]) or "'dpsolve examples' lists the bundled problems."
     raise InputError(f"there is no file or bundled problem '{path}'", mend)
 
 
@@ -123,4 +122,12 @@ def _options(solver: SolverSpec, problem: Any, context: Context) -> Options:
     for key, least in (("iterations", 0), ("max_iter", 1)):
         if (node := getattr(solver, key)) is not None:
             given[key] = context.whole(node, least, what=key)
+    if solver.init is not None:
+        from dpsolve.build.values import read_values
+
+        given["init"] = read_values(problem, solver.init, context.folder)
+    if solver.init_policy is not None:
+        from dpsolve.build.policy import read_actions
+
+        given["init_policy"] = read_actions(problem, solver.init_policy, context.folder)
     return Options(**given)

@@ -19,7 +19,7 @@ def build(spec: MDPSpec, context: Context) -> Problem:
     listed = (
         [] if spec.terminal in (None, "") else spec.terminal if isinstance(spec.terminal, Items) else [spec.terminal]
     )
-    terminal = [expect(name, Text) for name in listed]  # type: ignore[arg-type]
+    terminal = [expect(name, Text) for name in listed]
     model = _read(spec, terminal, context)
     objective = spec.objective if spec.cost or spec.reward or not model.objective else model.objective
     if model.objective not in (None, objective):

@@ -42,9 +42,9 @@ def evaluate_params(spec: ProblemSpec, settings: Settings, folder: Path) -> Cont
 
 
 def _given_params(spec: ProblemSpec, settings: Settings) -> dict[str, Any]:
-    for name in spec.params:
-        if not name.isidentifier():
-            raise name.error(f"{name.shown} cannot name a param", "Use letters, digits and _, starting with a letter.")
+    for key in spec.params:
+        if not key.isidentifier():
+            raise key.error(f"{key.shown} cannot name a param", "Use letters, digits and _, starting with a letter.")
     given: dict[str, Any] = {str(name): node for name, node in spec.params.items()}
     for name, value in settings.params.items():
         if name not in given:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from dpsolve.build.context import Context, describe_shape, is_file
-from dpsolve.errors import did_you_mean
+from dpsolve.errors import InputError, did_you_mean
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.layout import States, labels
 from dpsolve.spec.base import expect
-from dpsolve.spec.located import Fields, Items, Node, Text
+from dpsolve.spec.common import BLOCK_KEYS
+from dpsolve.spec.located import Fields, Items, Node, Text, nearest
 
 
 def state_name(states: States, state: int) -> str:
@@ -68,16 +69,20 @@ class StateFinder:
                     return known[spelling]
             raise text.error(f"unknown {name} {text.shown}", did_you_mean(text, known))
         number = self.context.number(text)
-        guess = int(np.clip(number - levels[0], 0, len(levels) - 1))  # right at once if the levels count up
-        level = guess if levels[guess] == number else int(abs(levels - number).argmin())
-        if not abs(levels[level] - number) <= 1e-9 * min(1, abs(number)):
+        level = int(np.clip(number - levels[0], 0, len(levels) - 1))  # right at once if the levels count up
+        if levels[level] != number:
+            level = (
+                self._labels[index].get(f"{number:.0f}", -1)
+                if levels.dtype.kind == "i"
+                else int(abs(levels - number).argmin())
+            )
+        if not abs(levels[level] - number) <= 1e-9 * min(1, abs(levels[level]) or 1):
             raise text.error(f"there is no {name} {number:.12g}", f"It runs from {levels.min()} to {levels.max()}.")
         return level
 
     @cached_property
-    def _labels(self) -> dict[int, dict[str, int]]:
-        axes = enumerate(self.states.axes)
-        return {i: {str(x): j for j, x in enumerate(axis.levels)} for i, axis in axes if axis.levels.dtype == object}
+    def _labels(self) -> list[dict[str, int]]:
+        return [{str(level): code for code, level in enumerate(axis.levels.tolist())} for axis in self.states.axes]
 
 
 class PerState:
@@ -109,7 +114,12 @@ class PerState:
     def _from_mapping(self, node: Fields, states: States, elsewhere: float) -> Floats:
         finder, given = StateFinder(states, self.context), {}
         for key, value in node.items():
-            state = finder.state(key)
+            try:
+                state = finder.state(key)
+            except InputError:
+                if near := nearest(key, BLOCK_KEYS):
+                    raise key.error(f"unknown key {key.shown}", near) from None
+                raise
             if state in given:
                 raise key.error(f"state {state_name(states, state)} is given twice", "Keep one of the two.")
             given[state] = self.context.number(value)

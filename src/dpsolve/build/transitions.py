@@ -11,6 +11,7 @@ from dpsolve.build.lower import normalised
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Floats, Ints, gather, offsets, owners
 from dpsolve.model.layout import Axis, States, listed_actions
+from dpsolve.model.mdp import pair_finder
 from dpsolve.model.problem import Outcomes
 
 
@@ -22,6 +23,9 @@ class Listing(NamedTuple):
     next_state: Ints  # or ENDED
     probability: Floats
     amount: Floats
+
+    def only(self, items: Ints) -> "Listing":
+        return self._make(column[items] for column in self)
 
 
 class Model(NamedTuple):
@@ -38,7 +42,7 @@ def listed_dynamics(
 ) -> Dynamics:
     """A state's actions keep the order in which they first appear. `place` locates an item of the listing."""
     order, first = _grouped(listing.state.astype(np.int64) * len(action_names) + listing.action, listing.state)
-    state, action, next_state, probability, amount = listing if order is None else (item[order] for item in listing)
+    state, action, next_state, probability, amount = listing if order is None else listing.only(order)
     pair = owners(np.append(first, len(state)))
 
     def blame(index: int, cause: str, mend: str) -> InputError:
@@ -52,9 +56,10 @@ def listed_dynamics(
     counts, codes = np.bincount(state[first], minlength=len(state_names)), action[first].astype(np.int32)
     if not probability.all():
         possible = probability > 0
-        pair, next_state, probability, amount = (item[possible] for item in (pair, next_state, probability, amount))
+        pair, next_state = pair[possible], next_state[possible]
+        probability, amount = probability[possible], amount[possible]
     starts = offsets(np.bincount(pair, minlength=len(first)))
-    find = _pair_finder(counts, codes)
+    find = pair_finder(offsets(counts), codes)
 
     def outcomes(states: Ints, actions: Ints) -> Outcomes:
         packed, items = gather(starts, find(states, actions))
@@ -79,19 +84,3 @@ def _grouped(key: Ints, state: Ints) -> tuple[Ints | None, Ints]:
 
 def _run_starts(key: Ints) -> Ints:
     return np.flatnonzero(np.concatenate([key[:1] >= 0, key[1:] != key[:-1]]))
-
-
-def _pair_finder(counts: Ints, codes: Ints) -> Callable[[Ints, Ints], Ints]:
-    first_pair, width = offsets(counts), int(codes.max(initial=0)) + 1
-    keys = owners(first_pair).astype(np.int64) * width + codes
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-
-    def find(states: Ints, actions: Ints) -> Ints:
-        start = first_pair[states[0]] if len(states) else 0
-        wanted = states.astype(np.int64) * width + actions
-        if np.array_equal(keys[start : start + len(wanted)], wanted):  # as when the whole model is lowered
-            return order[start : start + len(wanted)]
-        return order[np.searchsorted(keys, wanted)]
-
-    return find

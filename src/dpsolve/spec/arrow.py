@@ -32,7 +32,8 @@ class ArrowColumns:
                     block_size=2**22,
                 ),
                 csv.ParseOptions(
-                    separator, invalid_row_handler=lambda row: "error" if row.text.strip(f" \t{separator}") else "skip"
+                    delimiter=separator,
+                    invalid_row_handler=lambda row: "error" if row.text.strip(f" \t{separator}") else "skip",
                 ),
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True

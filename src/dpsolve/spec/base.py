@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 _Item = TypeVar("_Item")
-_SHAPES = {Text: "a single value", Items: "a list", Fields: "a mapping (key: value)"}
+_SHAPES: dict[type, str] = {Text: "a single value", Items: "a list", Fields: "a mapping (key: value)"}
 
 
 def checked_by(

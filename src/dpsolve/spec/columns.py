@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.errors import InputError, Place
 from dpsolve.spec import files, limits
-from dpsolve.spec.located import Source, Text
+from dpsolve.spec.located import Source, Text, nearest
 from dpsolve.spec.numerals import parse_numbers
 from dpsolve.spec.table import Table, split_rows
 
-HEAD_BYTES = 2**20  # a file up to this size is read whole before Arrow could be imported
+LARGE_BYTES = 2**20  # a file up to this size is read whole before Arrow could be imported
 _WHOLE_NUMBERS = re.compile(r"(?:(?:0|-?[1-9]\d{0,17})?\n)*+", re.ASCII)
 _NEEDS_CLEANING = re.compile(r"\n(?:[\s'\d.+-](?<!\n\n))|[^\S\n]\n")
 
-Codes = NDArray[np.int32]
+Codes = NDArray[np.integer[Any]]
 
 
 class Header(NamedTuple):
@@ -40,11 +40,11 @@ class Columns:
     ) -> None:
         self.path, self.named_at = path, named_at
         with files.opened(path, named_at, limits.MODEL_FILE_BYTES) as file:
-            head = file.read(min(HEAD_BYTES + 1, path.stat().st_size))
-        self.head = files.decode(head[: 2**16], str(path), files.is_private(path))
+            head = file.read(min(2**16, path.stat().st_size))
+        self.head = files.decode(head, str(path), files.is_private(path))
         self.header = _find_header(self.head, spellings, required)
         self.arrow: Any = None
-        if len(head) > HEAD_BYTES and self.header.separator != " ":
+        if path.stat().st_size > LARGE_BYTES and self.header.separator != " ":
             from dpsolve.spec.arrow import ArrowColumns
 
             self.arrow = ArrowColumns.read(path, json.detect_encoding(head), *self.header)
@@ -130,7 +130,7 @@ def _check_header(
         if name in header.positions and words.count(words[header.positions[name]]) > 1:
             raise InputError(f"there are two columns '{name}'", "Keep one of the two.", place)
         if name not in header.positions and name in required:
-            near = did_you_mean(name, unused).startswith("Did")
+            near = nearest(name, unused)
             mend = "Check its spelling." if near else f"The header needs {', '.join(required)}, in any order."
             raise InputError(f"there is no column '{name}'", mend, place)
 

@@ -3,6 +3,7 @@
 YAML's own typing of scalars is left out, since it reads `no` as false, `010` as 8 and `1e-6` as text.
 """
 
+import gc
 import re
 from typing import Any
 
@@ -15,19 +16,21 @@ from dpsolve.spec.located import Fields, Items, Node, Source, StyledText, Text
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _HARMLESS_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 _QUOTE = 'Put the whole value in quotes: "...".'
+_TOO_DEEP = f"this is nested too deeply: the limit is {limits.NESTING} levels"
+_COMMENT_IN_BRACKETS = re.compile(r"[^#]*[\[{,] *(#)(?! \w\w).*[\]}]")
 _MENDS = (  # by what the offending line looks like
     (r"^\s*\t", "Indent with spaces: YAML does not allow tabs."),
-    (r"\xa0", "This line has a no-break space; type an ordinary one."),
     (r"[\[{].*\w\[", f"Inside [...] or {{...}}, YAML takes an index for a list. {_QUOTE}"),
     (r"^\s*[\w-]+(:\S| *=| [^:]*$)", "Write each key as 'key: value', with a colon and a space."),
     (r"(: |- |, |\[)[@`%*&!|>]", f"YAML gives a meaning to a first character such as @ % * & ! | >. {_QUOTE}"),
     (r"""^[^{]*: .*(: |["'\]] *[^\s,#])""", _QUOTE),
-    (r"[\[,]\s*#|\[[^\]]* #", f"# starts a comment. {_QUOTE}"),
 )
 
 
 def parse(source: Source) -> Node:
     """The one document in a YAML file."""
+    collecting = gc.isenabled()
+    gc.disable()  # it would go through a large document again and again, and find nothing
     try:
         return _Composer(source).document()
     except yaml.MarkedYAMLError as error:
@@ -36,25 +39,41 @@ def parse(source: Source) -> Node:
         before = source.text[: source.text.find(chr(error.character))]
         place = source.place(before.count("\n"), len(before.rpartition("\n")[2]))
         raise InputError(f"this is not text: it has the character U+{error.character:04X}", "", place) from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _as_typed(text: str) -> str:
+    """Without what copying from a web page brings along: no-break spaces and code fences."""
+    return re.sub(r"(?m)^```\w* *$", "", text.replace("\xa0", " "))
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, source: Source) -> InputError:
     mark: Any = error.problem_mark
     context = error.context or ""
+    if "nesting" in str(error.problem):  # the scanner reads ahead, and has a limit of its own
+        return InputError(_TOO_DEEP, "", source.place(mark.line, mark.column))
+    for line in range(max(0, mark.line - 100), mark.line + 1) if "flow" in context else ():
+        if cut := _COMMENT_IN_BRACKETS.match(source.line(line)[:2000]):
+            place = source.place(line, cut.start(1))
+            return InputError(
+                "# starts a comment here, which hides the closing bracket", 'Write it in quotes: "#".', place
+            )
     mend = "Check the indentation: the keys of one block start in the same column."
     if "flow" in context or "quoted" in context:
         mend = f"Check that what opens on line {error.context_mark.line + 1} is closed, and the commas."  # type: ignore[union-attr]
     if error.context_mark and ("simple key" in context or not source.line(mark.line).strip()):
         mark = error.context_mark
-    line = source.line(mark.line)[max(0, mark.column - 200) : mark.column + 200]
-    mend = next((mend for pattern, mend in _MENDS if re.search(pattern, line)), mend)
+    text = source.line(mark.line)[max(0, mark.column - 200) : mark.column + 200]
+    mend = next((mend for pattern, mend in _MENDS if re.search(pattern, text)), mend)
     return InputError(f"this is not valid YAML: {error.problem}", mend, source.place(mark.line, mark.column))
 
 
 class _Composer:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.next_event = _Parser(source.text).get_event
+        self.next_event = _Parser(_as_typed(source.text)).get_event
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # the value, and its size and depth once expanded
         self.size = self.aliased = self.deepest = 0
 
@@ -134,7 +153,7 @@ class _Composer:
         if depth > self.deepest:
             self.deepest = depth
             if depth > limits.NESTING:
-                raise self.error(event, f"this is nested too deeply: the limit is {limits.NESTING} levels")
+                raise self.error(event, _TOO_DEEP)
 
     def error(self, event: Any, cause: str, mend: str = "") -> InputError:
         return InputError(cause, mend, self.source.place(event.start_mark.line, event.start_mark.column))

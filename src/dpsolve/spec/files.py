@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.errors import InputError, Place
 from dpsolve.spec import limits
-from dpsolve.spec.located import Source
+from dpsolve.spec.located import Source, nearest
 
 _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".map", ".yaml", ".yml", ".json"}
 
@@ -31,6 +31,8 @@ def is_private(path: Path) -> bool:
 
 @contextmanager
 def opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"'{path}' is a workbook, which cannot be read", "Save the sheet as CSV.", named_at)
     try:
         status = path.stat()
         if named_at and not stat.S_ISREG(status.st_mode):
@@ -38,8 +40,8 @@ def opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO]
         check_size(status.st_size, str(path), limit, named_at)
         file = path.open("rb")
     except FileNotFoundError:
-        mend = did_you_mean(path.name, (other.name for other in path.parent.glob("*") if other.suffix == path.suffix))
-        raise InputError(f"there is no file '{path}'", mend if mend.startswith("Did") else "", named_at) from None
+        mend = nearest(path.name, (other.name for other in path.parent.glob("*") if other.suffix == path.suffix))
+        raise InputError(f"there is no file '{path}'", mend, named_at) from None
     except InputError:
         raise
     except (OSError, ValueError) as error:

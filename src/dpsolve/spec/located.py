@@ -6,9 +6,10 @@ A scalar stays the text that was typed, whatever it looks like: what it means de
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
-from dpsolve.errors import InputError, Place
+from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.spec import limits
 
 HOLES = ("", "#", "~", "-", ".", "_", "x", "wall", "null", "nan", ".nan")  # what a table may have at a wall
@@ -133,10 +134,16 @@ def as_written(value: Any, where: Located) -> Any:
     return Items(as_written(item, where) for item in value).beside(where)
 
 
+def nearest(word: object, choices: Iterable[object]) -> str:
+    """'Did you mean ...?', or nothing if no choice is near."""
+    mend = did_you_mean(word, choices)
+    return mend if mend.startswith("Did") else ""
+
+
 def refuse(mistakes: Iterable[InputError]) -> None:
     """Raise the first few different mistakes together, if there are any."""
     found: dict[str, InputError] = {}
-    for mistake in mistakes:
+    for mistake in islice(mistakes, 2 * limits.REPORTED_MISTAKES):
         found.setdefault(f"{mistake.place}{mistake.cause}", mistake)
         if len(found) == limits.REPORTED_MISTAKES:
             break

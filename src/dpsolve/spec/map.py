@@ -41,12 +41,13 @@ def rows_of_node(node: Node, symbols: Collection[str]) -> list[Text | Items]:
         return [_line_of_block(node, index, line) for index, line in enumerate(node.split("\n"))]
     if isinstance(node, Text) and "\n" in node.strip():
         return [Text(line).beside(node) for line in node.split("\n")]
+    if isinstance(node, Text):
+        _check_one_line(node)
     rows = [node] if isinstance(node, Text) else expect(node, Items)
     for row in rows:
         if isinstance(row, Fields):
             raise row.error("a row of the map is a text or a list", _QUOTE)
-        if isinstance(row, Text):
-            _check_unquoted(row, symbols)
+    _check_comments(node, rows, symbols)
     return rows  # type: ignore[return-value]
 
 
@@ -89,14 +90,29 @@ def _line_of_block(block: Text, index: int, line: str) -> Text:
     return Text(line).at(block.source, number, max(0, len(block.source.line(number)) - len(line)))
 
 
-def _check_unquoted(row: Text, symbols: Collection[str]) -> None:
-    """Refuse the rows that YAML has silently cut short or run together."""
-    if row.style in ("'", '"') or row.line < 0:
-        return
-    line = row.source.line(row.line)
-    if not line.startswith(row.rstrip(), row.column):
-        raise row.error("YAML joins these lines into one", "Write the map as a block of lines under 'map: |'.")
-    end = row.column + len(row)
-    rest = line[end:] if line[end : end + 80].lstrip().startswith("#") else ""
-    if rest and all(word in symbols or NUMBER.fullmatch(word) or set(word) <= {*symbols} for word in rest.split()):
-        raise Text(line).at(row.source, row.line, 0).part(end).error("# starts a comment here, not a wall", _QUOTE)
+def _check_one_line(text: Text) -> None:
+    line = text.source.line(text.line)
+    if text.style == ">" or not line[: text.column].strip(" '\"") or not (text.strip() in line or "\\" in line):
+        raise text.error("YAML joins these lines into one", "Write the map as a block of lines under 'map: |'.")
+
+
+def _check_comments(node: Node, rows: Sequence[Node], symbols: Collection[str]) -> None:
+    """Refuse the walls that YAML has silently taken for comments: after a bare row, or on a line inside [...]."""
+    source = node.source
+    ends = {row.line: row.column + len(row) for row in rows if isinstance(row, Text) and not row.style}
+    if rows and source.line(node.line).startswith("[", node.column):
+        line = node.line + 1
+        while line <= rows[-1].line or (
+            source.line(line).lstrip().startswith("#") and "]" not in source.line(rows[-1].line)
+        ):
+            ends.setdefault(line, 0)
+            line += 1
+    for line, end in ends.items():
+        rest = Text(source.line(line)).at(source, line, 0).part(end)
+        words = rest.replace(",", " ").split()
+        if (
+            words
+            and words[0].startswith("#")
+            and all(w in symbols or NUMBER.fullmatch(w) or set(w) <= {*symbols} for w in words)
+        ):
+            raise rest.error("# starts a comment here, not a wall", _QUOTE)

@@ -29,7 +29,7 @@ def parse_numbers(cells: Sequence[str], separator: str = ",") -> NDArray[np.floa
     codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     point, comma = np.array([(_read(cell, "."), _read(cell, ",")) for cell in codes]).reshape(-1, 2).T
     only_point, only_comma = np.isnan(comma) & ~np.isnan(point), np.isnan(point) & ~np.isnan(comma)
-    numbers = np.where(only_comma, comma, point)
+    numbers: NDArray[np.float64] = np.where(only_comma, comma, point)
     unsure = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
     if only_comma.any() and only_point.any():
         numbers[unsure] = np.nan
