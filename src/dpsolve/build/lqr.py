@@ -81,14 +81,16 @@ def _assemble(
         if not (np.isfinite(full["A"]).all() and np.isfinite(full["B"]).all()):
             raise InputError("the system grows past 1e308 within one sample", "Make dt smaller.", dt_place)
 
-    parts = [full[name] for name in Step._fields if name in AXES]
-    first, varies = Step(*(part[0] for part in parts)), any(len(part) > 1 for part in parts)  # type: ignore[arg-type]
+    parts: dict[str, Any] = {name: full[name] for name in Step._fields if name in AXES}
+    first = Step(**{name: part[0] for name, part in parts.items()})
+    changing = {name: part for name, part in parts.items() if (part[1:] != part[0]).any()}
+    lasts = any(len(part) > 1 for part in parts.values())  # as long as this horizon, and no other
 
     def stage(t: int) -> Step:
-        return Step(*[part[t if t < len(part) else -1] for part in parts]) if varies else first  # type: ignore[arg-type]
+        return first._replace(**{name: part[t] for name, part in changing.items()}) if changing else first
 
     start = full["start"][0] if "start" in given else None
-    return LQRProblem(criterion, stage, full["P0"][0], full["target"][-1], stabilize, varies, varies, start)
+    return LQRProblem(criterion, stage, full["P0"][0], full["target"][-1], stabilize, bool(changing), lasts, start)
 
 
 def _count(name: str, criterion: Criterion) -> int | None:

@@ -16,14 +16,16 @@ from dpsolve.model.options import Options
 NEGLIGIBLE = 1e-12  # asymmetry, or a negative eigenvalue, this small beside a matrix is taken for rounding
 
 
-def largest(values: Floats) -> float:
+def largest(values: NDArray[Any]) -> float:
     return float(abs(values).max(initial=0))
 
 
 def is_semidefinite(matrix: Floats) -> bool:
     """Whether no eigenvalue is negative, relative to the matrix's size."""
+    if not matrix.any():
+        return True
     try:
-        np.linalg.cholesky(matrix / (largest(matrix) or 1) + NEGLIGIBLE * len(matrix) * np.eye(len(matrix)))
+        np.linalg.cholesky(matrix / largest(matrix) + NEGLIGIBLE * len(matrix) * np.eye(len(matrix)))
     except np.linalg.LinAlgError:
         return False
     return True

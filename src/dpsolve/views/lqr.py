@@ -7,7 +7,7 @@ import numpy as np
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import LQRProblem, LQRSolution, LQRStage, largest
 from dpsolve.model.options import SHOWN_SWEEPS
-from dpsolve.views.document import Document, Heading, Note, Panels, Table
+from dpsolve.views.document import Document, Heading, Hint, Note, Panels, Table
 from dpsolve.views.lqr_data import data, records
 from dpsolve.views.names import criterion_words
 from dpsolve.views.style import NumberFormat, Style, counted, significant
@@ -21,8 +21,8 @@ LISTED_MODES = 8
 
 def document(result: LQRSolution | LQRProblem, style: Style) -> Document:
     if isinstance(result, LQRProblem):
-        given = result.stage(0)._asdict() | {"P0": result.P0, "fee": 0}
-        shown = {name: part for name, part in given.items() if name in "ABQR" or np.any(part)}
+        given = result.stage(0)._asdict() | {"P0": result.P0}
+        shown = {name: np.asarray(part) for name, part in given.items() if name in "ABQR" or np.any(part)}
         return [*_heading(result), *([Note("At t = 0:")] if result.time_varying else []), matrices(shown, style)]
     steps = _stages(result, style) if result.stages else _iterations(result, style)
     return [*_heading(result.problem), *steps, *_answer(result, style), *closed_loop(result), verdict(result)]
@@ -35,7 +35,11 @@ def matrices(named: Mapping[str, Floats], style: Style) -> Panels | Table:
             [Table(_rows(m.reshape(len(m), -1), _numbers(m, style)), title=name) for name, m in named.items()]
         )
     rows = [
-        [name, " × ".join(map(str, m.shape)), *(style.number(x, 4) for x in (m.min(), m.max(), np.linalg.norm(m)))]
+        [
+            name,
+            " × ".join(map(str, m.shape)),
+            *(style.number(float(x), 4) for x in (m.min(), m.max(), np.linalg.norm(m))),
+        ]
         for name, m in named.items()
     ]
     header, caption = ["", "size", "least", "greatest", "norm"], "--format json or csv gives every entry."
@@ -46,7 +50,7 @@ def closed_loop(solution: LQRSolution) -> list[Note]:
     problem, modes = solution.problem, solution.eigenvalues
     listed = [_mode(mode) for mode in modes if mode.imag >= 0]
     more = f" and {len(listed) - LISTED_MODES} smaller" if len(listed) > LISTED_MODES else ""
-    when = "" if problem.criterion.horizon is None else f" at t = {solution.stages[0].t}"
+    when = " at t = 0" * bool(solution.stages and solution.converged)
     notes = [Note(f"Eigenvalues of A - BK{when}: {', '.join(listed[:LISTED_MODES])}{more}.")]
     modulus = f"the largest modulus is {_modulus(abs(modes[0]))}"
     if solution.stable:
@@ -65,8 +69,8 @@ def verdict(solution: LQRSolution) -> Note:
     if solution.method == "given":
         return Note(f"The exact cost of the given law; {residual}.")
     how = solution.method + (f" ({solution.strategy})" if solution.strategy else "")
-    count = counted(solution.iterations, "stage" if solution.stages else "iteration")
-    return Note(f"{how}: {'solved in' if solution.converged else 'not converged, stopped after'} {count}; {residual}.")
+    facts = f"{how}, {counted(solution.iterations, 'stage' if solution.stages else 'iteration')}, {residual}"
+    return Note(f"Converged: {facts}", "good") if solution.converged else Note(f"Not converged: {facts}", "bad")
 
 
 def _heading(problem: LQRProblem) -> Document:
@@ -83,7 +87,7 @@ def _answer(solution: LQRSolution, style: Style) -> Document:
     has_p, has_k = bool(solution.p.any()), bool(solution.k.any())
     added = f" {'-' if constant < 0 else '+'} {style.number(abs(constant))}" if constant else ""
     value = "x'Px" + " + 2p'x" * has_p + added
-    when = f"At t = {solution.stages[0].t}: " if solution.stages else ""
+    when = "At t = 0: " * bool(solution.stages) if solution.converged else f"At iteration {solution.iterations:,}: "
     named = {"P": solution.P, "p": solution.p, "K": solution.K, "k": solution.k}
     blocks: Document = [
         Heading(f"{when}V(x) = {value} and u = -Kx{' - k' * has_k}"),
@@ -110,7 +114,7 @@ def _stages(solution: LQRSolution, style: Style) -> Document:
         named = stage.value._asdict() | (stage.law._asdict() if stage.law else {})
         return {name: named[name] for name in ("PpKk" if affine else "PK") if name in named}
 
-    titles = [f"t = {stage.t}, {stage.to_go} to go" for stage in shown]
+    titles = [f"k = {stage.to_go}, t = {stage.t}" for stage in shown]
     captions = [f"constant {style.number(stage.value.constant, 4)}" * bool(stage.value.constant) for stage in shown]
     return _steps(titles, list(map(parts, shown)), captions, solution.iterations + 1, style)
 
@@ -139,10 +143,12 @@ def _steps(
         return []
     names = list(parts[-1])
     side = max(max(part.shape) for part in parts[-1].values())
-    left_out = [Note(f"{len(parts)} of {total:,} are shown; --show all prints every one.", "muted")]
+    left_out = [Hint(f"{len(parts)} of {total:,} are shown; --show all prints every one.")]
     left_out *= style.show is None and len(parts) < total
     if side > DRAWN_SIDE_BY_STEP:
-        norms = [[style.number(np.linalg.norm(p[name]), 4) if name in p else "" for name in names] for p in parts]
+        norms = [
+            [style.number(float(np.linalg.norm(p[name])), 4) if name in p else "" for name in names] for p in parts
+        ]
         rows = [[title, *norm, caption] for title, norm, caption in zip(titles, norms, captions, strict=True)]
         return [Table(rows, ["", *(f"norm of {name}" for name in names), ""], labels=1, align="lr"), *left_out]
     writers = {name: _numbers(np.array([part[name] for part in parts if name in part]), style) for name in names}

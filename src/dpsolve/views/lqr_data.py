@@ -10,21 +10,12 @@ import numpy as np
 from dpsolve.model.layout import Column
 from dpsolve.model.lqr import LQRIteration, LQRSolution, LQRStage
 from dpsolve.views.columns import CHUNK, column
+from dpsolve.views.solution_data import opening_fields
 from dpsolve.views.style import Style
 
 
 def data(solution: LQRSolution, style: Style) -> dict[str, Any]:
-    problem, criterion = solution.problem, solution.problem.criterion
-    fields: dict[str, Any] = {
-        "kind": problem.kind,
-        "criterion": criterion.name,
-        "objective": problem.objective,
-        "gamma": criterion.gamma,
-        "horizon": criterion.horizon,
-        "method": solution.method,
-        "converged": solution.converged,
-        "iterations": solution.iterations,
-    }
+    problem, fields = solution.problem, opening_fields(solution)
     if problem.start is not None:
         fields["start"] = {"state": problem.start, "value": solution.value(problem.start)}
     fields |= _answer(solution)

@@ -1,15 +1,14 @@
 """Linear systems with quadratic costs."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from dpsolve.errors import InputError
-from dpsolve.model.lqr import Law, LQRProblem, LQRSolution, Step
+from dpsolve.model.lqr import Law, LQRProblem, LQRSolution
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.solvers.lqr import methods
-from dpsolve.solvers.lqr.regulator import Regulator, cleaned
+from dpsolve.solvers.lqr.closed import under_law
 
 
 def solve(problem: LQRProblem, options: Options) -> LQRSolution:
@@ -23,21 +22,8 @@ def solve(problem: LQRProblem, options: Options) -> LQRSolution:
 
 
 def evaluate(problem: LQRProblem, law: Law, keep: Keep = KEEP_ALL) -> LQRSolution:
-    """The exact cost of using one law at every step: the answer to a problem that has no inputs left."""
-    close = cache(lambda t: _closed(problem.stage(t), law))
-    closed = replace(problem, stage=lambda t: close(t if problem.time_varying else 0), stabilize=False)
-    found = solve(closed, Options(keep=keep))
+    """The exact cost of using one law at every step."""
+    with np.errstate(all="ignore"):
+        found = solve(under_law(problem, law), Options(keep=keep))
     stages = tuple(stage._replace(law=law) if stage.law else stage for stage in found.stages)
     return replace(found, problem=problem, method="given", K=law.K, k=law.k, stages=stages, trace=(), strategy="")
-
-
-def _closed(step: Step, law: Law) -> Step:
-    (K, k), regulator = law, Regulator.of(step)
-    (loop, cost), (loop_size, cost_size) = regulator.under(K), regulator.sizes_under(K)
-    loop, cost = cleaned(loop, loop_size), cleaned(cost, np.outer(cost_size, cost_size))
-    # The cost is still measured from the target, where the law gives u.
-    x, u = step.target, law(step.target)
-    q = step.q + step.N @ u - K.T @ (step.R @ u + x @ step.N + step.r)
-    q = cleaned(q, abs(step.q) + abs(step.N) @ abs(u) + abs(K.T) @ (abs(step.R) @ abs(u) + abs(step.r)))
-    fee, none = float(step.cost(x, u) - 2 * q @ x), step.B[:, :0]
-    return Step(loop, none, cost, none[:0], none, q, k[:0], step.c - step.B @ k, step.W, x, fee)

@@ -6,6 +6,9 @@ one of the same form (Anderson, 1978):
     A <- A(I + GQ)⁻¹A,   G <- G + A(I + GQ)⁻¹GA',   Q <- Q + A'Q(I + GQ)⁻¹A
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +17,7 @@ from dpsolve.model.arrays import EPS, Floats
 from dpsolve.solvers.lqr.regulator import Regulator, symmetric
 
 ROUNDS = 60
-FADED = 1e-8  # what A has left after this adds only its square to the cost
+FADED = 3e-8  # what A has left after this adds only its square to the cost
 
 
 class Doubled(NamedTuple):
@@ -27,38 +30,54 @@ class Doubled(NamedTuple):
 
 def double(regulator: Regulator) -> Doubled | None:
     """The limit of the recursion from 0, or None unless R is definite and the closed loop fades."""
-    A, B, P, R, N = regulator
-    try:
+    A, B, Q, R, N = regulator
+    with suppress(np.linalg.LinAlgError):
         root = np.linalg.inv(np.linalg.cholesky(R)).T
         B, N = B @ root, N @ root
         if N.any():
-            A, P = A - B @ N.T, P - N @ N.T
-        G, growth = B @ B.T, 1.0
-        for rounds in range(ROUNDS):
-            size = float(np.linalg.norm(A))
+            A, Q = A - B @ N.T, Q - N @ N.T
+        growth = 1.0
+        for rounds, (size, reach, P) in enumerate(islice(_rounds(A, B, Q), ROUNDS)):
             if not size < 1e100:
-                return None
+                break
             if size < FADED:
                 noise = EPS * (np.linalg.norm(P) + np.linalg.norm(regulator.Q)) * growth**2 * 2**rounds
-                return Doubled(P, rounds, bool(noise * np.linalg.norm(G) < 1e-3))
+                return Doubled(P, rounds, bool(noise * reach < 1e-3))
             growth = max(growth, size / len(A) ** 0.5)
-            damped = np.linalg.inv(np.eye(len(A)) + G @ P)
-            moved = damped @ A
-            P = P + symmetric(A.T @ (P @ moved))
-            A, G = A @ moved, G + symmetric(A @ (damped @ G) @ A.T)
-    except np.linalg.LinAlgError:
-        pass
     return None
 
 
-def accumulate(loop: Floats, cost: Floats) -> Floats | None:
+def _rounds(A: Floats, B: Floats, Q: Floats) -> Iterator[tuple[float, float, Floats]]:
+    """The sizes of A and G, and Q, after each round. While G = BB' has a low rank, working with B is cheaper."""
+    norm = np.linalg.norm
+    yield float(norm(A)), float(norm(B)) ** 2, Q
+    while 0 < B.shape[1] <= 0.7 * len(A):
+        QB = Q @ B
+        root = np.linalg.inv(np.linalg.cholesky(np.eye(B.shape[1]) + B.T @ QB))
+        Y = B @ root.T
+        moved = A - Y @ (root @ (QB.T @ A))
+        A, B, Q = A @ moved, np.hstack([B, A @ Y]), Q + symmetric(A.T @ (Q @ moved))
+        yield float(norm(A)), float(norm(B)) ** 2, Q
+    G = B @ B.T
+    while True:
+        damped = np.linalg.inv(np.eye(len(A)) + G @ Q)
+        before, moved = A, damped @ A
+        A, increment = A @ moved, symmetric(A.T @ (Q @ moved))
+        size, reach = float(norm(A)), float(norm(G))
+        yield size, reach, Q + increment
+        if size**2 < FADED / 10:  # the last round adds so little that the same inverse will do
+            yield size**2, reach, Q + increment + symmetric(A.T @ (Q @ (damped @ A)))
+        G, Q = G + symmetric(before @ (damped @ G) @ before.T), Q + increment
+
+
+def accumulate(loop: Floats, cost: Floats, faded: float = FADED) -> Floats | None:
     """The sum over t of (loop')^t cost loop^t, or None unless the loop fades."""
     for _ in range(ROUNDS):
-        size = np.linalg.norm(loop)
+        cost = cost + loop.T @ cost @ loop
+        loop = loop @ loop
+        size = float(np.linalg.norm(loop))
+        if size < faded:
+            return symmetric(cost)
         if not size < 1e100:
             break
-        cost = cost + loop.T @ cost @ loop
-        if size < FADED:
-            return symmetric(cost)
-        loop = loop @ loop
     return None

@@ -12,7 +12,7 @@ import numpy as np
 from dpsolve.model.arrays import EPS, Floats
 from dpsolve.model.lqr import is_semidefinite, largest
 from dpsolve.solvers.lqr.modes import split
-from dpsolve.solvers.lqr.regulator import ROUNDING, Regulator, diagonal_roots
+from dpsolve.solvers.lqr.regulator import ROUNDING, Regulator, cleaned, diagonal_roots
 
 UNSEEN = 2e-12  # a coupling this weak is taken for rounding
 
@@ -28,11 +28,12 @@ class Hidden(NamedTuple):
     free: Floats  # inputs that cost nothing and move only hidden states
     loop: Floats  # how hidden states move under the feedback
     steering: Floats  # and how the free inputs move them
+    noise: float  # about how wrong `loop` may be
 
     @property
     def projector(self) -> Floats:
         """Drops the hidden part of a state, in the user's units."""
-        return (self.seen / self.state_unit).T @ (self.seen * self.state_unit)
+        return cleaned(self.seen.T @ self.seen, 1) * self.state_unit / self.state_unit[:, None]
 
 
 def hidden_from(regulator: Regulator, *further: Floats) -> Hidden:
@@ -46,12 +47,11 @@ def hidden_from(regulator: Regulator, *further: Floats) -> Hidden:
     return _find(regulator.A, regulator.B, np.vstack(forms), np.max(sizes, axis=0))
 
 
-def unreached(A: Floats, B: Floats) -> Floats:
-    """Rows w, in the user's units, that span the combinations wx which no input ever moves."""
+def unreached(A: Floats, B: Floats) -> Hidden:
+    """The combinations of states that no input ever moves: by duality, what is hidden from B' under A'."""
     lengths = abs(B).max(axis=0)
     rows = B.T[lengths > 0] / lengths[lengths > 0, None]
-    dual = _find(A.T, B[:, :0], rows, abs(rows).max(axis=0, initial=0))
-    return dual.states / dual.state_unit
+    return _find(A.T, B[:, :0], rows, abs(rows).max(axis=0, initial=0))
 
 
 def _find(A: Floats, B: Floats, rows: Floats, sizes: Floats) -> Hidden:
@@ -71,9 +71,11 @@ def _find(A: Floats, B: Floats, rows: Floats, sizes: Floats) -> Hidden:
     if len(seen) > len(rows) - len(charged):
         outputs = (rows[:, :n] + rows[:, n:] @ feedback) @ seen.T
         seen = _without_missed_modes(seen @ loop @ seen.T, outputs, tolerance) @ seen
-    seen = np.where(abs(seen) < 4 * EPS, 0.0, seen)
+    seen = cleaned(seen, 1)
     states, free = complement(seen), complement(charged)
-    return Hidden(units[:n], units[n:], seen, states, feedback, free, states @ loop @ states.T, states @ B @ free.T)
+    leak = largest(seen @ loop @ states.T) + largest((rows[:, :n] + rows[:, n:] @ feedback) @ states.T)
+    motion = states @ loop @ states.T, states @ B @ free.T
+    return Hidden(units[:n], units[n:], seen, states, feedback, free, *motion, min(1e3 * leak, 1e-8))
 
 
 def staircase(A: Floats, B: Floats, rows: Floats, tolerance: float = UNSEEN) -> tuple[Floats, Floats, Floats]:
@@ -105,7 +107,7 @@ def observed(A: Floats, C: Floats, tolerance: float = UNSEEN) -> Floats:
 
 
 def complement(rows: Floats) -> Floats:
-    return np.linalg.qr(rows.T, mode="complete").Q.T[len(rows) :]
+    return cleaned(np.linalg.qr(rows.T, mode="complete").Q.T[len(rows) :], 1)
 
 
 def _without_missed_modes(A: Floats, C: Floats, tolerance: float) -> Floats:

@@ -14,12 +14,12 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import largest
 from dpsolve.solvers.lqr import newton
 from dpsolve.solvers.lqr.doubling import double
-from dpsolve.solvers.lqr.hidden import Hidden, complement, hidden_from, observed, unreached
-from dpsolve.solvers.lqr.modes import describe, is_stable, lasting, on_circle
+from dpsolve.solvers.lqr.hidden import UNSEEN, Hidden, complement, hidden_from, observed, unreached
+from dpsolve.solvers.lqr.modes import describe, is_stable, lasting, on_circle, split
 from dpsolve.solvers.lqr.regulator import Curvature, Regulator, best_gain, finite, residual, symmetric
 
-CERTAIN = 1e-8  # the largest residual, and last change of policy iteration, of an answer
-POLISHED = 1e-13  # a larger residual is worth a step of policy iteration
+CERTAIN = 1e-6  # the largest relative error of an answer
+POLISHED = 2e-13  # a larger residual is worth a step of policy iteration
 WELL_DAMPED = 14  # after more rounds of doubling than this, a small residual does not mean a small error
 
 
@@ -31,7 +31,11 @@ class Root(NamedTuple):
     iterations: int
     strategy: str
     damped: bool = True  # the discounted closed loop is known to fade
-    change: float = 0.0
+    change: float = 0.0  # the last of policy iteration
+
+    @property
+    def uncertainty(self) -> float:
+        return max(self.change, 100 * self.residual)
 
 
 class Reduction(NamedTuple):
@@ -60,22 +64,17 @@ def least_root(regulator: Regulator, gamma: float, stabilize: bool) -> Root:
             "The cost is indefinite: some states and inputs cost less than 0, so letting the state grow may make it "
             "unbounded below. Add `stabilize: true` to ask for the least cost among stabilising laws."
         )
-    if semidefinite and (doubled := double(regulator)) and doubled.trusted and doubled.rounds <= WELL_DAMPED:
-        with suppress(NoAnswerError):
-            root = _root(regulator, doubled.P, doubled.rounds, "doubling")
-            if root.residual > POLISHED:
-                P, steps, change = newton.refine(regulator, root.K)
-                root = _root(regulator, P, doubled.rounds + steps, "doubling, then policy iteration", change)
-            if max(root.residual, root.change) <= CERTAIN:
-                return root
+    if semidefinite and (root := _by_doubling(regulator)):
+        return root
     reduction = reduce(regulator, gamma, stabilize)
     small = reduction.regulator
-    P, steps, change = newton.refine(small, _first_gain(small)) if len(small.A) else (small.Q, 0, 0.0)
+    P, K, steps, change = newton.refine(small, _first_gain(small))
     if stabilize and not semidefinite:
-        _require_damped(small, P, change)
+        _require_damped(small.A - small.B @ K, change)
     left_out = len(regulator.A) - len(small.A)
     strategy = "policy iteration" + (f", without {left_out} of the modes, which cost nothing" if left_out else "")
-    return _root(regulator, reduction.whole_cost(P), steps, strategy, change)._replace(damped=not left_out)
+    root = _root(regulator, reduction.whole_cost(P), steps, strategy, reduction.whole_gain(K), change)
+    return root._replace(damped=not left_out)
 
 
 def reduce(regulator: Regulator, gamma: float, stabilize: bool) -> Reduction:
@@ -84,20 +83,16 @@ def reduce(regulator: Regulator, gamma: float, stabilize: bool) -> Reduction:
     _require_controllable(regulator, gamma, None if stabilize else hidden)
     seen, dropped = hidden.seen, hidden.states
     if stabilize:  # a hidden mode must be damped at a price, unless a free input reaches it
-        steered = observed(hidden.loop.T, hidden.steering.T)
-        _require_attained(complement(steered) @ hidden.loop @ complement(steered).T, gamma)
+        steered = observed(hidden.loop.T, hidden.steering.T, UNSEEN + hidden.noise)
+        _require_attained(complement(steered) @ hidden.loop @ complement(steered).T, hidden.noise, gamma)
         dropped = steered @ hidden.states
         seen = complement(dropped)
     if not len(dropped):
         seen = np.eye(len(regulator.A))
     to_z, from_z = seen * hidden.state_unit, (seen / hidden.state_unit).T
     from_v = (complement(hidden.free) / hidden.input_unit).T
-    A, B, Q, R, N = regulator
-    small = Regulator(
-        to_z @ A @ from_z, to_z @ B @ from_v, from_z.T @ Q @ from_z, from_v.T @ R @ from_v, from_z.T @ N @ from_v
-    )
     hiding = -hidden.feedback @ dropped.T @ dropped * hidden.state_unit / hidden.input_unit[:, None]
-    return Reduction(small, to_z, from_v, hiding)
+    return Reduction(regulator.restated(to_z, from_z, from_v), to_z, from_v, hiding)
 
 
 def stabilising_tie(A: Floats, B: Floats, root: Root) -> Floats | None:
@@ -111,9 +106,27 @@ def stabilising_tie(A: Floats, B: Floats, root: Root) -> Floats | None:
     return None
 
 
-def _root(regulator: Regulator, P: Floats, iterations: int, strategy: str, change: float = 0.0) -> Root:
+def _by_doubling(regulator: Regulator) -> Root | None:
+    doubled = double(regulator)
+    if not (doubled and doubled.trusted and doubled.rounds <= WELL_DAMPED):
+        return None
+    root = _root(regulator, doubled.P, doubled.rounds, "doubling")
+    if root.residual > POLISHED:
+        root = _root(regulator, newton.polish(regulator, root.P, root.K), doubled.rounds + 1, "doubling")
+    sizes = root.P.diagonal()  # in unlike units, the residual says nothing of the small entries
+    return root if root.residual <= 2 * POLISHED and sizes.min() >= 1e-5 * sizes.max() else None
+
+
+def _root(
+    regulator: Regulator, P: Floats, iterations: int, strategy: str, gain: Floats | None = None, change: float = 0.0
+) -> Root:
+    """An ill-conditioned P, once rounded, gives a worse gain than the one that was found with it."""
     K, curvature = best_gain(regulator, finite(P))
-    return Root(P, K, curvature, residual(regulator, P, K, P), iterations, strategy, change=change)
+    error = residual(regulator, P, K, P)
+    if gain is not None and error > POLISHED:
+        gain = gain - curvature.ties @ (curvature.ties.T @ gain)
+        error, K = min((error, K), (residual(regulator, P, gain, P), gain), key=lambda pair: pair[0])
+    return Root(P, K, curvature, error, iterations, strategy, change=change)
 
 
 def _first_gain(regulator: Regulator) -> Floats:
@@ -128,16 +141,17 @@ def _first_gain(regulator: Regulator) -> Floats:
 
 def _require_controllable(regulator: Regulator, gamma: float, excused: Hidden | None) -> None:
     """Refuse a lasting mode that no input moves, unless the cost never sees it."""
-    rows = unreached(regulator.A, regulator.B)
-    units = excused.state_unit if excused else np.ones(len(regulator.A))
-    rows = np.linalg.qr((rows / units).T).Q.T
+    dual = unreached(regulator.A, regulator.B)
+    modes = np.linalg.eigvals(dual.loop)
+    rows = split(dual.loop, modes, lasting(dual.loop, modes, dual.noise))[0].T @ dual.states
+    units = excused.state_unit if excused else 1 / dual.state_unit
+    rows = np.linalg.qr((rows / dual.state_unit / units).T).Q.T
     if excused:
         turn, overlaps, _ = np.linalg.svd(rows @ excused.states.T)
         rows = turn.T[(overlaps > 1e-8).sum() :] @ rows
-    stuck = (rows * units) @ regulator.A @ (rows / units).T
-    modes, vectors = np.linalg.eig(stuck.T)
-    if not lasting(stuck, modes).any():
+    if not len(rows):
         return
+    modes, vectors = np.linalg.eig((rows / units) @ regulator.A.T @ (rows * units).T)
     mode = describe(modes / gamma**0.5, vectors[:, abs(modes).argmax()] @ rows)
     fades = "does not die out" if gamma == 1 else "grows too fast for the discount (gamma |eigenvalue|² ≥ 1)"
     if not regulator.R.size:
@@ -147,9 +161,9 @@ def _require_controllable(regulator: Regulator, gamma: float, excused: Hidden | 
     raise NoAnswerError(f"No law stabilises the system: {mode} cannot be controlled and {fades}.")
 
 
-def _require_attained(hidden_loop: Floats, gamma: float) -> None:
+def _require_attained(hidden_loop: Floats, noise: float, gamma: float) -> None:
     modes = np.linalg.eigvals(hidden_loop)
-    if (marginal := on_circle(hidden_loop, modes)).any():
+    if (marginal := on_circle(hidden_loop, modes, noise)).any():
         raise NoAnswerError(
             f"No stabilising law has the least cost: the cost does not see {describe(modes[marginal] / gamma**0.5)}, "
             "which is on the edge of stability, so damping it more slowly is always cheaper and the minimum is not "
@@ -157,11 +171,10 @@ def _require_attained(hidden_loop: Floats, gamma: float) -> None:
         )
 
 
-def _require_damped(regulator: Regulator, P: Floats, change: float) -> None:
+def _require_damped(loop: Floats, change: float) -> None:
     """With an indefinite cost, policy iteration leaves the stabilising laws, or nears their edge, if none is best."""
-    loop = regulator.A - regulator.B @ best_gain(regulator, P)[0]
     if change > CERTAIN or largest(np.linalg.eigvals(loop)) > 1 - 1e-7:
         raise NoAnswerError(
-            "The cost has no minimum among stabilising laws: the nearer a law is to instability the less it costs, "
-            "so the cost is unbounded below or its least value is not attained."
+            "The cost has no minimum among stabilising laws: it is unbounded below, or falls as the law nears "
+            "instability. No stabilising root of the Riccati equation makes R + gamma B'PB positive semidefinite."
         )

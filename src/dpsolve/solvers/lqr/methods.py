@@ -13,12 +13,13 @@ from dpsolve.model.lqr import Law, LQRIteration, LQRProblem, LQRSolution, LQRSta
 from dpsolve.model.options import SHOWN_SWEEPS, Options
 from dpsolve.model.solution import KEPT_STAGE_VALUES
 from dpsolve.solvers.lqr import newton, steady
+from dpsolve.solvers.lqr.closed import under_law
 from dpsolve.solvers.lqr.limit import reduce
 from dpsolve.solvers.lqr.recursion import backup, backward
 from dpsolve.solvers.lqr.regulator import Regulator, residual
 
 PATIENCE = 1000  # steps of the recursion before its pace is judged
-NAMES = {"vi": "The Riccati recursion", "pi": "Policy iteration"}
+NAMES = {"auto": "The Riccati recursion", "vi": "The Riccati recursion", "pi": "Policy iteration"}
 
 Iterates = Iterator[tuple[Quadratic, Law | None]]
 
@@ -26,71 +27,75 @@ Iterates = Iterator[tuple[Quadratic, Law | None]]
 def over_horizon(problem: LQRProblem, options: Options) -> LQRSolution:
     gamma, horizon = problem.criterion.gamma, problem.criterion.horizon or 0
     if options.init is not None:
+        if problem.P0.any():
+            raise InputError("With a horizon, V_0 is the file's P0.", "Drop --init, or drop `P0`.")
         problem = replace(problem, P0=options.init)
     keeps_all = problem.P0.size * (horizon + 1) <= KEPT_STAGE_VALUES
     stages, trace = [], []
     later = final = problem.final
     for k, (value, law) in enumerate(chain([(final, None)], backward(problem, final))):
         wanted = options.keep.wants(k)
-        watched = wanted or options.stop_is_asked or k == horizon
-        change = largest(value.P - later.P) if k and watched else None
-        is_last = k == horizon or (options.stop_is_asked and _stops(options, k, value, later))
+        change = largest(value.P - later.P) if k and (wanted or options.stop_is_asked or k == horizon) else None
+        is_last = k == horizon or _stops(options, k, change)
         if keeps_all or wanted or is_last:
             stages.append(LQRStage(horizon - k, k, value, law))
         if wanted or (is_last and options.keep.last):
-            trace.append(LQRIteration(k, value.P, law.K if law else None, change))
+            trace.append(LQRIteration(k, value.P, law and law.K, change))
         if is_last:
             break
-        if options.progress and k % 256 == 0:
+        if options.progress and k % 16 == 0:
             options.progress(k, np.inf)
         later = value
-    step = problem.stage(max(0, horizon - max(k, 1)))
+    step = problem.stage(horizon - k if k else 0)
     error = residual(Regulator.of(step, gamma), value.P, law.K, later.P) if law else 0.0
-    law = law or (backup(step, gamma, value)[1] if horizon else Law(0 * step.B.T, 0 * step.r))
-    return LQRSolution(
-        problem, options.chosen_method, k == horizon, k, *value, *law, error,
-        trace=tuple(trace), stages=tuple(reversed(stages)), strategy="the Riccati recursion",
-    )  # fmt: skip
+    if k < horizon:  # after a stop that was asked for, the law is greedy for V_k
+        law = backup(problem.stage(horizon - k - 1), gamma, value)[1]
+    solution = LQRSolution(
+        problem, options.chosen_method, k == horizon, k, *value, *law or Law(0 * step.B.T, 0 * step.r), error
+    )
+    return replace(solution, trace=tuple(trace), stages=tuple(reversed(stages)))
 
 
 def for_ever(problem: LQRProblem, options: Options) -> LQRSolution:
     """`vi` and `pi` are measured against the limit itself, since a small change proves nothing."""
-    method = options.chosen_method
+    method, limit, no_limit = options.chosen_method, None, ""
     if method == "auto" and not options.stop_is_asked:
         return replace(steady.solve(problem, method), trace=_first_steps(problem, options))
     try:
         limit = steady.solve(problem, method)
-    except NoAnswerError:
+    except NoAnswerError as failure:
         if not options.stop_is_asked:
             raise
-        limit = None
-    trace, verdict = [], ""
-    before, pace = None, np.inf
+        no_limit = str(failure)
+    trace, verdict = [], f"{NAMES[method]} was lost to rounding. Use --method auto."
+    last = LQRIteration(0, problem.P0, None, None)
     for k, (value, law) in enumerate(_policies(problem, options) if method == "pi" else _recursion(problem, options)):
-        change = largest(value.P - before.P) if before else None
+        pace, last = last.change, LQRIteration(k, value.P, law and law.K, largest(value.P - last.P) if k else None)
         distance = largest(value.P - limit.P) if limit else np.inf
         arrived = limit is not None and distance <= _tolerance(options.tol, largest(limit.P))
-        is_last = _stops(options, k, value, before or value) if options.stop_is_asked else arrived
-        if not is_last and options.iterations is None:
-            verdict = _why_give_up(options, k, distance, change, pace)
-        last = LQRIteration(k, value.P, law.K if law else None, change)
         if options.keep.wants(k):
             trace.append(last)
-        if is_last or verdict:
+        if _stops(options, k, last.change) if options.stop_is_asked else arrived:
+            verdict = ""
+            break
+        if why := _why_give_up(options, last, distance, pace):
+            verdict = no_limit or f"{NAMES[method]} {why}. Use --method auto."
             break
         if options.progress:
             options.progress(k, distance)
-        before, pace = value, np.inf if change is None else change
-    else:
-        verdict = "was lost to rounding"
     if options.keep.last and not options.keep.wants(k):
         trace.append(last)
-    if limit and arrived and not options.stop_is_asked:
+    if limit and not (verdict or options.stop_is_asked):
         return replace(limit, iterations=k, trace=tuple(trace), strategy="")
-    solution = replace(_as_it_stands(problem, method, k, value), converged=arrived, trace=tuple(trace))
+    solution = replace(_as_it_stands(problem, method, last, value), trace=tuple(trace))
     if verdict:
-        raise NoAnswerError(f"{NAMES.get(method, NAMES['vi'])} {verdict}. Use --method auto.", solution)
-    return solution
+        raise NoAnswerError(verdict, solution)
+    arrived = (
+        arrived
+        and limit is not None
+        and largest(np.hstack(solution.value[1:]) - np.hstack(limit.value[1:])) <= options.tol
+    )
+    return replace(solution, converged=arrived)
 
 
 def _first_steps(problem: LQRProblem, options: Options) -> tuple[LQRIteration, ...]:
@@ -107,30 +112,34 @@ def _tolerance(tol: float, size: float) -> float:
     return max(tol * min(1, size or 1), 1e-12 * size)
 
 
-def _stops(options: Options, k: int, value: Quadratic, before: Quadratic) -> bool:
-    if k == options.iterations or k == 0 or options.stop_change is None:
-        return k == options.iterations
-    return max(largest(value.P - before.P), largest(value.p - before.p)) < options.stop_change
+def _stops(options: Options, k: int, change: float | None) -> bool:
+    return k == options.iterations or (change is not None and change < (options.stop_change or 0))
 
 
-def _why_give_up(options: Options, k: int, distance: float, change: float | None, pace: float) -> str:
+def _why_give_up(options: Options, last: LQRIteration, distance: float, pace: float | None) -> str:
+    k, _, _, change = last
+    if options.iterations is not None:
+        return ""
     if k >= options.max_iter:
         return f"has not converged in {k:,} iterations"
-    if change is None or not 0 < distance < np.inf or options.stop_is_asked:
+    if change is None or pace is None or (options.stop_is_asked and distance < np.inf):
         return ""
     if change == 0 or (k >= PATIENCE and change <= 1e-12 * distance):
         return f"settles {distance:.3g} away from the least cost, at another root of the Riccati equation"
-    if k >= PATIENCE and change <= pace and change * (options.max_iter - k) < distance:
+    if k >= PATIENCE and change <= pace * (1 + 1e-9) and change * (options.max_iter - k) < distance:
         return f"is still {distance:.3g} away after {k:,} iterations, too slow to arrive within {options.max_iter:,}"
     return ""
 
 
-def _as_it_stands(problem: LQRProblem, method: str, k: int, value: Quadratic) -> LQRSolution:
-    """An iterate with the law that is greedy for it."""
-    step, gamma = problem.stage(0), problem.criterion.gamma
+def _as_it_stands(problem: LQRProblem, method: str, last: LQRIteration, value: Quadratic) -> LQRSolution:
+    """An iterate with the law that is greedy for it. One of policy iteration is the cost of u = -Kx."""
+    step, gamma, average = problem.stage(0), problem.criterion.gamma, None
+    if method == "pi" and last.K is not None:
+        exact = steady.solve(under_law(problem, Law(last.K, 0 * step.r)), method)
+        value, average = exact.value, exact.average_cost
     law = backup(step, gamma, value)[1]
     error = residual(Regulator.of(step, gamma), value.P, law.K, value.P)
-    return LQRSolution(problem, method, False, k, *value, *law, error)
+    return LQRSolution(problem, method, False, last.k, *value, *law, error, average)
 
 
 def _recursion(problem: LQRProblem, options: Options) -> Iterates:

@@ -15,25 +15,25 @@ def is_stable(A: Floats) -> bool:
     return largest(np.linalg.eigvals(A)) < 1 - NEGLIGIBLE
 
 
-def on_circle(A: Floats, modes: Modes) -> Bools:
-    """Which eigenvalues of A rounding could have moved off the unit circle.
+def on_circle(A: Floats, modes: Modes, noise: float = 0.0) -> Bools:
+    """Which eigenvalues rounding, or an error of size `noise` in A, could have moved off the unit circle.
 
     It moves a repeated one by a root of itself, so the test is whether A - zI stays singular on the way there.
     """
     distance = abs(abs(modes) - 1)
-    found = distance <= NEGLIGIBLE
+    found = distance <= NEGLIGIBLE + noise
     near = np.flatnonzero(~found & (distance < 0.01))
     for index in near[np.argsort(distance[near])][:32]:
         edge = modes[index] / abs(modes[index])
         way = np.multiply.outer([edge, (edge + modes[index]) / 2], np.eye(len(A)))
-        found[index] = np.linalg.svdvals(A - way)[:, -1].max() < 1e-14 * np.linalg.norm(A)
+        found[index] = np.linalg.svdvals(A - way)[:, -1].max() < 1e-14 * np.linalg.norm(A) + noise
     return found
 
 
-def lasting(A: Floats, modes: Modes) -> Bools:
+def lasting(A: Floats, modes: Modes, noise: float = 0.0) -> Bools:
     """Which eigenvalues of A are on or outside the unit circle."""
-    outside = abs(modes) >= 1 - NEGLIGIBLE
-    return outside | on_circle(A, modes) if outside.any() else outside
+    outside = abs(modes) >= 1 - NEGLIGIBLE - noise
+    return outside | on_circle(A, modes, noise) if outside.any() else outside
 
 
 def split(A: Floats, modes: Modes, chosen: Bools) -> tuple[Floats, Floats]:

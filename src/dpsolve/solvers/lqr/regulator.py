@@ -5,6 +5,7 @@
 This form of the step adds costs and subtracts none, so an error in K changes P only to second order.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,8 @@ class Regulator(NamedTuple):
     @staticmethod
     def of(step: Step, gamma: float = 1.0) -> "Regulator":
         """A discount is the same as shrinking the state by its square root at each step."""
-        return Regulator(gamma**0.5 * step.A, gamma**0.5 * step.B, step.Q, step.R, step.N)
+        A, B = (step.A, step.B) if gamma == 1 else (gamma**0.5 * step.A, gamma**0.5 * step.B)
+        return Regulator(A, B, step.Q, step.R, step.N)
 
     @property
     def weights(self) -> Floats:
@@ -43,6 +45,12 @@ class Regulator(NamedTuple):
         sizes = np.sqrt([largest(self.Q), largest(self.R)])  # x and u need not be in like units
         scale = np.repeat(sizes, self.B.shape)
         return bool(sizes.all()) and is_semidefinite(self.weights / np.outer(scale, scale))
+
+    def restated(self, to_z: Floats, from_z: Floats, from_v: Floats) -> "Regulator":
+        """In the state z = to_z x, where x = from_z z, and the input v, where u = from_v v."""
+        A, B, Q, R, N = self
+        costs = symmetric(from_z.T @ Q @ from_z), symmetric(from_v.T @ R @ from_v), from_z.T @ N @ from_v
+        return Regulator(to_z @ A @ from_z, to_z @ B @ from_v, *costs)
 
     def under(self, K: Floats) -> tuple[Floats, Floats]:
         """The dynamics and the step cost when u = -Kx."""
@@ -59,8 +67,8 @@ class Curvature:
     def __init__(self, regulator: Regulator, P: Floats) -> None:
         B, R = regulator.B, regulator.R
         self.BP = B.T @ P
-        self.size = np.sqrt(abs(R.diagonal()) + (abs(B.T) @ abs(P) * abs(B.T)).sum(axis=1)).astype(float)
-        scale = np.where(self.size > 0, self.size, 1)[:, None]
+        size = np.sqrt(abs(R.diagonal()) + (abs(B.T) @ abs(P) * abs(B.T)).sum(axis=1)).astype(float)
+        scale = np.where(size > 0, size, 1)[:, None]
         self.H = R + self.BP @ B
         bends, directions = np.linalg.eigh(finite(self.H / scale / scale.T).astype(float))
         if (bends < -1e-10).any():
@@ -70,10 +78,11 @@ class Curvature:
                 "so a larger input always costs less and the cost is unbounded below."
             )
         bent = bends > ROUNDING * len(bends)
-        directions = directions / scale
+        self.root = directions[:, bent] / scale / np.sqrt(bends[bent])
         self.flat = self.ties = directions[:, ~bent]
-        self.root = directions[:, bent] / np.sqrt(bends[bent])
         if self.flat.size:
+            self.flat = np.where(abs(self.flat) > 1e-13, self.flat, 0) / scale
+            self.reach = (self.flat != 0) / scale
             self.ties = np.linalg.qr(self.flat).Q
             self.root -= self.ties @ (self.ties.T @ self.root)
 
@@ -83,7 +92,7 @@ class Curvature:
 
     def require_level(self, slope: Floats, size: Floats) -> None:
         """Refuse a slope along a tie. `size` is that of the terms which were added to make the slope."""
-        if (abs(self.flat.T @ slope) > LEVEL * abs(self.flat.T).max(axis=0) @ size).any():
+        if self.flat.size and (abs(self.flat.T @ slope) > LEVEL * self.reach.T @ size).any():
             raise NoAnswerError(
                 "The cost has no minimum: R + gamma B'PB is singular, and along an input that it does not charge "
                 "for, a cross or linear term lowers the cost without end: it is unbounded below."
@@ -101,28 +110,44 @@ def best_gain(regulator: Regulator, P: Floats) -> tuple[Floats, Curvature]:
     return K + curvature.solve(slope - curvature.H @ K), curvature
 
 
-def cost_under(regulator: Regulator, K: Floats, P: Floats) -> Floats:
-    """The cost of one step under u = -Kx, and then P.
-
-    What cancels to rounding is made 0, or a later step would read it as a cost and break a tie by it.
-    """
+def cost_under(regulator: Regulator, K: Floats, P: Floats, projector: Floats | None = None) -> Floats:
+    """The cost of one step under u = -Kx, and then P. The projector drops the states that it cannot see."""
     loop, cost = regulator.under(K)
     loop_size, cost_size = regulator.sizes_under(K)
     size = cost_size + diagonal_roots(P) @ (abs(loop) + ROUNDING**0.5 * loop_size)
-    return finite(cleaned(cost + symmetric(loop.T @ P @ loop), size[:, None] * size, 4 * EPS))
+    P = cost + loop.T @ P @ loop
+    if projector is not None:
+        P, size = projector.T @ P @ projector, size @ abs(projector)
+    return _without_rounding(finite(symmetric(P)), size)
+
+
+def _without_rounding(P: Floats, size: Floats) -> Floats:
+    """What cancels to rounding is made 0, or a later step would read it as a cost and break a tie by it."""
+    size = np.where(size > 1e-150, size, largest(P) ** 0.5 or 1)
+    scaled = P / size / size[:, None]
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(scaled - ROUNDING * np.eye(len(P)))
+        return P
+    strengths, axes = np.linalg.eigh(scaled)
+    P = P - symmetric((axes * np.where(abs(strengths) < 8 * EPS, strengths, 0)) @ axes.T * size * size[:, None])
+    scaled = abs(P / size / size[:, None])
+    kept = (scaled.diagonal() > 8 * EPS) | (scaled.max(axis=0) > 1e-7)
+    return P * kept * kept[:, None]
 
 
 def residual(regulator: Regulator, P: Floats, K: Floats, later: Floats) -> float:
     """Of P = Q + A'(later)A - (A'(later)B + N)K, relative to the largest of its terms."""
     A, B, Q, _, N = regulator
     ahead = A.T @ later
-    terms = [-P, Q, ahead @ A, -(ahead @ B + N) @ K]
-    return largest(np.add.reduce(terms)) / (max(map(largest, terms)) or 1)
+    terms = [Q, ahead @ A, (ahead @ B + N) @ K, P]
+    unit = largest(P) or largest(terms[1]) or largest(Q) or 1  # so that squares do not overflow
+    error, *sizes = (np.linalg.norm(term / unit) for term in (Q + terms[1] - terms[2] - P, *terms))
+    return float(error / (max(sizes) or 1))
 
 
-def cleaned(values: Floats, size: Floats, tolerance: float = ROUNDING) -> Floats:
+def cleaned(values: Floats, size: Floats | float) -> Floats:
     """With 0 for each entry that is mere rounding beside the size of the terms that made it."""
-    return np.where(abs(values) < np.minimum(tolerance * size, 1e300), 0.0, values)
+    return np.where(abs(values) < np.minimum(ROUNDING * size, 1e300), 0.0, values)
 
 
 def finite(values: Floats) -> Floats:

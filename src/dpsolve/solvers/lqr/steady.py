@@ -23,10 +23,10 @@ def solve(problem: LQRProblem, method: str) -> LQRSolution:
     regulator = Regulator.of(step, gamma)
     root = least_root(regulator, gamma, problem.stabilize)
     fault = ""
-    if max(root.residual, root.change) > CERTAIN:
+    if root.uncertainty > CERTAIN:
         fault = (
             "The Riccati equation is too ill-conditioned to solve in floating point: P is uncertain by about "
-            f"{max(root.residual, root.change):.0e} of its size."
+            f"{root.uncertainty:.0e} of its size."
         )
     elif problem.stabilize and not (root.damped and gamma == 1):
         root, fault = _stabilised(step, regulator, root)
@@ -34,10 +34,8 @@ def solve(problem: LQRProblem, method: str) -> LQRSolution:
     P, p, constant = value.centred_on(step.target)
     k = k - root.K @ step.target
     finite(np.hstack([p, k, constant]))
-    solution = LQRSolution(
-        problem, method, not fault, root.iterations, P, p, constant, root.K, k, root.residual, average,
-        strategy=root.strategy,
-    )  # fmt: skip
+    answer = P, p, constant, root.K, k, root.residual, average
+    solution = LQRSolution(problem, method, not fault, root.iterations, *answer, strategy=root.strategy)
     if fault:
         raise NoAnswerError(fault, solution)
     return solution
@@ -61,7 +59,7 @@ def _centred(step: Step) -> Step:
     """The same step with the state measured from the target, which spares a large target's cancellation."""
     A, target = step.A, step.target
     c = cleaned(step.c + A @ target - target, abs(step.c) + abs(A) @ abs(target) + abs(target))
-    return step._replace(c=c, r=step.r + target @ step.N, fee=step.fee + 2 * step.q @ target, target=0 * target)
+    return step._replace(c=c, r=step.r + target @ step.N, fee=step.fee + 2 * float(step.q @ target), target=0 * target)
 
 
 def _affine_terms(step: Step, gamma: float, root: Root) -> tuple[Quadratic, Floats, float | None]:
@@ -77,8 +75,7 @@ def _affine_terms(step: Step, gamma: float, root: Root) -> tuple[Quadratic, Floa
     p = fading @ np.linalg.solve(np.eye(len(damped)) - gamma * damped.T, forcing)
 
     slope = r + gamma * B.T @ (P @ c + p)
-    if root.curvature.flat.size:
-        root.curvature.require_level(slope, abs(r) + abs(B.T) @ (abs(P) @ abs(c) + largest(p)))
+    root.curvature.require_level(slope, abs(r) + abs(B.T) @ (abs(P) @ abs(c) + largest(p)))
     k = root.curvature.solve(slope)
     terms = np.array([fee, gamma * c @ P @ c, 2 * gamma * p @ c, gamma * np.vdot(P, W), -slope @ k])
     size = abs(terms).sum() + gamma * (abs(c) @ abs(P) @ abs(c) + np.vdot(abs(P), abs(W)))
