@@ -1,6 +1,7 @@
 """The whole process on the lecture's 4x4 grid, beside its imports and a QuantEcon script for the same grid."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -36,6 +37,8 @@ COMMANDS = {
 
 
 def main() -> None:
+    # dpsolve sets this for itself. Without it, a busy machine slows the others and flatters the ratio.
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "20"
     *_, ours, theirs = COMMANDS.values()
     pairs = zip(
         json.loads(subprocess.check_output(ours))["values"], json.loads(subprocess.check_output(theirs)), strict=True

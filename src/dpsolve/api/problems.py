@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 from dpsolve import solvers, views
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.options import KEEP_ALL, METHODS, SHOWN_SWEEPS, Keep, Options
+from dpsolve.model.options import KEEP_ALL, METHODS, Keep, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 from dpsolve.views.style import Style
 
 if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRProblem
-
-FIRST_AND_LAST = Keep((range(SHOWN_SWEEPS + 1),), last=True)
 
 
 def load(
@@ -142,7 +140,7 @@ def settings_for(
     if gamma is not None and not (isinstance(gamma, Real) and 0 <= gamma <= 1):
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}")
     if horizon not in (None, math.inf):
-        horizon = _whole("horizon", horizon, least=0)
+        horizon = whole("horizon", horizon, least=0)
     if average and (gamma not in (None, 1) or horizon not in (None, math.inf)):
         raise InputError("the average criterion has no discount and no horizon", "Give one or the other.")
     return Settings(None if gamma is None else float(gamma), horizon, average, params or {})
@@ -159,7 +157,7 @@ def options_for(problem: "Problem | LQRProblem", **given: Any) -> Options:
         if not (isinstance(given[name], Real) and given[name] > 0):
             raise InputError(f"{name} must be a number above 0, not {given[name]!r}")
     for name in given.keys() & {"iterations", "max_iter", "threads"}:
-        given[name] = _whole(name, given[name], least=int(name != "iterations"))
+        given[name] = whole(name, given[name], least=int(name != "iterations"))
     if given.keys() & {"tol", "iterations", "stop_change"}:  # a rule for stopping replaces the file's
         given = {"iterations": None, "stop_change": None} | given
     if "init" in given:
@@ -173,11 +171,6 @@ def options_for(problem: "Problem | LQRProblem", **given: Any) -> Options:
     return problem.options._replace(**given)
 
 
-def usual_keep(problem: "Problem | LQRProblem") -> Keep:
-    """The iterations from which a page chooses when the reader has not."""
-    return FIRST_AND_LAST if problem.kind == "lqr" or problem.drawable else Keep()
-
-
 def _criterion(gamma: float | None, horizon: float | None, average: bool) -> Criterion:
     if gamma is None and horizon is None and not average:
         raise InputError("no criterion is given", "Add gamma=0.9, horizon=10 or average=True.")
@@ -186,7 +179,7 @@ def _criterion(gamma: float | None, horizon: float | None, average: bool) -> Cri
     return Criterion(1.0 if gamma is None else gamma, steps, average)
 
 
-def _whole(name: str, value: Any, least: int) -> int:
+def whole(name: str, value: Any, least: int) -> int:
     if not (isinstance(value, Real) and least <= float(value) < 2**62 and float(value).is_integer()):
         shown = f"{value:g}" if isinstance(value, float) else repr(value)
         raise InputError(f"{name} must be a whole number of at least {least}, not {shown}")
