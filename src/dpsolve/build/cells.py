@@ -1,19 +1,19 @@
 """What stands in each cell of a grid: its map, its legend and its list of cells, put together."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from dpsolve.build.context import Context, is_file
-from dpsolve.build.states import PerState, StateFinder
-from dpsolve.model.arrays import Bools, Floats
+from dpsolve.build.states import PerState, StateFinder, state_name
+from dpsolve.errors import InputError
+from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.layout import Axis, States
 from dpsolve.spec import files, limits
 from dpsolve.spec.grid import CellSpec, GridSpec
-from dpsolve.spec.located import NUMBER, Items, Text, refuse
-from dpsolve.spec.map import BUILT_IN, Map, read_map, rows_of_file, rows_of_node
+from dpsolve.spec.located import NUMBER, Items, Node, Text, refuse
+from dpsolve.spec.map import Map, read_map, rows_of_file, rows_of_node
 
 ROLES = ("wall", "terminal", "exit", "jump", "teleport")  # a cell has at most one
 _BUILT_IN: dict[str, dict[str, Any]] = {".": {}, "_": {}, "#": {"wall": True}, "S": {"start": True}}
@@ -28,22 +28,57 @@ class Cells:
         self, spec: GridSpec, context: Context, amounts: Iterable[PerState], n_pairs: int, n_outcomes: int
     ) -> None:
         self.context = context
-        self.map = _map(spec, context)
-        self.shape = _shape(spec, context, self.map, amounts)
-        size = math.prod(self.shape)
+        picture = _map(spec, context)
+        rows, cols = _shape(spec, context, picture, amounts)
+        size = rows * cols
         limits.check_model_size(size, size * n_pairs, size * n_outcomes, spec.error("size", "").place)
-        self.box = States(tuple(Axis(name, np.arange(n)) for name, n in zip(("row", "col"), self.shape, strict=True)))
-        self.sorts: list[Properties] = self._legend(spec, self.map) if self.map else [{}]
-        self.sort = self.map.cells.flatten() if self.map else np.zeros(size, np.int32)  # a place in `sorts`, per cell
+        self.states = States((Axis("row", np.arange(rows)), Axis("col", np.arange(cols))))
+        self.sorts: list[Properties] = self._legend(spec, picture) if picture else [{}]
+        self.sort = picture.cells.flatten() if picture else np.zeros(size, np.int32)  # per state, a place in `sorts`
         self._apply(spec.cells)
+        if (walls := self.having("wall")).all():
+            raise spec.error("map", "every cell is a wall")
+        if walls.any():
+            self.states, self.sort = (
+                States(self.states.axes, np.flatnonzero(~walls).astype(np.int32)),
+                self.sort[~walls],
+            )
+        self.start = self._start(spec)
 
     def having(self, key: str) -> Bools:
         return np.array([key in sort for sort in self.sorts])[self.sort]
 
-    def numbers(self, key: str) -> Floats | None:
-        """An amount for each cell, NaN where it is not given; None if it is given nowhere."""
-        by_sort = np.array([sort.get(key, np.nan) for sort in self.sorts])
-        return None if np.isnan(by_sort).all() else by_sort[self.sort]
+    def overlay(self, amounts: Floats | float, key: str) -> Floats:
+        """Per state: the cell's own amount where it has one."""
+        own = np.array([sort.get(key, np.nan) for sort in self.sorts])
+        if np.isnan(own).all():
+            return np.broadcast_to(amounts, len(self.sort))
+        return np.where(self.having(key), own[self.sort], amounts)
+
+    def destinations(self, role: str) -> Ints:
+        """Per state: where its jump or teleport lands, or else itself."""
+        finder = StateFinder(self.states, self.context)
+        lands = np.array(
+            [self._destination(sort[role], finder) if role in sort else 0 for sort in self.sorts], np.int32
+        )
+        return np.where(self.having(role), lands[self.sort], np.arange(len(self.sort), dtype=np.int32))
+
+    def _destination(self, node: Node, finder: StateFinder) -> int:
+        if node != "start":
+            return finder.state(node)
+        if self.start is None:
+            mend = "Add 'start: [row, col]', or put S on the map. If the legend defines S, give it 'start: true'."
+            raise node.error("there is no start", mend)
+        return self.start
+
+    def _start(self, spec: GridSpec) -> int | None:
+        if spec.start is not None:
+            return StateFinder(self.states, self.context).state(spec.start)
+        marked = np.flatnonzero(self.having("start"))[:2].tolist()
+        if len(marked) > 1:
+            both = " and ".join(state_name(self.states, state) for state in marked)
+            raise spec.error("map", f"there are two starts, {both}", "Keep one, or add 'start: [row, col]'.")
+        return marked[0] if marked else None
 
     def _legend(self, spec: GridSpec, picture: Map) -> list[Properties]:
         known = dict(_BUILT_IN)
@@ -51,13 +86,13 @@ class Cells:
             if cell.at is not None:
                 raise cell.error("at", "'at' belongs in 'cells'", "The map says where a symbol is.")
             known[symbol] = _over({}, self._properties(cell))
-        sorts = [known.get(symbol) if symbol in known else _exit(symbol) for symbol in picture.symbols]
+        sorts = [known[symbol] if symbol in known else _exit(symbol) for symbol in picture.symbols]
         unknown = [code for code, sort in enumerate(sorts) if sort is None][: limits.REPORTED_MISTAKES]
         refuse(_unknown(picture.written(int((picture.cells == code).argmax())), known) for code in unknown)
         return sorts  # type: ignore[return-value]
 
     def _apply(self, cells: list[CellSpec]) -> None:
-        finder = StateFinder(self.box, self.context)
+        finder = StateFinder(self.states, self.context)
         for cell in cells:
             if cell.at is None:
                 raise cell.error("at", "'at' is missing here", "Add 'at: [row, col]'.")
@@ -85,7 +120,7 @@ def _exit(symbol: str) -> Properties | None:
     return {"exit": float(number)} if NUMBER.fullmatch(number) else None
 
 
-def _unknown(symbol: Text, known: Mapping[str, Properties]) -> Any:
+def _unknown(symbol: Text, known: Mapping[str, Properties]) -> InputError:
     mend = f"Define it under 'legend', or use one of {' '.join(list(known)[:20])} or a number."
     if symbol in ("+", "-"):
         mend = "Each character is a cell here. Put spaces between the cells, or write each row as a list."
@@ -99,7 +134,7 @@ def _map(spec: GridSpec, context: Context) -> Map | None:
             raise spec.error("legend", "there is a legend, but no map", "Add a 'map', or use 'cells'.")
         return None
     if not is_file(node):
-        return read_map(rows_of_node(node, {*BUILT_IN, *spec.legend}), node, " " in spec.legend)
+        return read_map(rows_of_node(node, {*_BUILT_IN, *spec.legend}), node, " " in spec.legend)
     source = files.read_source(context.path(node), node.place)
     if context.path(node).suffix.lower() not in (".csv", ".tsv"):
         return read_map(rows_of_file(source), node, " " in spec.legend)

@@ -104,8 +104,8 @@ class Context:
     def spelt_out(self, node: Node) -> Node:
         """For a formula that gives a list or a mapping, such as a param's name: that, as if written in its place."""
         value = self.evaluate(node) if isinstance(node, Text) else None
-        if getattr(value, "size", 0) > limits.ALIASED_VALUES:
-            raise node.error(f"expected a short list here, not {describe_shape(np.shape(value))}")
+        if isinstance(value, np.ndarray) and value.size > limits.ALIASED_VALUES:
+            raise node.error(f"expected a short list here, not {describe_shape(value.shape)}")
         return as_written(value, node) if isinstance(value, dict | np.ndarray) else node
 
     def path(self, node: Node) -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.build.transitions import Listing, Model, listed_dynamics
+from dpsolve.build.transitions import Model, Transitions, listed_dynamics
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import ENDED
@@ -54,14 +54,14 @@ def read_table(path: Path, named_at: Place, terminal: list[Text]) -> Model:
     _check_targets(columns, state_names, state, target, terminal)
     _check_spellings(columns, state_names, state, target)
     amount = _numbers(columns, words[0], acting) if words else np.zeros(len(state))
-    listing = Listing(state, action, target, _numbers(columns, "probability", acting, probability), amount)
+    transitions = Transitions(state, action, target, _numbers(columns, "probability", acting, probability), amount)
     rows = None if acting.all() else np.flatnonzero(acting)
 
     def place(item: int) -> Place:
         return columns.cell(item if rows is None else int(rows[item]), "probability").place
 
-    listing = listing if rows is None else listing.only(rows)
-    dynamics = listed_dynamics(listing, state_names, action_names, place)
+    transitions = transitions if rows is None else transitions.only(rows)
+    dynamics = listed_dynamics(transitions, state_names, action_names, place)
     if (mixed := ~acting & (dynamics.counts[state] > 0)).any():
         raise columns.cell(int(mixed.argmax()), "action").error("the action is missing here")
     final = _final(columns, state, len(state_names)) if "final" in columns else None

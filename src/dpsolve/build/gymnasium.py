@@ -6,7 +6,7 @@ import numpy as np
 
 from dpsolve.build.context import Context
 from dpsolve.build.finite import as_problem
-from dpsolve.build.transitions import Listing, Model, listed_dynamics
+from dpsolve.build.transitions import Model, Transitions, listed_dynamics
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.problem import ENDED, Problem
@@ -77,8 +77,8 @@ def _read(env: Any, place: Place | None) -> Model:
     except (TypeError, ValueError):
         mend = "P[state][action] lists (probability, next state, reward, terminated), and states count from 0."
         raise InputError("the environment's table P has an unknown form", mend, place) from None
-    listing = Listing(state, action, target, numbers[3], numbers[4])
-    dynamics = listed_dynamics(listing, np.arange(len(env.P)), np.arange(action.max() + 1), lambda item: place)
+    transitions = Transitions(state, action, target, numbers[3], numbers[4])
+    dynamics = listed_dynamics(transitions, np.arange(len(env.P)), np.arange(action.max() + 1), lambda item: place)
     starts = np.flatnonzero(getattr(env, "initial_state_distrib", ()))
     return Model(dynamics, "reward", start=int(starts[0]) if len(starts) == 1 else None)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dpsolve.build.context import Context
-from dpsolve.build.transitions import Listing, Model, listed_dynamics
+from dpsolve.build.transitions import Model, Transitions, listed_dynamics
 from dpsolve.errors import InputError
 from dpsolve.spec.base import expect
 from dpsolve.spec.located import Fields, Items, Node, Text, nearest, refuse
@@ -47,9 +47,9 @@ def read_transitions(node: Node, terminal: list[Text], context: Context) -> Mode
     ends = {reader.states.add(name) for name in terminal}
     refuse(reader.mistakes(written, ends))
     kinds = (np.int32, np.int32, np.int32, float, float)
-    listing = Listing(*(np.array(reader.items[index::5], kind) for index, kind in enumerate(kinds)))
+    transitions = Transitions(*(np.array(reader.items[index::5], kind) for index, kind in enumerate(kinds)))
     names = (np.array(names.labels, object) for names in (reader.states, reader.actions))
-    dynamics = listed_dynamics(listing, next(names), next(names), lambda item: reader.targets[item].place)
+    dynamics = listed_dynamics(transitions, next(names), next(names), lambda item: reader.targets[item].place)
     return Model(dynamics, reader.objective)  # type: ignore[arg-type]
 
 
@@ -57,7 +57,7 @@ class _Reader:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.states, self.actions = Names(), Names()
-        self.items: list[float] = []  # those of the listing, five by five
+        self.items: list[float] = []  # those of the transitions, five by five
         self.targets: list[Node] = []  # for each outcome, the `to` that it is part of
         self.objective: str | None = None
         self.numbers: dict[str, float] = {}

@@ -55,7 +55,7 @@ def build(spec: LineSpec, context: Context) -> Problem:
 
     steps = np.array(moves)
     amounts = per_state_amounts(spec, context, ["x"])
-    move = move_amounts((spec.cost or spec.reward).move, context, steps != 0, find_action)  # type: ignore[union-attr]
+    move = move_amounts(spec, context, steps != 0, find_action)
     walk = Walk(len(span), steps, noise, chances, payments(amounts, states, ~terminal, move))
     counts, action = offered_pairs(_offered(spec, steps, terminal, states))
     dynamics = Dynamics(states, listed_actions(steps), counts, action, walk.outcomes, len(action) * len(noise))

@@ -9,7 +9,8 @@ from dpsolve.build.context import Context
 from dpsolve.build.states import PerState
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.layout import States
-from dpsolve.spec.located import Fields, Node, Text
+from dpsolve.spec.located import Fields, Text
+from dpsolve.spec.moves import MovingSpec
 
 
 class Payments(NamedTuple):
@@ -43,11 +44,12 @@ def payments(given: Mapping[str, PerState], states: States, acting: Bools, move:
     return Payments(step, enter, bump, move)
 
 
-def move_amounts(node: Node | None, context: Context, moving: Bools, find_action: Callable[[Text], int]) -> Floats:
+def move_amounts(spec: MovingSpec, context: Context, moving: Bools, find_action: Callable[[Text], int]) -> Floats:
     """One number for every action but staying, or a mapping by action with 0 for those left out."""
-    if node is None:
+    block = spec.cost or spec.reward
+    if block is None or block.move is None:
         return np.zeros(len(moving))
-    node = context.spelt_out(node)
+    node = context.spelt_out(block.move)
     if not isinstance(node, Fields):
         return np.where(moving, context.number(node), 0.0)
     amounts = np.full(len(moving), np.nan)

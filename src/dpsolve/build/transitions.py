@@ -15,7 +15,7 @@ from dpsolve.model.mdp import pair_finder
 from dpsolve.model.problem import Outcomes
 
 
-class Listing(NamedTuple):
+class Transitions(NamedTuple):
     """One item per outcome, in any order. A state that has none is terminal."""
 
     state: Ints
@@ -24,8 +24,9 @@ class Listing(NamedTuple):
     probability: Floats
     amount: Floats
 
-    def only(self, items: Ints) -> "Listing":
-        return self._make(column[items] for column in self)
+    def only(self, items: Ints) -> "Transitions":
+        columns: tuple[Any, ...] = self
+        return Transitions(*(column[items] for column in columns))
 
 
 class Model(NamedTuple):
@@ -38,11 +39,16 @@ class Model(NamedTuple):
 
 
 def listed_dynamics(
-    listing: Listing, state_names: NDArray[Any], action_names: NDArray[Any], place: Callable[[int], Place | None]
+    transitions: Transitions,
+    state_names: NDArray[Any],
+    action_names: NDArray[Any],
+    place: Callable[[int], Place | None],
 ) -> Dynamics:
-    """A state's actions keep the order in which they first appear. `place` locates an item of the listing."""
-    order, first = _grouped(listing.state.astype(np.int64) * len(action_names) + listing.action, listing.state)
-    state, action, next_state, probability, amount = listing if order is None else listing.only(order)
+    """A state's actions keep the order in which they first appear. `place` locates an item of the transitions."""
+    order, first = _grouped(
+        transitions.state.astype(np.int64) * len(action_names) + transitions.action, transitions.state
+    )
+    state, action, next_state, probability, amount = transitions if order is None else transitions.only(order)
     pair = owners(np.append(first, len(state)))
 
     def blame(index: int, cause: str, mend: str) -> InputError:

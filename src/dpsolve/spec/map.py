@@ -13,7 +13,6 @@ from dpsolve.spec import limits
 from dpsolve.spec.base import expect
 from dpsolve.spec.located import NUMBER, Fields, Items, Node, Source, Text
 
-BUILT_IN = (".", "_", "#", "S")
 _QUOTE = "Put the row in quotes, or write the map as a block of lines under 'map: |'."
 
 

@@ -27,9 +27,9 @@ def parse_numbers(cells: Sequence[str], separator: str = ",") -> NDArray[np.floa
             plain = joined.replace(",", ".").split("\n") if separator == ";" and "." not in joined else cells
             return np.fromiter(map(float, plain), float).reshape(len(cells))
     codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-    point, comma = np.array([(_read(cell, "."), _read(cell, ",")) for cell in codes]).reshape(-1, 2).T
+    point, comma = (np.fromiter((_read(cell, mark) for cell in codes), float) for mark in ".,")
     only_point, only_comma = np.isnan(comma) & ~np.isnan(point), np.isnan(point) & ~np.isnan(comma)
-    numbers: NDArray[np.float64] = np.where(only_comma, comma, point)
+    numbers = np.where(only_comma, comma, point)
     unsure = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
     if only_comma.any() and only_point.any():
         numbers[unsure] = np.nan
