@@ -48,8 +48,8 @@ def from_matrices(
         if value is None and name not in "ABQR":
             continue
         values = _real_array(name, value)
-        states = given["A"][0].values.shape[-1] if given else 0
-        if values.ndim == 3 or (len(AXES[name]) == 1 and values.shape == (_count(name, criterion), states)):
+        length = getattr(find_size(given), AXES[name], None)  # of a vector
+        if values.ndim == 3 or (length and values.shape == (_count(name, criterion), length)):
             _check_stages(name, len(values), criterion, None)
         else:
             values = values[None]

@@ -48,7 +48,7 @@ def in_full(name: str, written: Written, size: Size) -> Floats:
     if not np.isfinite(values).all():
         raise InputError(f"{name} must hold finite numbers, not {values[~np.isfinite(values)][0]}", "", place)
     if not found and (len(shape) == 1 or shape[0] == shape[1] or not values.any()):
-        return np.multiply.outer(values, np.ones(shape) if len(shape) == 1 else np.eye(*shape))
+        values, found = np.multiply.outer(values, np.ones(shape) if len(shape) == 1 else np.eye(*shape)), shape
     is_flat = len(found) + len(shape) == 3 and [side for side in found if side > 1] == [s for s in shape if s > 1]
     if found != shape and not is_flat:
         raise _wrong_shape(name, shape, found, size, place)
@@ -91,6 +91,8 @@ def _wrong_shape(
 
 
 def _symmetric(name: str, values: Floats, place: Place | None) -> Floats:
+    if not values.any():
+        return values
     skew = abs(values / 2 - values.mT / 2) - ASYMMETRY * abs(values).max(axis=(1, 2), keepdims=True)
     if skew.max() > 0:
         t, i, j = np.unravel_index(skew.argmax(), skew.shape)
