@@ -119,15 +119,19 @@ class StateVariable:
         rule = "low + (x - low) % (high - low)" if self.wrap else "clip(x, low, high)"
         return formula(rule, target.source, x=target, low=self.points.min(), high=self.points.max())
 
-    def locate(self, values: Array) -> Position:
+    def locate(self, values: Array, whole: bool = False) -> Position:
+        """`whole` promises that there are no fractions among the values."""
         last = len(self.points) - 1
         if self.step is None and not self.continuous:
             index, found = find(self.points, values.astype(float, copy=False))
             return Position(index, None, ~found)
         with np.errstate(all="ignore"):
-            place = self._place(values)
+            place, beyond = self._place(values), np.asarray(False)
+        if not -SNAP <= place.min() <= place.max() <= last + SNAP:
             beyond = ~((place >= -SNAP) & (place <= last + SNAP))
-            place = np.where(beyond, 0, place) if beyond.any() else place
+            place = np.where(beyond, 0, place)
+        if whole and not self.continuous:
+            return Position(place.astype(np.int32), None, beyond)
         index = (place + SNAP).astype(np.int32)
         fraction = place - index
         if not self.continuous:
@@ -136,7 +140,7 @@ class StateVariable:
 
     def _place(self, values: Array) -> Floats:
         if self.step is not None:
-            return (values - self.points[0]) / self.step
+            return (values - self.points[0]) / self.step if self.continuous else values - self.points[0]
         left = np.searchsorted(self.points[1:-1], values, "right")
         return left + (values - self.points[left]) / (self.points[left + 1] - self.points[left])
 

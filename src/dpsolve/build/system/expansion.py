@@ -114,8 +114,8 @@ class _Run(NamedTuple):
     def _digits(self, table: Value, rows: int) -> tuple[Value, Floats]:
         chances, faults = table.data, {fault: cases[:, None] for fault, cases in table.faults.items()}
         if self.generator is None:
-            possible = np.flatnonzero(chances.any(axis=0))
-            return Value(possible[None, :] * 1.0, faults=faults), chances[:, possible]
+            possible = np.flatnonzero(chances[0]) if len(chances) == 1 else np.s_[:]
+            return Value(np.arange(chances.shape[1], dtype=float)[None, possible], faults=faults), chances[:, possible]
         cumulative = np.cumsum(chances, axis=1)
         luck = self.generator.random(rows) * cumulative[:, -1]
         if len(chances) == 1:

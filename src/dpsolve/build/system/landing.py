@@ -10,6 +10,7 @@ from dpsolve.build.system.expansion import Batch, Expansion
 from dpsolve.build.system.formulas import System
 from dpsolve.build.system.terms import Term, spoilt
 from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.spec.expression.values import Array
 
 
 class Landing(NamedTuple):
@@ -37,8 +38,8 @@ class Motion:
         targets = batch.values[: len(self.axes)]
         cells, weights = [np.zeros((), np.int32)], [batch.probability]
         beyond, broken, ended = np.asarray(False), spoilt(targets), np.asarray(False)
-        for state, stride, target in zip(self.variables, self.strides, targets, strict=True):
-            index, fraction, outside, between = state.locate(np.atleast_2d(target.data))
+        for state, stride, root, target in zip(self.variables, self.strides, self.roots, targets, strict=False):
+            index, fraction, outside, between = state.locate(np.atleast_2d(target.data), root.whole)
             beyond, broken = beyond | outside, broken | between
             if fraction is None or not fraction.any():
                 cells = [cell + index * stride for cell in cells]
@@ -53,9 +54,13 @@ class Motion:
             beyond, broken = beyond & ~ended & ~spoilt([end]), (broken & ~ended) | spoilt([end])
             weights = [weight * ~ended for weight in weights]
         shape, possible = batch.probability.shape, batch.probability > 0
-        cell = np.stack([np.broadcast_to(cell, shape) for cell in cells], -1, dtype=np.int32)
+        cell = _side_by_side([np.broadcast_to(cell.astype(np.int32, copy=False), shape) for cell in cells])
         flags = (possible & cases if cases.any() else np.asarray(False) for cases in (ended, beyond, broken))
-        return Landing(cell, np.stack(weights, -1), *flags)
+        return Landing(cell, _side_by_side(weights), *flags)
+
+
+def _side_by_side(arrays: list[Array]) -> Array:
+    return arrays[0][..., None] if len(arrays) == 1 else np.stack(arrays, -1)
 
 
 def independent_motions(system: System, moves: Sequence[Term], end: Term | None) -> list[Motion]:

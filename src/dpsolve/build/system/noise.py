@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ _FORMS = "Write {value: probability, ...}, or a distribution such as {poisson: 4
 
 
 class Law(NamedTuple):
-    """`chances(digits, *arguments)` has a row of weights per case. Without it, the one argument is that row."""
+    """`chances` turns columns of arguments into rows of weights. Without it, the one argument is that row."""
 
     domain: Domain
     arguments: list[Term]
@@ -41,13 +42,17 @@ class Noise:
         self.width = sound(domain.size)  # the most digits that it can take
         self.digit = variable(name, Level.NOISE, domain.source, given=[*self.arguments, self.width])
         self.value, self.continuous = domain.at(self.digit), domain.continuous
-        self.fixed = None
+        self._latest: tuple[Floats, Floats] = np.zeros(0), np.zeros(0)
+        self.fixed: Value | None = None
         if self.digit.uses == {self.digit}:
+            self.widest({})
             self.fixed = self.table({})
             for fault in self.fixed.faults:
                 raise fault_error(fault, "")
 
     def widest(self, known: Known) -> int:
+        if self.fixed:
+            return self.fixed.data.shape[1]
         [width] = evaluate([self.width], known)
         widest = np.max(np.where(spoilt([width]), 1, width.data), initial=1)
         if widest > limits.NOISE_VALUES:
@@ -63,19 +68,18 @@ class Noise:
         faults = {fault: np.atleast_1d(cases) for value in arguments for fault, cases in value.faults.items()}
         broken = np.atleast_1d(spoilt(arguments))
         if self._chances is None:
-            chances = np.atleast_2d(np.nan_to_num(arguments[0].data, posinf=np.inf, neginf=-np.inf))
+            chances = np.atleast_2d(np.where(np.isnan(arguments[0].data), 0.0, arguments[0].data))
             faults |= self._refusal(chances, broken)
-        else:
-            columns = np.broadcast_arrays(*(np.where(broken, 0.0, value.data) for value in arguments))
-            of_case, member = group(columns, len(columns[0]))
-            digits = np.arange(self.widest(known), dtype=float)
+            for cases in faults.values():
+                chances = np.where(cases[:, None], np.arange(chances.shape[1]) == 0, chances)
+            return Value(_tidied(chances), (None,), faults=faults)
+        columns = np.broadcast_arrays(*(np.where(broken, 0.0, value.data) for value in arguments))
+        of_case, member = group(columns, len(columns[0]))
+        different = np.array([column[member, None] for column in columns])
+        if not np.array_equal(different, self._latest[0]):  # one chunk of cases is often like the one before
             with np.errstate(all="ignore"):
-                chances = self._chances(digits, *(column[member, None] for column in columns))[of_case]
-        for cases in faults.values():
-            chances = np.where(cases[:, None], np.arange(chances.shape[1]) == 0, chances)
-        chances = np.where(chances > 1e-300, chances, 0.0)  # smaller numbers slow the processor down
-        total = chances.sum(axis=1, keepdims=True)
-        return Value(chances / np.where(abs(total - 1) <= EPS, 1, total), (None,), faults=faults)
+                self._latest = different, _tidied(self._chances(*different))
+        return Value(self._latest[1].take(of_case, axis=0), (None,), faults=faults)
 
     def _refusal(self, chances: Floats, broken: Array) -> dict[Fault, Array]:
         with np.errstate(all="ignore"):
@@ -90,6 +94,13 @@ class Noise:
         except InputError as error:
             cause, mend = error.cause, error.mend
         return {Fault(self.digit.source, f"the probabilities of '{self.name}' {cause}", mend): wrong}
+
+
+def _tidied(chances: Floats) -> Floats:
+    """Summing to 1, and without the columns at the end that no case can draw."""
+    chances = np.where(chances > 1e-300, chances, 0.0)  # smaller numbers slow the processor down
+    total = chances.sum(axis=1, keepdims=True)
+    return chances[:, : np.flatnonzero(chances.any(axis=0))[-1] + 1] / np.where(abs(total - 1) <= EPS, 1, total)
 
 
 def _form(node: Fields) -> str | None:
@@ -139,7 +150,7 @@ def _read_law(node: Node, names: Names) -> Law:
         case "uniform":
             domain = read_domain(node.field("uniform"), names)
             count = _checked(domain.size, "x > 0", domain.size, node.field("uniform"), "has no values")
-            return Law(domain._replace(size=count), [count], lambda digits, count: (digits < count) * 1.0)
+            return Law(domain._replace(size=count), [count], _uniform)
         case "normal":
             return _normal(node, names)
         case form:
@@ -200,15 +211,31 @@ def _times_log(factor: Floats, logarithm: Floats) -> Floats:
     return np.where(factor == 0, 0.0, factor * logarithm)
 
 
-def _poisson(k: Floats, mean: Floats) -> Floats:
-    chances = np.exp(_times_log(k, np.log(mean)) - mean - lgamma(k + 1))
+@cache
+def _log_factorials(bits: int) -> Floats:
+    return lgamma(np.arange(2**bits) + 1.0)
+
+
+def _up_to(last: float) -> tuple[Floats, Floats]:
+    """The numbers k from 0, and log k!."""
+    return np.arange(int(last) + 1.0), _log_factorials(int(last).bit_length())[: int(last) + 1]
+
+
+def _uniform(count: Floats) -> Floats:
+    return 1.0 * (np.arange(max(count.max(), 1)) < np.maximum(count, 1))
+
+
+def _poisson(mean: Floats) -> Floats:
+    k, log_factorial = _up_to(mean.max() + 10 * mean.max() ** 0.5 + 30)
+    chances = np.exp(_times_log(k, np.log(mean)) - mean - log_factorial)
     from_here_on = np.cumsum(chances[:, ::-1], axis=1)[:, ::-1]
     last = (from_here_on >= TAIL).sum(axis=1, keepdims=True) - 1
     return np.where(k < last, chances, np.where(k == last, from_here_on, 0.0))
 
 
-def _binomial(k: Floats, n: Floats, p: Floats) -> Floats:
-    log_factorial, rest = lgamma(k + 1), np.maximum(n - k, 0)
+def _binomial(n: Floats, p: Floats) -> Floats:
+    k, log_factorial = _up_to(n.max())
+    rest = np.maximum(n - k, 0)
     ways = log_factorial[n.astype(int)] - log_factorial - log_factorial[rest.astype(int)]
     return np.where(k <= n, np.exp(ways + _times_log(k, np.log(p)) + _times_log(rest, np.log1p(-p))), 0.0)
 

@@ -57,7 +57,8 @@ class Steps:
     def _listed(self, batch: Batch, generator: "Generator | None") -> list[Array]:
         cell, probability, ended, _, _ = self.motion.land(batch)
         if ended.any():
-            cell[ended], probability[ended, 0] = ENDED, batch.probability[ended]
+            cell = np.where(ended[..., None], ENDED, cell)
+            probability[ended, 0] = batch.probability[ended]
         if generator is None:
             row, way, corner = np.nonzero(probability)
         else:

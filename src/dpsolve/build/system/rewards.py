@@ -103,6 +103,6 @@ def means(expansion: Expansion, pairs: Pairs, groups: Groups | None) -> Means:
                 terms = np.where(probability > 0, terms, 0)
                 total = terms.sum(axis=1)
             mean[own] += np.bincount(origin, total)
-            size[own] += np.bincount(origin, abs(terms).sum(axis=1))
+            size[own] += np.bincount(origin, total if value.data.min() >= 0 else abs(terms).sum(axis=1))
         rows[own] += np.bincount(origin)
     return Means(groups.of_case if groups else None, mean, size * EPS * (rows + _SUM_DEPTH))

@@ -8,7 +8,7 @@ import numpy as np
 from dpsolve.build.system.grouping import Groups, blocks, group, in_case_order, sample
 from dpsolve.build.system.landing import Motion
 from dpsolve.build.system.pairs import Pairs
-from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets
+from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
 from dpsolve.spec.expression.values import Array
 
 _WORTH_MERGING = 5  # outcomes in a row: shorter ones may as well list a next state twice
@@ -62,8 +62,13 @@ def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
         for flags, cases in ((beyond, landing.beyond), (broken, landing.broken)):
             if cases.any():
                 flags[batch.origin[cases.any(axis=1)]] = True
+        entries = _entries(origin, landing.cell.reshape(len(origin), -1), landing.probability.reshape(len(origin), -1))
         begun = slice(used - int(lengths[first]), used)  # the first pair's entries from the batch before
-        lengths[own], cell, chance = _merged(origin, landing.cell, landing.probability, cells[begun], chances[begun])
+        if lengths[first]:
+            owner = np.append(np.zeros(lengths[first], int), owners(offsets(entries[0])))
+            both = np.append(cells[begun], entries[1]), np.append(chances[begun], entries[2])
+            entries = _added_up(owner, *both, len(entries[0]))
+        lengths[own], cell, chance = entries
         used = begun.start + len(cell)
         if used > len(cells):
             motion.system.check_size(len(pairs.states), len(pairs), used)
@@ -81,20 +86,30 @@ def with_room(array: Array, used: int, room: int) -> Array:
     return larger
 
 
-def _merged(origin: Ints, cell: Ints, chance: Floats, begun: Ints, begun_chance: Floats) -> tuple[Ints, Ints, Array]:
-    """The number of entries of each pair, and the entries, with those for the same cell added up."""
-    rows, width = len(origin), cell[0].size
-    cell, chance = cell.reshape(rows, width), chance.reshape(rows, width)
-    if rows == origin[-1] + 1 and not len(begun) and (width < _WORTH_MERGING):
+def _entries(origin: Ints, cell: Ints, chance: Floats) -> tuple[Ints, Ints, Array]:
+    """From outcomes in rows: the number of entries of each pair, and the entries."""
+    (rows, width), count = cell.shape, int(origin[-1]) + 1
+    if rows == count and width < _WORTH_MERGING:
         if chance.all():
             return np.full(rows, width), cell.ravel(), chance.ravel()
         possible = chance > 0
         return possible.sum(axis=1), cell[possible], chance[possible]
-    possible = chance > 0
-    owner = np.concatenate([np.zeros(len(begun), int), np.repeat(origin, possible.sum(axis=1))])
-    cell, chance = np.concatenate([begun, cell[possible]]), np.concatenate([begun_chance, chance[possible]])
+    low = np.minimum.reduceat(cell.ravel(), np.searchsorted(origin, np.arange(count)) * width)
+    offset = cell - low[origin, None]
+    span = int(offset.max()) + 1
+    if span * count > 4 * cell.size:
+        possible = chance > 0
+        return _added_up(np.repeat(origin, possible.sum(axis=1)), cell[possible], chance[possible], count)
+    # Each pair's cells lie close together, so they are added up in place of being sorted.
+    total = np.bincount((offset + span * origin[:, None]).ravel(), chance.ravel(), span * count)
+    reached = np.flatnonzero(total > 0)
+    lengths = np.diff(np.searchsorted(reached, span * np.arange(count + 1)))
+    return lengths, reached + np.repeat(low - span * np.arange(count), lengths), total[reached]
+
+
+def _added_up(owner: Ints, cell: Ints, chance: Floats, count: int) -> tuple[Ints, Ints, Array]:
     of_entry, member = group([owner, cell], len(cell))
-    return np.bincount(owner[member], minlength=origin[-1] + 1), cell[member], np.bincount(of_entry, chance)
+    return np.bincount(owner[member], minlength=count), cell[member], np.bincount(of_entry, chance)
 
 
 def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int) -> Rows:
