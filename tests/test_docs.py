@@ -60,6 +60,13 @@ def test_links_lead_somewhere(page):
     assert [link for link in re.findall(r"\]\((?!http|#)([^)#]+)", prose) if not (page.parent / link).exists()] == []
 
 
+def test_the_readmes_questions_have_answers(cli):
+    questions = re.findall(r"\| `dpsolve (.*)` \|", PAGES[0].read_text(encoding="utf-8"))
+    cli("examples grid4x3 -o maze.yaml")
+    cli("run maze.yaml -o answers.csv")
+    assert questions and [line for line in questions if cli(line).status] == []
+
+
 def test_wrong_output_is_noticed():
     assert matches("a\n...\nd ... f\n", "a\nb\nc\nd e f\n")
     assert not matches("a\n...\nd\n", "a\nb\nc\n")

@@ -157,6 +157,7 @@ def test_python_gives_what_the_command_prints(cli):
     "call",
     [
         lambda: dpsolve.solve("grid4x4"),
+        lambda: dpsolve.render(dpsolve.load("grid4x4"), "json"),
         lambda: dpsolve.load("grid4x4", gamma="0.9"),
         lambda: dpsolve.solve(dpsolve.load("grid4x4"), tol=float("nan")),
         lambda: dpsolve.from_arrays(np.ones((1, 1, 1)), reward=[[1]]),

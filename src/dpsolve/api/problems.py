@@ -127,6 +127,12 @@ def render(result: object, format: str = "text", **style: Any) -> str:
     """
     if format not in views.FORMATS:
         raise InputError(f"there is no format '{format}'", did_you_mean(format, views.FORMATS))
+    if not type(result).__module__.startswith("dpsolve.model.") or (
+        format in ("json", "csv") and hasattr(result, "stage")
+    ):
+        raise InputError(
+            f"a {type(result).__name__} cannot be written as {format}", "Give a solution or another result."
+        )
     return b"".join(views.render(result, format, Style(**style))).decode()
 
 

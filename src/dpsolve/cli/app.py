@@ -85,7 +85,9 @@ def _command(name: str, module: ModuleType) -> Any:
             return super().parse_args(ctx, spread(args, getattr(module, "VARIADIC", {})))
 
     application = typer.Typer(add_completion=False, rich_markup_mode=None)
-    application.command(name, cls=Command)(_flattened(module.command, getattr(module, "WITHOUT", ())))
+    function = _flattened(module.command, getattr(module, "WITHOUT", ()))
+    summary = (function.__doc__ or "").partition("\n")[0]  # or typer would cut it short in the list of commands
+    application.command(name, cls=Command, short_help=summary)(function)
     return typer.main.get_command(application)
 
 
