@@ -1,0 +1,169 @@
+"""Holds submitted values and policies against one solution."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from dpsolve.analysis.reference import limit, look_ahead, shortfall, under
+from dpsolve.errors import InputError, NoAnswerError
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.grading import Grading, Submission, Verdict, WrongActions, WrongNumbers
+from dpsolve.model.lqr import LQRSolution
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.options import KEEP_ALL, Options
+from dpsolve.model.policy import ANY_TIME, Matrices, Policy, Rule, Tables, acting_states
+from dpsolve.model.solution import Lookahead, Solution
+from dpsolve.solvers import solve
+
+USUAL_WITHIN = 0.01  # and no more than this share of the largest value
+ROUNDING = 1e-12  # of the largest value: a number that is exactly `within` away passes
+
+Findings = Iterator[WrongNumbers | WrongActions]
+
+
+def grade(problem: Any, submissions: Iterable[Submission], within: float | None, options: Options) -> Grading:
+    if options.stop_is_asked:
+        solution = solve(problem, options)
+    else:
+        solution = limit(problem, options._replace(tol=min(options.tol, within / 100 if within else options.tol)))
+    if within is None:
+        size = _size(solution.P if problem.kind == "lqr" else solution.values)
+        within = float(f"{USUAL_WITHIN * min(1.0, size or 1.0):.1g}")
+    key = (_LawKey if problem.kind == "lqr" else _Key)(solution, options, within)
+    verdicts = tuple(_verdict(submission, key) for submission in submissions)
+    return Grading(solution, within, solution.iterations if options.stop_is_asked else None, verdicts)
+
+
+def _verdict(submission: Submission, key: "_Key | _LawKey") -> Verdict:
+    findings, errors = [], []
+    checks: list[Callable[[Any], Findings]] = [key.check_values, key.check_policy]
+    for read, check in zip((submission.values, submission.policy), checks, strict=True):
+        try:
+            findings += [finding for finding in (check(read()) if read else ()) if len(finding.at)]
+        except InputError as error:
+            errors.append(error)
+    return Verdict(submission.name, tuple(findings), tuple(errors))
+
+
+class _Answers:
+    """The solution, and with a horizon its stages, all of which are worked out only if a submission has them."""
+
+    def __init__(self, solution: Solution | LQRSolution, options: Options, within: float) -> None:
+        self.solution: Any = solution
+        self.problem: Any = solution.problem
+        self.options, self.within, horizon = options, within, self.problem.criterion.horizon
+        self.now = None if horizon is None else horizon - solution.iterations
+        self._stages = {stage.t: stage for stage in solution.stages}
+
+    def stage(self, t: int) -> Any:
+        if t not in self._stages:
+            self._stages = {stage.t: stage for stage in limit(self.problem, self.options, KEEP_ALL).stages}
+        return self._stages[t]
+
+    def require_now(self, times: Iterable[int]) -> None:
+        if self.now is not None and not {ANY_TIME, self.now} & set(times) and self.now < self.problem.criterion.horizon:
+            raise InputError(f"there is nothing for time {self.now}")
+
+    def is_off(self, given: Floats, expected: Floats, error: float = 0.0) -> Bools:
+        gap = np.subtract(given, expected, out=np.zeros(given.shape), where=given != expected)
+        return ~(abs(gap) <= self.within * (1 + ROUNDING) + error + ROUNDING * _size(expected))
+
+
+class _Key(_Answers):
+    def __init__(self, solution: Solution, options: Options, within: float) -> None:
+        super().__init__(solution, options, within)
+        self.error = 0.0 if options.stop_is_asked else solution.error_bound
+        self._looping: dict[bytes, Ints] = {}
+        self._greedy = cache(lambda: look_ahead(self.problem, solution.decisions.t, solution.values))
+
+    def check_values(self, tables: Tables) -> Findings:
+        acting, needed = acting_states(self.problem), acting_states(self.problem, "jump")
+        self.require_now(tables)
+        for t, given in sorted(tables.items()):
+            expected = self.solution.values if t == ANY_TIME else self.stage(t).values
+            checked = needed | (acting & ~np.isnan(given))
+            at = np.flatnonzero(checked & self.is_off(given, expected, self.error))
+            yield WrongNumbers("values", self.now if t == ANY_TIME else t, at, given[at], expected[at], checked.sum())
+
+    def check_policy(self, policy: Policy) -> Findings:
+        solution, now = self.solution, self.now
+        if policy.times is not None:
+            self.require_now(policy.times)
+            for t in policy.times:
+                yield self._actions(t, policy.rule(t), self.stage(t).decisions.lookahead)
+        elif self.options.stop_is_asked:
+            t = solution.decisions.t
+            found = [self._actions(t, policy.rule(t), self._greedy())] * (now != 0)
+            if now is not None and solution.iterations:  # the policy with K steps to go is as fair an answer
+                found.append(self._actions(now, policy.rule(now), self.stage(now).decisions.lookahead))
+            yield from sorted(found, key=lambda finding: len(finding.at))[:1]
+        elif self.problem.criterion.horizon != 0:
+            yield (wrong := self._actions(0, policy.rule(0), solution.decisions.lookahead))
+            if self.problem.criterion.name == "total":
+                yield self._loops(policy.rule(0), wrong.at)
+
+    def _actions(self, t: int, rule: Rule, right: Lookahead) -> WrongActions:
+        mdp = self.problem.stage(t)
+        optimal = np.ones(mdp.n_pairs, bool)
+        optimal[mdp.action != NO_ACTION] = right.optimal
+        pairs = rule.pairs[~optimal[rule.pairs]]
+        taken = np.full(mdp.n_states, NO_ACTION)
+        taken[mdp.state_of_pair[pairs]] = mdp.action[pairs]
+        wrong = taken != NO_ACTION
+        wrong[list(rule.rejected)] = True
+        at = np.flatnonzero(wrong)
+        written = list(map(rule.rejected.get, at.tolist()))
+        faults: Any = ["not optimal" if text is None else "not offered" if text else "missing" for text in written]
+        return WrongActions(None if self.now is None else t, at, faults, taken[at], [x or "" for x in written], right)
+
+    def _loops(self, rule: Rule, wrong: Ints) -> WrongActions:
+        """Without a discount, actions that are each optimal may together go round for ever and never collect."""
+        mdp, decisions = self.problem.mdp, self.solution.decisions
+        sound = ~np.isin(mdp.state_of_pair[rule.pairs], wrong, kind="table")
+        rule = Rule(rule.pairs[sound], rule.chance[sound]).completed(mdp, decisions.action)
+        if (key := rule.pairs.tobytes() + rule.chance.tobytes()) not in self._looping:
+            self._looping = dict(list(self._looping.items())[-3:]) | {key: self._falling_short(rule)}
+        at = self._looping[key][~np.isin(self._looping[key], wrong, kind="table")]
+        taken = mdp.action[rule.likeliest(mdp)[at]]
+        return WrongActions(None, at, ["never ends"] * len(at), taken, [""] * len(at), decisions.lookahead)
+
+    def _falling_short(self, rule: Rule) -> Ints:
+        """The states of the loops that earn too little, not those that merely lead there."""
+        from dpsolve.solvers.chain import Chain
+
+        best, followed = self.solution, under(self.problem, Policy(lambda t: rule))
+        mdp, count = followed.mdp, len(best.values)
+        lasting = (Chain(mdp, mdp.first_pair[:-1]).recurrent_class >= 0) & (mdp.action != NO_ACTION)
+        if not lasting.any():
+            return np.empty(0, np.intp)
+        try:
+            own = limit(followed, self.options)
+        except NoAnswerError as failure:
+            raise InputError(f"the policy never ends, and cannot be evaluated. {failure}") from None
+        short = shortfall(self.problem, own.values, best.values, 2 * (own.error_bound + best.error_bound)) > 0
+        return np.flatnonzero(short & lasting[:count] if (short & lasting[:count]).any() else short)
+
+
+class _LawKey(_Answers):
+    def check_values(self, matrices: Matrices) -> Findings:
+        return self._check(matrices, "value", "Pp")
+
+    def check_policy(self, matrices: Matrices) -> Findings:
+        return self._check(matrices, "law", "Kk")
+
+    def _check(self, matrices: Matrices, part: str, names: str) -> Findings:
+        """A vector that is left out stands for 0."""
+        self.require_now(matrices)
+        for t, parts in sorted(matrices.items()):
+            truth = getattr(self.solution if t == ANY_TIME else self.stage(t), part)
+            for name, expected in zip(names, truth, strict=False):
+                given = parts.get(name, 0 * expected)
+                off, when = self.is_off(given, expected), self.now if t == ANY_TIME else t
+                shown = given[off] if name in parts else np.full(off.sum(), np.nan)
+                yield WrongNumbers(name, when, np.argwhere(off), shown, expected[off], expected.size)
+
+
+def _size(values: Floats) -> float:
+    return float(abs(values[np.isfinite(values)]).max(initial=0))

@@ -1,0 +1,102 @@
+"""What the questions about a policy share: the best answer, the policy as a problem of its own, and one lookahead."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.arrays import EPS, Floats, Ints, owners
+from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.options import Keep, Options
+from dpsolve.model.policy import Policy, Rule
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Lookahead
+from dpsolve.solvers import solve
+from dpsolve.solvers.bellman import best_per_state, expect
+from dpsolve.solvers.reporting import inward
+from dpsolve.solvers.submodels import following
+
+SHARP_TOL = 1e-10  # a small problem is solved this well whatever was asked, so that ties and losses are true ones
+WORTH_MERGING = 2_000_000  # entries in a random policy's rows
+
+
+def limit(problem: Any, options: Options, keep: Keep = Keep()) -> Any:  # noqa: B008
+    """The exact answer, whatever method or stop the options ask for."""
+    final = options.init if problem.criterion.horizon is not None else None
+    plain = options._replace(method=None, iterations=None, stop_change=None, init=final, init_policy=None, keep=keep)
+    if problem.kind == "lqr" or not problem.drawable:
+        return solve(problem, plain)
+    try:
+        return solve(problem, plain._replace(tol=min(options.tol, SHARP_TOL)))
+    except NoAnswerError:
+        return solve(problem, plain)
+
+
+def completed(problem: Problem, policy: Policy, actions: Ints | None = None) -> Policy:
+    """With a pair in every state. Where the policy has no say it takes these actions, which suit time 0."""
+
+    @lru_cache(maxsize=2)
+    def rule(t: int) -> Rule:
+        return policy.rule(t).completed(problem.stage(t), None if problem.time_varying else actions)
+
+    return policy._replace(rule=rule if varies(problem, policy) else lambda t: rule(0))
+
+
+def varies(problem: Problem, policy: Policy) -> bool:
+    return problem.time_varying or policy.times is not None
+
+
+def under(problem: Problem, policy: Policy) -> Problem:
+    """The problem in which the completed policy is the only choice."""
+    chain, changes = lru_cache(maxsize=2)(lambda t: _mixed(problem.stage(t), policy.rule(t))), varies(problem, policy)
+    return replace(problem, stage=chain if changes else lambda t: chain(0), time_varying=changes)
+
+
+def look_ahead(problem: Problem, t: int, values: Floats, gain: Floats | None = None, error: float = 0.0) -> Lookahead:
+    """One step of every action on these values. The greedy ones lead to the best gain, and then to the best value."""
+    mdp, discount = problem.stage(t), max(problem.criterion.gamma, 1e-300)  # an infinite value stays a constraint
+    state, later = mdp.state_of_pair, inward(problem, mdp, values)
+    q = mdp.reward + discount * expect(mdp, later)
+    score = np.where(np.isnan(q), -np.inf, q)
+    if gain is not None:
+        next_gain = expect(mdp, inward(problem, mdp, gain))
+        score[next_gain < best_per_state(mdp, next_gain)[state] - _slack(next_gain, error)] = -np.inf
+    best = best_per_state(mdp, score)
+    greedy, offered = score >= best[state] - max(_slack(best, error), _slack(later, error)), mdp.action != NO_ACTION
+    return Lookahead(state[offered], mdp.action[offered], problem.sign * q[offered] + 0.0, greedy[offered])
+
+
+def shortfall(problem: Problem, values: Floats, best: Floats, error: float) -> Floats:
+    """How much worse than the best each value is; 0 where that is within the error, or both are the same infinity."""
+    gap = problem.sign * np.subtract(best, values, out=np.zeros(len(best)), where=best != values)
+    return np.where(gap > error, gap, 0.0)
+
+
+def _slack(values: Floats, error: float) -> float:
+    return 2 * error + 256 * EPS * float(abs(values[np.isfinite(values)]).max(initial=0))
+
+
+def _mixed(mdp: MDP, rule: Rule) -> MDP:
+    """One pair per state, which pays and moves as the rule's pairs do on average."""
+    if len(rule.pairs) == mdp.n_states:
+        return following(mdp, rule.pairs)
+    starts, terms = rule.starts(mdp), rule.chance * mdp.reward[rule.pairs]
+    reward = np.add.reduceat(terms, starts[:-1])
+    rounding = (np.diff(starts) + 2) * EPS * np.add.reduceat(abs(terms), starts[:-1])
+    reward[abs(reward) <= rounding] = 0.0  # or rounding alone would make an undiscounted total infinite
+    each, action = np.arange(mdp.n_states + 1, dtype=np.int32), mdp.action[rule.likeliest(mdp)]
+    return MDP(each, action, reward, None, *_mixed_rows(mdp, rule, starts), mdp.reward_error + float(rounding.max()))
+
+
+def _mixed_rows(mdp: MDP, rule: Rule, starts: Ints) -> tuple[Ints, Ints, Floats]:
+    rows = mdp.rows(rule.pairs)
+    if np.diff(mdp.row_start)[rows].sum() < max(WORTH_MERGING, mdp.n_entries + 1):
+        packed, entries = mdp.entries(rule.pairs)
+        return packed[starts], mdp.next_state[entries], mdp.probability[entries] * rule.chance[owners(packed)]
+    from scipy.sparse import csr_array  # shared rows, written out for every pair, may not fit in memory
+
+    weights = csr_array((rule.chance, rows, starts), (mdp.n_states, mdp.n_rows))
+    merged = weights @ csr_array((mdp.probability, mdp.next_state, mdp.row_start), (mdp.n_rows, mdp.n_states))
+    return merged.indptr.astype(np.int32), merged.indices.astype(np.int32), merged.data

@@ -1,0 +1,130 @@
+"""Draws steps of a finite model under a policy: for many runs at once, or ahead of time for a few long ones."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.layout import Column
+from dpsolve.model.policy import Rule
+from dpsolve.model.problem import ENDED, Problem
+
+BLOCK = 64  # neighbouring states whose stocks of draws are topped up together
+FIRST_DRAWS, MOST_DRAWS = 16, 65_536  # per state and refill
+
+
+class Steps(NamedTuple):
+    action: Ints
+    next_state: Ints  # or ENDED
+    amount: Floats
+    noise: tuple[Column, ...]
+
+    def taken(self, at: Ints) -> "Steps":
+        noise = tuple(column._replace(codes=column.codes[at]) for column in self.noise)
+        return Steps(self.action[at], self.next_state[at], self.amount[at], noise)
+
+    @classmethod
+    def joined(cls, parts: list["Steps"]) -> "Steps":
+        *arrays, noises = zip(*parts, strict=True) if parts else ([np.empty(0, int)],) * 3 + ([],)
+        noise = []
+        for columns in zip(*noises, strict=True) if len(set(map(len, noises))) == 1 else ():
+            shifts = np.cumsum([0, *(len(column.levels) for column in columns)])
+            codes = np.concatenate([column.codes + shift for column, shift in zip(columns, shifts, strict=False)])
+            noise.append(Column(columns[0].name, np.concatenate([column.levels for column in columns]), codes))
+        action, next_state, amount = map(np.concatenate, arrays)
+        return cls(action, next_state, amount, tuple(noise))
+
+
+class Sampler:
+    def __init__(self, problem: Problem, choose: Callable[[int], Rule | Ints], seed: int) -> None:
+        """`choose` gives, for a time, a rule with a pair in every state or an action code for each."""
+        self.problem, self.choose, self.random = problem, choose, np.random.default_rng(seed)
+        self._menu: tuple[Any, ...] = (None,)
+
+    def draw(self, t: int, states: Ints) -> Steps:
+        """One step from each of these states, none of which is terminal."""
+        problem, actions = self.problem, self._actions(t, states)
+        if problem.sample:
+            drawn = problem.sample(t, states, actions, self.random)
+            return Steps(actions, drawn.next_state, drawn.amount, drawn.noise)
+        width = int(actions.max()) + 1
+        pairs, asked = _distinct(states.astype(np.int64) * width + actions)
+        listed = problem.outcomes(t, (pairs // width).astype(np.int32), (pairs % width).astype(np.int32))
+        starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
+        every = Steps((pairs % width)[listed.origin], listed.next_state, listed.amount, listed.noise)
+        return every.taken(self._pick(starts, np.cumsum(listed.probability), asked))
+
+    def _actions(self, t: int, states: Ints) -> Ints:
+        if not isinstance(rule := self.choose(t), Rule):
+            return rule[states]
+        if self._menu[0] is not rule:
+            mdp = self.problem.stage(t)
+            self._menu = rule, mdp.action[rule.pairs], rule.starts(mdp), np.cumsum(rule.chance)
+        _, codes, starts, cumulative = self._menu
+        return codes[self._pick(starts, cumulative, states)]
+
+    def _pick(self, starts: Ints, cumulative: Floats, groups: Ints) -> Ints:
+        """One item from each of these groups, whose chances sum to 1, given the running sum of all chances."""
+        first, last = starts[groups], starts[groups + 1] - 1
+        if len(cumulative) == len(starts) - 1:
+            return first
+        return np.clip(np.searchsorted(cumulative, cumulative[last] - self.random.random(len(groups))), first, last)
+
+
+class Walker:
+    """Follows one run at a time, when nothing depends on the time.
+
+    The steps out of each state are drawn ahead, many at once, and used up in order. They are independent of how
+    the run got there, so it is a true run of the chain, and the loop over its steps does almost nothing.
+    """
+
+    def __init__(self, sampler: Sampler, over: Bools, recording: bool) -> None:
+        self.sampler, self.over, self.recording = sampler, over, recording
+        self.stocks: dict[int, Iterator[tuple[int, int, float]]] = {}
+        self.sizes = np.zeros(len(over), np.int64)
+        self.batches: list[Steps] = []
+        self.drawn = 0
+        self.used: list[int] = []
+
+    def walk(self, state: int, steps: int, gamma: float) -> tuple[int, int, float]:
+        """The state reached, the steps taken, and their discounted total."""
+        stocks, note, total, weight = self.stocks, self.used.append if self.recording else int, 0.0, 1.0
+        for taken in range(steps):
+            try:
+                serial, state, amount = next(stocks[state])
+            except (KeyError, StopIteration):
+                if state == ENDED or self.over[state]:
+                    return state, taken, total
+                self._refill(state)
+                serial, state, amount = next(stocks[state])
+            note(serial)
+            total += weight * amount
+            weight *= gamma
+        return state, steps, total
+
+    def record(self) -> Steps:
+        return Steps.joined(self.batches).taken(np.array(self.used, np.intp))
+
+    def _refill(self, state: int) -> None:
+        """Its neighbours get at least as many, since one call for all costs little more than one for itself."""
+        size = min(max(4 * int(self.sizes[state]), FIRST_DRAWS), MOST_DRAWS)
+        near = np.arange(state - state % BLOCK, min(state - state % BLOCK + BLOCK, len(self.over)), dtype=np.int32)
+        near = near[~self.over[near] & (self.sizes[near] < size) & (size * BLOCK <= MOST_DRAWS) | (near == state)]
+        self.sizes[near] = size
+        batch = self.sampler.draw(0, np.repeat(near, size))
+        reached, amounts = (memoryview(np.ascontiguousarray(part)) for part in (batch.next_state, batch.amount))  # type: ignore[arg-type]
+        for low, each in zip(range(0, size * len(near), size), near.tolist(), strict=True):
+            serials = range(self.drawn + low, self.drawn + low + size)
+            self.stocks[each] = zip(serials, reached[low : low + size], amounts[low : low + size], strict=True)
+        self.drawn += size * len(near)
+        self.batches += [batch] * self.recording
+
+
+def _distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """The different keys in rising order, and the place of each key among them."""
+    low = keys.min()
+    if keys.max() - low > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys - low) > 0
+    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[keys - low]

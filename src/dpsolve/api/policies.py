@@ -1,0 +1,177 @@
+"""Questions about a policy or about submitted values: evaluate, explain, grade and simulate.
+
+A policy is "uniform", an action, an expression of the state, a path, a mapping from state to action or to the
+actions' probabilities, an array of actions, an array of probabilities by state and action, or a solution; for LQR,
+a gain K or {"K": ..., "k": ...}. Values take the same forms, with numbers for actions; for LQR, the matrix P.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dpsolve.api.problems import whole, options_for
+from dpsolve.errors import InputError
+from dpsolve.model.options import KEEP_ALL, Keep, Options
+from dpsolve.model.policy import acting_states
+
+if TYPE_CHECKING:
+    from dpsolve.model.grading import Grading
+    from dpsolve.model.simulation import Simulation
+
+
+def evaluate(problem: Any, policy: Any, *, trace: bool = False, **options: Any) -> Any:
+    """The policy's `values` (and `gain`) with their `error_bound`, its `loss` in each state, and the `best` solution.
+
+    The keywords are those of `solve`: `iterations=K` gives the values after K sweeps, and `trace` keeps each one.
+    """
+    return evaluate_with(problem, policy, options_for(problem, **options)._replace(keep=KEEP_ALL if trace else Keep()))
+
+
+def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: Any) -> Any:
+    """One backup in a state, by default the start: `q` for each action, and the `value` that they give.
+
+    With `iterations=K` it is the backup that makes V_K, and with a policy it is that policy's.
+    """
+    return explain_with(problem, state, policy, options_for(problem, **options))
+
+
+def grade(
+    problem: Any,
+    values: Any = None,
+    policy: Any = None,
+    *,
+    submissions: Mapping[str, Mapping[str, Any]] | None = None,
+    within: float | None = None,
+    **options: Any,
+) -> "Grading":
+    """Check values, a policy or both; or many `submissions`, as {name: {"values": ..., "policy": ...}}.
+
+    The result has `passed`, and `verdicts` with one for each submission. `iterations=K` asks for V_K.
+    """
+    named = dict(submissions or {})
+    if values is not None or policy is not None:
+        named["submission"] = {"values": values, "policy": policy}
+    for name, parts in named.items():
+        if not isinstance(parts, Mapping) or not parts or not set(parts) <= {"values", "policy"}:
+            raise InputError(f"the submission '{name}' must be a mapping with 'values', 'policy' or both")
+    listed = [(str(name), parts.get("values"), parts.get("policy")) for name, parts in named.items()]
+    return grade_with(problem, listed, within, options_for(problem, **options))
+
+
+def simulate(
+    problem: Any,
+    policy: Any = None,
+    *,
+    runs: int = 1,
+    steps: int | None = None,
+    start: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> "Simulation":
+    """Runs under the optimal or a given policy: their `totals`, `mean` and `standard_error`, and the `exact` value.
+
+    A single run also has its `trajectory`. `cut_short` counts the runs that had not ended after `steps`.
+    """
+    return simulate_with(problem, policy, start, runs, steps, seed, options_for(problem, **options))
+
+
+def evaluate_with(problem: Any, policy: Any, options: Options) -> Any:
+    from dpsolve.analysis import evaluation
+
+    of_kind: Any = evaluation.evaluate_law if problem.kind == "lqr" else evaluation.evaluate
+    return of_kind(problem, _policy(problem, policy), options)
+
+
+def explain_with(problem: Any, state: Any, policy: Any, options: Options) -> Any:
+    from dpsolve.analysis import explanation
+
+    if state is None and problem.start is None:
+        raise InputError("no state is given, and the problem has no start", "Add --state.")
+    state = _state(problem, state, "--state")
+    if problem.kind != "lqr":
+        return explanation.explain(problem, state, None if policy is None else _policy(problem, policy), options)
+    if policy is not None:
+        raise InputError("for an lqr problem, only the optimal backup can be explained", "Leave out --policy.")
+    return explanation.explain_riccati(problem, state, options)
+
+
+def grade_with(
+    problem: Any, given: Iterable[tuple[str, Any, Any]], within: float | None, options: Options
+) -> "Grading":
+    """Each submission is a name, values and a policy. A part is None if it is not asked for, or else an error."""
+    from dpsolve.analysis import grading
+    from dpsolve.model.grading import Submission
+
+    if within is not None and not (isinstance(within, Real) and 0 <= within < math.inf):
+        raise InputError(f"within must be a number of at least 0, not {within!r}")
+    readers = partial(_values, problem), partial(_policy, problem, strict=False)
+    submissions = [Submission(name, *map(_later, readers, parts)) for name, *parts in given]
+    if not any(submission.values or submission.policy for submission in submissions):
+        raise InputError("there is nothing to grade", "Give --values, --policy or both.")
+    return grading.grade(problem, submissions, within, options)
+
+
+def simulate_with(
+    problem: Any, policy: Any, start: Any, runs: Any, steps: Any, seed: Any, options: Options
+) -> "Simulation":
+    from dpsolve.analysis import simulation
+
+    plan = simulation.Plan(whole("runs", runs, 1), None if steps is None else whole("steps", steps, 1), _seed(seed))
+    for name, count, most in (("runs", plan.runs, simulation.MOST_RUNS), ("steps", plan.steps, simulation.MOST_STEPS)):
+        if count and count > most:
+            raise InputError(f"{count:,} {name} are too many: the limit is {most:,}")
+    start, policy = _state(problem, start, "--start"), None if policy is None else _policy(problem, policy)
+    if problem.kind != "lqr":
+        return simulation.simulate(problem, policy, start, plan, options)
+    from dpsolve.analysis import lqr_simulation
+
+    return lqr_simulation.simulate(problem, policy, start, plan, options)
+
+
+def _policy(problem: Any, given: Any, strict: bool = True) -> Any:
+    if problem.kind == "lqr":
+        from dpsolve.build.gains import read_gains
+
+        return read_gains(problem, given, Path(), strict)
+    from dpsolve.build.policy import read_policy
+
+    return read_policy(problem, given, Path(), strict=strict)
+
+
+def _values(problem: Any, given: Any) -> Any:
+    if problem.kind == "lqr":
+        from dpsolve.build.gains import read_matrices
+
+        return read_matrices(problem, given, Path(), "--values", "Pp")
+    from dpsolve.build.values import read_tables
+
+    return read_tables(problem, given, Path(), "--values")
+
+
+def _later(read: Callable[[Any], Any], given: Any) -> Callable[[], Any] | None:
+    def part() -> Any:
+        if isinstance(given, InputError):
+            raise given
+        return read(given)
+
+    return None if given is None else part
+
+
+def _state(problem: Any, given: Any, option: str) -> Any:
+    """The one given, else the problem's start, else the first in which something happens."""
+    if given is None and problem.start is not None:
+        return problem.start
+    if problem.kind == "lqr":
+        from dpsolve.build.gains import read_vector
+
+        return read_vector(problem, given, option)
+    from dpsolve.build.naming import read_state
+
+    return int(acting_states(problem).argmax()) if given is None else read_state(problem.states, given, option)
+
+
+def _seed(seed: Any) -> int:
+    return seed if type(seed) is int and seed >= 0 else whole("seed", seed, 0)

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from typer import Option
+
+from dpsolve.api.policies import explain_with
+from dpsolve.cli.options import Changes, File, Output, Solving, real
+from dpsolve.cli.progress import progress
+
+WITHOUT = ("method", "stop_change", "init_policy", "q", "trace", "show", "plot")
+
+
+def command(
+    file: File,
+    changes: Changes,
+    solving: Solving,
+    output: Output,
+    state: Annotated[
+        str | None, Option(metavar="S", help="2,3 or a name or stock=3,mode=idle (default: the start).")
+    ] = None,
+    iterations: Annotated[float | None, real("The backup that makes V_K from V_(K-1).", "K")] = None,
+    policy: Annotated[str | None, Option(metavar="P", help="The backup of this policy, as in evaluate.")] = None,
+    full: Annotated[bool, Option("--full", help="Write out every action and every outcome.")] = False,
+) -> None:
+    """One Bellman backup, written out with its numbers.
+
+    Examples:
+      dpsolve explain grid4x3 --state 2,2
+      dpsolve explain racing --state cool --iterations 2
+    """
+    problem = changes.load(file)
+    with progress(solving._replace(iterations=iterations).options(problem), problem.criterion.horizon) as watched:
+        explanation = explain_with(problem, state, policy, watched)
+    output._replace(full=full).deliver(explanation)

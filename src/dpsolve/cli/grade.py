@@ -1,0 +1,83 @@
+import re
+from pathlib import PurePath
+from typing import Annotated, Any
+
+import typer
+
+from dpsolve.api.policies import grade_with
+from dpsolve.cli import streams
+from dpsolve.cli.options import FILE, Changes, Output, Solving, real
+from dpsolve.cli.progress import progress
+from dpsolve.errors import InputError
+
+WITHOUT = ("q", "trace", "show", "plot")
+VARIADIC = {"--values": "(?s).+", "--policy": "(?s).+"}
+_PART_NAMES = {"v", "value", "values", "p", "pi", "policy", "policies", "k"}
+
+
+def command(
+    changes: Changes,
+    solving: Solving,
+    output: Output,
+    file: Annotated[str | None, FILE] = None,
+    values: Annotated[list[str] | None, typer.Option(metavar="V...", help="Submitted tables of values.")] = None,
+    policy: Annotated[list[str] | None, typer.Option(metavar="P...", help="Submitted policies.")] = None,
+    within: Annotated[
+        float | None, real("How far a value may be off (default 0.01, less if all values are below 1).", "E")
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="List every mistake, however many.")] = False,
+) -> None:
+    """Check submitted values and policies; exit 1 if any is wrong.
+
+    Any optimal action passes, and walls and terminal cells are ignored. With --iterations K, the values must be
+    V_K. Tables and policies are paired by their paths, as ann/values.csv with ann/policy.txt, or else in order.
+
+    Examples:
+      dpsolve grade grid4x3 --values values.csv --policy arrows.txt --within 0.001
+      dpsolve grade grid4x4 --values class/*.csv --iterations 3 --output marks.csv
+    """
+    values, policy = values or [], policy or []
+    if file is None and len(longer := max(policy, values, key=len)) > 1:
+        file = longer.pop()  # it came last, and was taken for one more submission
+    if file is None:
+        raise InputError("no problem is given", "Write its file first: dpsolve grade FILE --values ...")
+    if output.output and any(
+        output.output.resolve() == output.output.cwd().joinpath(x).resolve() for x in values + policy
+    ):
+        raise InputError(f"--output would overwrite the submission '{output.output}'", "Write it somewhere else.")
+    submissions, problem = _paired(values, policy), changes.load(file)
+    with progress(solving.options(problem), problem.criterion.horizon) as watched:
+        grading = grade_with(problem, submissions, within, watched)
+    output._replace(full=full).deliver(grading)
+    if output.output or output.chosen_format != "text":
+        for error in (error for verdict in grading.verdicts for error in verdict.errors):
+            streams.report(error)
+    if not grading.passed:
+        raise typer.Exit(1)
+
+
+def _paired(values: list[str], policies: list[str]) -> list[tuple[str, Any, Any]]:
+    """Pairing by place alone would shift all the marks after one missing file."""
+    if not (values and policies):
+        return [(name, name, None) for name in values] + [(name, None, name) for name in policies]
+    tables, rules = ({_owner(name): name for name in names} for names in (values, policies))
+    if tables.keys() & rules.keys() and (len(tables), len(rules)) == (len(values), len(policies)):
+        pairs = [(tables.get(owner), rules.get(owner)) for owner in tables | rules]
+    elif len(values) == len(policies):
+        pairs = list(zip(values, policies, strict=True))
+    else:
+        cause = f"{len(values):,} tables of values cannot be paired with {len(policies):,} policies"
+        raise InputError(cause, "Name them alike, as ann/values.csv and ann/policy.txt, or grade each kind alone.")
+    return [
+        (
+            " + ".join(dict.fromkeys(filter(None, (table, rule)))),
+            table or InputError("no values were handed in"),
+            rule or InputError("no policy was handed in"),
+        )
+        for table, rule in pairs
+    ]
+
+
+def _owner(name: str) -> tuple[str, ...]:
+    path = PurePath(name)
+    return tuple(word for word in re.split(r"[\W_]+", f"{path.parent}/{path.stem}".lower()) if word not in _PART_NAMES)

@@ -1,0 +1,67 @@
+"""A policy that the user gave, and the values or matrices of a submission."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.problem import Problem
+
+ANY_TIME = -1  # stands for the time of a table that names none
+
+
+class Rule(NamedTuple):
+    """The pairs that a policy takes at one time, in rising order, and the chance of each in its state."""
+
+    pairs: Ints
+    chance: Floats
+    rejected: Mapping[int, str] = MappingProxyType({})  # by state: what stands there in place of an offered action
+    rounded: bool = False  # some numbers were moved to the nearest action on offer
+
+    @classmethod
+    def of(cls, pairs: Ints) -> "Rule":
+        return cls(pairs, np.ones(len(pairs)))
+
+    def completed(self, mdp: MDP, actions: Ints | None = None) -> "Rule":
+        """With a pair in every state. Where the rule has none, it is that of these action codes, or the first."""
+        spare = mdp.first_pair[:-1].copy()
+        if actions is not None:
+            spare[: len(actions)] = mdp.find_pairs(actions)
+        spare = np.delete(spare, mdp.state_of_pair[self.pairs])
+        at = np.searchsorted(self.pairs, spare)
+        return self._replace(pairs=np.insert(self.pairs, at, spare), chance=np.insert(self.chance, at, 1.0))
+
+    def starts(self, mdp: MDP) -> Ints:
+        """Where the pairs of each state begin, and where the last one's end."""
+        return np.searchsorted(self.pairs, mdp.first_pair).astype(np.int32)
+
+    def likeliest(self, mdp: MDP) -> Ints:
+        """Of a completed rule: the pair with the highest chance in each state, the first among equals."""
+        if len(self.pairs) == mdp.n_states:
+            return self.pairs
+        highest = np.maximum.reduceat(self.chance, self.starts(mdp)[:-1])
+        pairs = self.pairs[self.chance == highest[mdp.state_of_pair[self.pairs]]]
+        return pairs[np.searchsorted(pairs, mdp.first_pair[:-1])]
+
+
+class Policy(NamedTuple):
+    rule: Callable[[int], Rule]  # at time t; it may leave out states in which there is nothing to choose
+    times: range | None = None  # those for which it says something of its own; None if it ignores the time
+    name: str = ""
+
+
+def acting_states(problem: Problem, *without: str) -> Bools:
+    """Those that are not terminal, less the cells of a grid that have one of these roles."""
+    mdp = problem.mdp
+    acting = mdp.action[mdp.first_pair[: len(problem.states)]] != NO_ACTION
+    for role in without:
+        acting[problem.marks.get(role, [])] = False
+    return acting
+
+
+# A submission's numbers by time: values per state, with NaN where there is none, or LQR matrices by name.
+Tables = Mapping[int, Floats]
+Matrices = Mapping[int, Mapping[str, Floats]]

@@ -1,0 +1,185 @@
+"""What a given policy is worth: its values as `run` shows them, then what it loses against the best."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats
+from dpsolve.model.evaluation import Evaluation, LQREvaluation
+from dpsolve.model.layout import Column
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.views import solution_data
+from dpsolve.views.columns import chunks, column
+from dpsolve.views.document import Document, Heading, Hint, Note
+from dpsolve.views.mixtures import chance_cells, chance_column, chance_items, is_random, taken
+from dpsolve.views.names import state_names
+from dpsolve.views.problem import introduction
+from dpsolve.views.sample import Sample
+from dpsolve.views.solution import _has_one_gain, _headlines, _q_values, verdict
+from dpsolve.views.steps import steps
+from dpsolve.views.style import Style, bound, counted
+from dpsolve.views.tables import Layer, key, value_cells
+
+
+def document(result: Evaluation | LQREvaluation, style: Style) -> Document:
+    if isinstance(result, LQREvaluation):
+        return _law_document(result, style)
+    sample = Sample.of(result.problem, style)
+    return [
+        *introduction(result.problem),
+        *([Note(f"Policy: {result.given.name}")] if result.given.name else []),
+        *_steps(result, sample, style),
+        *_values(result, sample, style),
+        *(_q_values(result, sample, style) if style.q else []),
+        *_losses(result, sample, style),
+        *_headlines(result, style),
+        *_closing(result),
+    ]
+
+
+def data(result: Evaluation | LQREvaluation, style: Style) -> dict[str, Any]:
+    if isinstance(result, LQREvaluation):
+        from dpsolve.views import lqr
+
+        return lqr.data(result, style) | {"loss": result.loss, "excess_P": result.excess_P}
+    fields, problem = solution_data.data(result, style), result.problem
+
+    def with_chances(part: dict[str, Any], t: int) -> dict[str, Any]:
+        random = "policy" in part and problem.criterion.horizon != 0 and is_random(problem, result.given, t)
+        return part | {"policy": chance_items(problem, result.given, t)} if random else part
+
+    if result.stages:
+        fields["stages"] = (with_chances(stage, stage["t"]) for stage in fields["stages"])
+    fields["greedy_actions"] = fields["optimal_actions"]
+    fields["optimal_actions"] = solution_data.data(result.best, Style())["optimal_actions"]
+    return with_chances(fields, result.decisions.t) | dict(_loss_columns(result))
+
+
+def records(result: Evaluation | LQREvaluation, style: Style) -> Iterator[list[Column]]:
+    """Those of `run`, with the loss beside the values that it belongs to."""
+    if isinstance(result, LQREvaluation):
+        from dpsolve.views import lqr
+
+        yield from lqr.records(result, style)
+        return
+    problem, horizon = result.problem, result.problem.criterion.horizon
+    now = result.iterations if horizon is None else horizon - result.iterations
+    clock = 1 if result.stages or style.trace else 0
+    acts_at, places = clock + len(problem.states.axes) + 1, iter(())
+    for batch in solution_data.records(result, style):
+        at = next(places, None)
+        if at is None:
+            places = chunks(len(result.values))
+            at = next(places)
+        when = int(batch[0].levels[0]) if clock else now
+        t = when if result.stages else result.decisions.t
+        if (t != horizon if result.stages else when == now) and is_random(problem, result.given, t):
+            batch[acts_at] = chance_column(problem, result.given, t, at)
+        yield batch + [column(name, lost[at] * (1 if when == now else np.nan)) for name, lost in _loss_columns(result)]
+
+
+def _loss_columns(result: Evaluation) -> list[tuple[str, Floats]]:
+    return [("loss", result.loss)] + ([] if result.bias_loss is None else [("bias_loss", result.bias_loss)])
+
+
+def _steps(result: Evaluation, sample: Sample, style: Style) -> Document:
+    """A policy that is the same at every time is drawn once, with the answer."""
+    timed = result.given.times is not None
+    stages = tuple(
+        stage._replace(decisions=taken(result.problem, result.given, stage.t) if timed and stage.decisions else None)
+        for stage in result.stages
+    )
+    page = steps(replace(result, stages=stages), sample, style)
+    if page and isinstance(page[0], Heading) and not stages:
+        page[0] = Heading("Sweeps of policy evaluation")
+    return page
+
+
+def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
+    problem, t, noise = result.problem, result.decisions.t, result.error_bound * result.converged
+    layers = [_layer("bias" if problem.criterion.average else "value", result.values, sample, style, noise)]
+    if result.gain is not None and not _has_one_gain(result):
+        layers.insert(0, _layer("gain", result.gain, sample, style, noise))
+    heading = "Values of the policy"
+    if not result.converged:
+        heading += f" after {counted(result.iterations, 'sweep')}"
+    elif problem.criterion.horizon is not None:
+        heading += f" at time {t}"
+    heading += " (a sample)" * (not sample.whole)
+    if problem.criterion.horizon == 0:
+        return [Heading(heading), sample.tables(layers)]
+    cells = chance_cells(problem, result.given, t, sample.states)
+    layers.append(Layer("policy", cells, align="c"))
+    if not result.converged and sample.whole and problem.criterion.horizon is None:
+        greedy = result.decisions.lookahead
+        first = np.full(len(problem.states), NO_ACTION)
+        first[greedy.state[greedy.optimal][::-1]] = greedy.action[greedy.optimal][::-1]
+        layers.append(Layer("greedy", sample.policy(type(result.decisions)(t, first, lambda: greedy)), align="c"))
+    notes = key(sample.layout, cells)
+    notes = [note._replace(text=note.text.replace("a tie", "chosen at random")) for note in notes]
+    if result.given.rule(t).rounded:
+        notes.append(Note("Some actions were not on offer, and the nearest that is was taken instead."))
+    return [Heading(heading), sample.tables(layers), *notes]
+
+
+def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
+    """Under the average criterion, the bias counts only once no gain is lost."""
+    best, lost, what, optimum = result.best, result.loss, "value", result.best.values
+    if best.gain is not None and result.bias_loss is not None:
+        what, lost, optimum = ("gain", lost, best.gain) if lost.any() else ("bias", result.bias_loss, optimum)
+    if not lost.any():
+        return [Heading("No loss: the policy is optimal in every state.")]
+    page: Document = [Heading(f"Loss of {what} against the best" + ", after any number of sweeps" * _is_cut(result))]
+    if what == "bias":
+        page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
+    if what != "gain" or np.ptp(lost) > 2 * best.error_bound + 1e-9 * lost.max():
+        noise = best.error_bound + result.error_bound * result.converged
+        layers = [_layer("loss", lost, sample, style, noise), _layer(f"best {what}", optimum, sample, style, noise)]
+        page.append(sample.tables(layers))
+    worst, start = int(lost.argmax()), result.problem.start
+    text = f"{np.count_nonzero(lost):,} of {counted(len(lost), 'state')} lose; the most is {style.number(lost[worst])}"
+    text += f", in {_name(result, worst)}"
+    if len(page) == 1:
+        text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
+    elif start is not None and start != worst:
+        text += f", and the start loses {style.number(lost[start])}"
+    hints = [Hint("--output FILE.csv or --format json gives every state.", "muted")] * (not sample.whole)
+    return [*page, Note(text + "."), *hints]
+
+
+def _is_cut(result: Evaluation) -> bool:
+    return not result.converged and result.problem.criterion.horizon is None
+
+
+def _closing(result: Evaluation) -> list[Note]:
+    notes = verdict(result)
+    if result.converged and result.method in ("auto", "pi", "lp"):
+        notes[0] = Note(f"The policy's own values: error ≤ {bound(result.error_bound)}", "good")
+    return notes
+
+
+def _layer(title: str, values: Floats, sample: Sample, style: Style, noise: float) -> Layer:
+    shown = values[sample.states]
+    return Layer(title, value_cells(shown, style.numbers(shown, noise=noise)))
+
+
+def _name(result: Evaluation, state: int) -> str:
+    return f"state {state_names(result.problem, np.array([state]))[0]}"
+
+
+def _law_document(result: LQREvaluation, style: Style) -> Document:
+    from dpsolve.views import lqr
+
+    page, best = lqr.document(result, style), result.best
+    if not (result.excess_P.any() or result.loss or abs(result.k - best.k).max() > 1e-9 * abs(best.k).max()):
+        return [*page, Heading("No loss: the law is optimal.")]
+    named = {"P - best P": result.excess_P, "best K": best.K} | (
+        {"best k": best.k} if (best.k - result.k).any() else {}
+    )
+    page += [Heading("Loss against the best"), lqr.matrices(named, style)]
+    if result.loss is not None:
+        where = "per step on average" if result.average_cost or best.average_cost else "from the start"
+        page.append(Note(f"The law costs {style.number(result.loss)} more than the best {where}.", "strong"))
+    return page
