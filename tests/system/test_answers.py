@@ -182,3 +182,28 @@ def test_samples_follow_the_listed_outcomes():
     noise = {column.name: column.values for column in drawn.noise}
     assert (drawn.amount == 10 * (np.minimum(2, noise["asked_a"]) + np.minimum(3, noise["asked_b"])) - 2).all()
     assert drawn.amount.mean() == pytest.approx(listed.probability @ listed.amount, abs=0.2)
+
+
+def test_eating_a_cake_with_actions_that_depend_on_what_is_left():
+    """With square-root utility and no discount, equal slices are best."""
+    problem = build("""
+horizon: 2
+states: {cake: {from: 0, to: 0.7, points: 3}}
+actions: {slice: {from: 0, to: cake, points: 7}}
+next: {cake: cake - slice}
+reward: sqrt(slice) + 0 * sqrt(next.cake)""")
+    solution = dpsolve.solve(problem)
+    assert np.diff(problem.mdp.first_pair).tolist() == [1, 7, 7]
+    assert (solution.values[-1], solution.policy[-1]) == pytest.approx((2 * 0.35**0.5, 0.35))
+
+
+def test_knapsack():
+    problem = build("""
+params: {weight: [3, 4, 5], worth: [4, 5, 6]}
+horizon: len(weight)
+states: {room: 0..8}
+actions: {take: [false, true]}
+require: take * weight[t] <= room
+next: {room: "room - take * weight[t]"}
+reward: take * worth[t]""")
+    assert dpsolve.solve(problem).values.tolist() == [0, 0, 0, 4, 5, 6, 6, 9, 10]

@@ -49,6 +49,7 @@ def check(cli, changes):
         ({"actions": "{u: [yes, no]}", "next": "{x: u == 'ye'}"}, "next", "Did you mean 'yes'"),
         ({"states": "{x: 0..3, y: 0..x}"}, "states", "cannot depend on 'x'"),
         ({"states": "{x: {from: 3, to: 0, points: 4}}"}, "states", "each above the one before"),
+        ({"states": "{x: {from: 0, to: inf, points: 4}}"}, "states", "must be finite"),
         ({"noise": "{w: {0: 0.5, 1: x / 2}}"}, "noise", "sum to 0.5, not 1 where x = 0, u = 0"),
         ({"noise": "{w: {bernoulli: x / 2}}"}, "noise", "from 0 to 1 where x = 3"),
         ({"noise": "{w: {poison: 4}}"}, "noise", "Did you mean 'poisson'"),
@@ -86,10 +87,11 @@ def test_what_cannot_happen_is_no_mistake(cli, changes):
     assert finished.status == 0, finished.err
 
 
-def test_rows_too_large_for_memory_are_refused(cli, monkeypatch):
+@pytest.mark.parametrize("actions", ["{u: 0..1}", "{u: 0..30}"], ids=["counted", "forecast"])
+def test_rows_too_large_for_memory_are_refused(cli, monkeypatch, actions):
     monkeypatch.setattr(limits, "available_memory", lambda: 2**30)
     changes = {"states": "{x: 0..500, y: 0..600}", "noise": "{w: {poisson: 9}, v: {poisson: 9}}", "outside": "clip"}
-    finished, _ = check(cli, changes | {"next": "{x: x + u - w, y: y - v}"})
+    finished, _ = check(cli, changes | {"actions": actions, "next": "{x: x + u - w, y: y - v}"})
     assert finished.status == 2
     assert "GiB of memory" in " ".join(finished.err.split())
     assert "Shrink 'y'" in finished.err

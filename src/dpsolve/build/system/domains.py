@@ -158,8 +158,10 @@ def fixed_points(name: Text, domain: Domain) -> Floats:
     else:
         digit = variable("digit", Level.STATE, domain.source)
         points = evaluate([domain.at(digit)], {digit: Value(np.arange(count, dtype=float))})[0].data
-    if domain.continuous and not (count > 1 and (np.diff(points) > 0).all() and (np.abs(points) < 1e300).all()):
-        mend = "Give finite numbers, with 'from' below 'to' or the grid in rising order."
+    if not ((np.abs(points) < 1e300) | (is_label(points) & (not domain.continuous))).all():
+        raise domain.source.error(f"the values of '{name}' must be finite numbers")
+    if domain.continuous and not (count > 1 and (np.diff(points) > 0).all()):
+        mend = "Put 'from' below 'to', or the grid in rising order."
         raise domain.source.error(f"'{name}' needs two or more points, each above the one before", mend)
     if not count:
         raise domain.source.error(f"'{name}' has no values", "In a..b, a must not be above b.")

@@ -55,7 +55,7 @@ class Names:
         texts = [item for item in items if isinstance(item, Text) and not NUMBER.fullmatch(item)]
         labels = [text for text in texts if not self._is_formula(text)]
         if labels:  # then T in [H, T] is one too
-            labels += [text for text in texts if text.isidentifier() and text not in labels]
+            labels += [text for text in texts if text.isidentifier()]
         elif not formulas or all(isinstance(item, Text) and item in self.declared for item in items):
             labels = [text for text in texts if text in self.declared and text not in self.definitions]
         for label in labels:
@@ -75,8 +75,9 @@ class Names:
             names = expression.parse(text).names
         except InputError:
             return False
-        builtin = {"t", *CONSTANTS, *self.context.scope, *self.declared, *self._keys.keys() - {text}}
-        return names <= builtin or (not names.isdisjoint(builtin) and bool(re.search(r"[+*/^(\[]| - ", text)))
+        scopes = ("t",), CONSTANTS, self.context.scope, self.declared, () if text in names else self._keys
+        known = [any(name in scope for scope in scopes) for name in names]
+        return all(known) or (any(known) and bool(re.search(r"[+*/^(\[]| - ", text)))  # then the rest are slips
 
     def term(self, name: str, used_at: Source) -> Term:
         if name not in self.terms:
@@ -98,11 +99,13 @@ class Names:
         if name in self.terms or name in self.definitions:
             self.used.add(name)
             return self.term(name, node.source)
-        if name in self.declared or name.removeprefix("next.") in self.declared.keys() - self.terms.keys():
+        if name in self.declared:
             raise node.source.error(f"the domain of a state cannot depend on '{name}'", "Use 'exclude' for that.")
         self.context.reads_criterion |= name in ("gamma", "T")
-        others = {known: known for known in (*self.terms, *self.definitions, *self.labels) if known != name}
-        return constant(expression.look_up(node, others | self.context.scope, {}), node.source)
+        scope = self.context.scope
+        if name not in scope:  # it may be a slip for any of these
+            scope = {known: known for known in (*self.terms, *self.definitions, *self.labels)} | scope
+        return constant(expression.look_up(node, scope, {}), node.source)
 
     def link(self, given: Node | Expression) -> Term:
         """A formula, whose value may be a table."""
@@ -110,8 +113,9 @@ class Names:
             return constant(values.constant(self.context.evaluate(given)), source_of(given))
         parsed = given if isinstance(given, Expression) else self.context.expression(given)
         for node in parsed.nodes:
-            if node.op == "label" and node.atom not in (known := self.labels | self._keys):
-                raise node.source.error(f"unknown label {node.source.text}", did_you_mean(node.atom, known))
+            if node.op == "label" and node.atom not in self.labels and node.atom not in self._keys:
+                mend = did_you_mean(node.atom, self.labels | self._keys)
+                raise node.source.error(f"unknown label {node.source.text}", mend)
         return link(parsed, self._resolve)
 
     def value(self, given: Node | Expression) -> Term:

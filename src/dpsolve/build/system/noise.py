@@ -222,7 +222,7 @@ def _up_to(last: float) -> tuple[Floats, Floats]:
 
 
 def _uniform(count: Floats) -> Floats:
-    return 1.0 * (np.arange(max(count.max(), 1)) < np.maximum(count, 1))
+    return (np.arange(max(count.max(), 1)) < np.maximum(count, 1)).astype(float)
 
 
 def _poisson(mean: Floats) -> Floats:
