@@ -17,7 +17,7 @@ from dpsolve.views.mixtures import chance_cells, chance_column, chance_items, is
 from dpsolve.views.names import state_names
 from dpsolve.views.problem import introduction
 from dpsolve.views.sample import Sample
-from dpsolve.views.solution import _has_one_gain, _headlines, _q_values, verdict
+from dpsolve.views.solution import has_one_gain, headlines, q_values, verdict
 from dpsolve.views.steps import steps
 from dpsolve.views.style import Style, bound, counted
 from dpsolve.views.tables import Layer, key, value_cells
@@ -32,9 +32,9 @@ def document(result: Evaluation | LQREvaluation, style: Style) -> Document:
         *([Note(f"Policy: {result.given.name}")] if result.given.name else []),
         *_steps(result, sample, style),
         *_values(result, sample, style),
-        *(_q_values(result, sample, style) if style.q else []),
+        *(q_values(result, sample, style) if style.q else []),
         *_losses(result, sample, style),
-        *_headlines(result, style),
+        *headlines(result, style),
         *_closing(result),
     ]
 
@@ -100,7 +100,7 @@ def _steps(result: Evaluation, sample: Sample, style: Style) -> Document:
 def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
     problem, t, noise = result.problem, result.decisions.t, result.error_bound * result.converged
     layers = [_layer("bias" if problem.criterion.average else "value", result.values, sample, style, noise)]
-    if result.gain is not None and not _has_one_gain(result):
+    if result.gain is not None and not has_one_gain(result):
         layers.insert(0, _layer("gain", result.gain, sample, style, noise))
     heading = "Values of the policy"
     if not result.converged:

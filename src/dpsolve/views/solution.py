@@ -15,7 +15,7 @@ from dpsolve.views.steps import steps
 from dpsolve.views.style import Style, bound, counted
 from dpsolve.views.tables import Layer, by_state, key, value_cells
 
-__all__ = ["data", "document", "records"]
+__all__ = ["data", "document", "has_one_gain", "headlines", "q_values", "records", "verdict"]
 
 Q_COLUMNS = 10  # with more actions than this, Q-values are listed pair by pair
 COMMONEST_ACTIONS = 5
@@ -27,9 +27,9 @@ def document(solution: Solution, style: Style) -> Document:
         *introduction(solution.problem),
         *steps(solution, sample, style),
         *_answer(solution, sample, style),
-        *(_q_values(solution, sample, style) if style.q else []),
+        *(q_values(solution, sample, style) if style.q else []),
         *([] if sample.whole else _summary(solution, style)),
-        *_headlines(solution, style),
+        *headlines(solution, style),
         *verdict(solution),
     ]
 
@@ -57,7 +57,7 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
         return Layer(title, value_cells(shown, style.numbers(shown, noise=_noise(solution))))
 
     layers = [shaded("bias" if problem.criterion.average else "value", solution.values)]
-    if solution.gain is not None and not _has_one_gain(solution):
+    if solution.gain is not None and not has_one_gain(solution):
         layers.insert(0, shaded("gain", solution.gain))
     policy = sample.policy(solution.decisions)
     if problem.criterion.horizon == 0:
@@ -75,7 +75,7 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
     ]
 
 
-def _q_values(solution: Solution, sample: Sample, style: Style) -> Document:
+def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     problem, lookahead = solution.problem, solution.decisions.lookahead
     row_of_state = np.full(len(problem.states), -1)
     row_of_state[sample.states] = np.arange(len(sample.states))
@@ -120,12 +120,12 @@ def _summary(solution: Solution, style: Style) -> Document:
     return [Table(rows, title=f"All {len(values):,} states", align="l"), Hint(advice, "muted")]
 
 
-def _headlines(solution: Solution, style: Style) -> list[Note]:
+def headlines(solution: Solution, style: Style) -> list[Note]:
     problem, notes = solution.problem, []
     so_far = "" if solution.converged else " so far"
     number = partial(_number, solution, style)
 
-    if solution.gain is not None and _has_one_gain(solution):
+    if solution.gain is not None and has_one_gain(solution):
         gain = number(solution.gain[problem.start or 0])
         notes.append(
             Note(f"Gain{so_far}: an average {problem.objective} of {gain} per step, from every state", "strong")
@@ -150,6 +150,6 @@ def _noise(solution: Solution) -> float:
     return solution.error_bound if solution.converged else 0.0
 
 
-def _has_one_gain(solution: Solution) -> bool:
+def has_one_gain(solution: Solution) -> bool:
     assert solution.gain is not None
     return bool(np.ptp(solution.gain) <= max(2 * _noise(solution), 1e-12 * np.abs(solution.gain).max()))
