@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dpsolve
 from dpsolve.model.lqr import Law
-from dpsolve.solvers.lqr import evaluate
+from dpsolve.solvers.lqr.closed import under_law
 
 seeds = given(st.integers(0, 2**32).map(np.random.default_rng))
 
@@ -46,7 +46,7 @@ def test_the_law_earns_the_value_and_no_other_does_better(random):
     others = [Law(K + 0.01 * random.normal(size=K.shape), k + 0.01 * random.normal(size=m)) for K, k in laws]
     assert expected_cost(parts, P0, gamma, others, start) > best
     fixed = expected_cost(parts, P0, gamma, others[:1] * T, start)
-    np.testing.assert_allclose(evaluate(problem, others[0]).value(start), fixed, rtol=1e-8)
+    np.testing.assert_allclose(dpsolve.solve(under_law(problem, others[0])).value(start), fixed, rtol=1e-8)
 
 
 def exact_step(dynamics, weights, P):

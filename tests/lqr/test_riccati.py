@@ -8,7 +8,7 @@ from scipy.linalg import solve_discrete_are, solve_discrete_lyapunov
 
 import dpsolve
 from dpsolve.model.lqr import Law
-from dpsolve.solvers.lqr import evaluate
+from dpsolve.solvers.lqr.closed import under_law
 
 seeds = given(st.integers(0, 2**32).map(np.random.default_rng))
 LASTING = [np.diag([2.0, -1.5]), np.eye(3) + np.eye(3, k=1), np.array([[0.6, -0.8], [0.8, 0.6]]), np.eye(1)]
@@ -16,6 +16,10 @@ LASTING = [np.diag([2.0, -1.5]), np.eye(3) + np.eye(3, k=1), np.array([[0.6, -0.
 
 def solve(A, B, Q, R, method="auto", **more):
     return dpsolve.solve(dpsolve.lqr(A, B, Q, R, **more), method)
+
+
+def evaluate(problem, law):
+    return dpsolve.solve(under_law(problem, law))
 
 
 def assert_close(found, expected, within=1e-9):

@@ -85,6 +85,10 @@ def _wrong_shape(
         mend += " Is it transposed?"
     elif len(shape) == 2 and found == shape[:1] == shape[1:]:
         mend = "Write it row by row, as [[..], [..]], or write {diag: [..]} for a diagonal."
+    elif name == "B" and found[1:] == shape[:1]:
+        return InputError(
+            f"B must have {size.n} rows, one per state, but it is {words(found)}", "Is it transposed?", place
+        )
     elif name == "A" and len(found) == 2:
         return InputError(f"A must be square, but it is {words(found)}", "Give it a row and a column per state.", place)
     return InputError(f"{name} must be {words(shape)}, but it is {words(found)}", mend, place)

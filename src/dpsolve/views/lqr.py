@@ -182,7 +182,7 @@ def _rows(matrix: Floats, write: NumberFormat) -> list[list[str]]:
 
 def _mode(mode: complex) -> str:
     real, imaginary = (significant(round(part, 12), 4) for part in (mode.real, mode.imag))
-    return real if imaginary == "0" else f"{real} ± {imaginary}i"
+    return real if imaginary == "0" else f"{real}±{imaginary}i"
 
 
 def _modulus(value: float) -> str:

@@ -108,11 +108,18 @@ def stabilising_tie(A: Floats, B: Floats, root: Root) -> Floats | None:
 
 def _by_doubling(regulator: Regulator) -> Root | None:
     doubled = double(regulator)
-    if not (doubled and doubled.trusted and doubled.rounds <= WELL_DAMPED):
+    if doubled is None:
         return None
-    root = _root(regulator, doubled.P, doubled.rounds, "doubling")
-    if root.residual > POLISHED:
-        root = _root(regulator, newton.polish(regulator, root.P, root.K), doubled.rounds + 1, "doubling")
+    # With no hidden states and no extended precision, the careful way would do no better.
+    is_plain = doubled.trusted and doubled.rounds <= WELL_DAMPED
+    if not (is_plain or (len(doubled.P) > newton.EXTENDED_STATES and regulator.cost_is_definite)):
+        return None
+    try:
+        root = _root(regulator, doubled.P, doubled.rounds, "doubling")
+        while root.residual > POLISHED and root.iterations < doubled.rounds + 2:
+            root = _root(regulator, newton.polish(regulator, root.P, root.K), root.iterations + 1, "doubling")
+    except NoAnswerError:  # a semidefinite cost has a minimum, so it is doubling that failed
+        return None
     sizes = root.P.diagonal()  # in unlike units, the residual says nothing of the small entries
     return root if root.residual <= 2 * POLISHED and sizes.min() >= 1e-5 * sizes.max() else None
 

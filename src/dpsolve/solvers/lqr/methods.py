@@ -28,7 +28,7 @@ def over_horizon(problem: LQRProblem, options: Options) -> LQRSolution:
     gamma, horizon = problem.criterion.gamma, problem.criterion.horizon or 0
     if options.init is not None:
         if problem.P0.any():
-            raise InputError("With a horizon, V_0 is the file's P0.", "Drop --init, or drop `P0`.")
+            raise InputError("with a horizon, V_0 is the file's P0", "Drop --init, or drop `P0`.")
         problem = replace(problem, P0=options.init)
     keeps_all = problem.P0.size * (horizon + 1) <= KEPT_STAGE_VALUES
     stages, trace = [], []
@@ -159,6 +159,6 @@ def _policies(problem: LQRProblem, options: Options) -> Iterates:
     policies = newton.policy_iteration(small, K)
     first = list(islice(policies, 1))
     if not first:
-        raise InputError("The first gain does not stabilise the system, so its cost is infinite.", "Leave it out.")
+        raise InputError("the first gain does not stabilise the system", "Give one that does, or none.")
     for P, K in chain(first, policies):
         yield Quadratic(reduction.whole_cost(P), 0 * step.q, 0.0), Law(reduction.whole_gain(K), 0 * step.r)

@@ -79,7 +79,7 @@ def _is_same(new: Floats, old: Floats, size: Floats) -> bool:
 def _projectors(problem: LQRProblem, final: Quadratic) -> tuple[Floats | None, Floats | None]:
     """What keeps P, and p, clear of the states that they never see, where there are any."""
     first = Regulator.of(problem.stage(0))
-    if _sees_everything(first.weights) or not len(hidden_from(first, final.P).states):
+    if first.cost_is_definite or not len(hidden_from(first, final.P).states):
         return None, None
     n = len(first.A)
     weights, linear = np.zeros_like(first.weights), np.pad(np.outer(final.p, final.p), (0, len(first.R)))
@@ -93,8 +93,3 @@ def _projectors(problem: LQRProblem, final: Quadratic) -> tuple[Floats | None, F
         for row in (np.concatenate([step.q, step.r]), np.concatenate([np.zeros(n), step.target @ step.N])):
             linear += row * row[:, None]
     return hidden_from(first, final.P, weights).projector, hidden_from(first, final.P, weights, linear).projector
-
-
-def _sees_everything(weights: Floats) -> bool:
-    size = diagonal_roots(weights)
-    return bool(size.all() and abs(np.linalg.eigvalsh(weights / size / size[:, None])).min() > 1e-8)

@@ -46,6 +46,12 @@ class Regulator(NamedTuple):
         scale = np.repeat(sizes, self.B.shape)
         return bool(sizes.all()) and is_semidefinite(self.weights / np.outer(scale, scale))
 
+    @property
+    def cost_is_definite(self) -> bool:
+        """Clearly so, whatever the units: then no state is hidden."""
+        size = diagonal_roots(weights := self.weights)
+        return bool(size.all()) and is_semidefinite(weights / size / size[:, None] - 1e-8 * np.eye(len(size)))
+
     def restated(self, to_z: Floats, from_z: Floats, from_v: Floats) -> "Regulator":
         """In the state z = to_z x, where x = from_z z, and the input v, where u = from_v v."""
         A, B, Q, R, N = self

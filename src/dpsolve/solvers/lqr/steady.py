@@ -74,7 +74,7 @@ def _affine_terms(step: Step, gamma: float, root: Root) -> tuple[Quadratic, Floa
     forcing = fading.T @ (q - K.T @ r + gamma * loop.T @ P @ c)
     p = fading @ np.linalg.solve(np.eye(len(damped)) - gamma * damped.T, forcing)
 
-    slope = r + gamma * B.T @ (P @ c + p)
+    slope = cleaned(r + gamma * B.T @ (P @ c + p), abs(r) + gamma * abs(B.T) @ (abs(P) @ abs(c) + abs(p)))
     root.curvature.require_level(slope, abs(r) + abs(B.T) @ (abs(P) @ abs(c) + largest(p)))
     k = root.curvature.solve(slope)
     terms = np.array([fee, gamma * c @ P @ c, 2 * gamma * p @ c, gamma * np.vdot(P, W), -slope @ k])
@@ -83,7 +83,8 @@ def _affine_terms(step: Step, gamma: float, root: Root) -> tuple[Quadratic, Floa
     if gamma < 1:
         return Quadratic(P, p, per_step / (1 - gamma)), k, None
 
-    mean = fading @ np.linalg.solve(np.eye(len(damped)) - damped, fading.T @ (c - B @ k))
+    drift = cleaned(c - B @ k, abs(c) + abs(B) @ abs(k))
+    mean = fading @ np.linalg.solve(np.eye(len(damped)) - damped, fading.T @ drift)
     covariance = accumulate(damped.T, fading.T @ W @ fading)
     if covariance is None:
         raise NoAnswerError("The closed loop is within rounding of instability, so its long-run mean is not known.")
