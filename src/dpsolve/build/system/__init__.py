@@ -84,10 +84,8 @@ def _states(system: System) -> Pairs:
 
 def _is_formula(node: Node, system: System) -> bool:
     """Rather than a number, a table or a mapping that params alone give."""
-    return isinstance(node, Text) and not system.context.names(node) <= system.context.scope.keys() - {
-        *system.names.declared,
-        *system.names.labels,
-    }
+    params = system.context.scope.keys() - system.names.declared.keys() - system.names.labels.keys()
+    return isinstance(node, Text) and not system.context.names(node) <= params
 
 
 def _step(node: Node | None, states: Pairs, terminal: Bools) -> Term:
@@ -158,11 +156,13 @@ class _Access:
         if self.lists_draws:
             return self.steps.outcomes(self.stages.pairs(t, states, codes))
         mdp = self.stages.stage(t)
-        base = int(mdp.action.max()) + 2
-        pairs = np.searchsorted(
-            mdp.state_of_pair.astype(np.int64) * base + mdp.action, states.astype(np.int64) * base + codes
-        )
+        pairs = np.searchsorted(_pair_keys(mdp.state_of_pair, mdp.action), _pair_keys(states, codes))
         starts, entries = mdp.entries(pairs)
         origin, next_state = owners(starts), mdp.next_state[entries]
         next_state[next_state == len(self.stages.terminal)] = ENDED
         return Outcomes(origin, mdp.probability[entries], next_state, self.stages.sign * mdp.reward[pairs][origin])
+
+
+def _pair_keys(states: Ints, codes: Ints) -> Ints:
+    """Numbers that rise in the order of the pairs."""
+    return (states.astype(np.int64) << 32) + codes

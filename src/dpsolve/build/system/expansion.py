@@ -11,13 +11,13 @@ import numpy as np
 
 from dpsolve.build.system import grouping
 from dpsolve.build.system.formulas import System
-from dpsolve.build.system.grouping import Groups, blocks, columns_of, group, in_case_order, sample
+from dpsolve.build.system.grouping import Groups, blocks, group, in_case_order, sample
 from dpsolve.build.system.noise import Noise
 from dpsolve.build.system.pairs import Pairs
-from dpsolve.build.system.terms import Known, Term, evaluate, frontier, take
+from dpsolve.build.system.terms import Known, Term, evaluate, frontier, or_nan, take
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.spec import limits
-from dpsolve.spec.expression.values import Value
+from dpsolve.spec.expression.values import Array, Value
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -55,21 +55,22 @@ class Expansion:
         some = pairs[sample(len(pairs), 20 * int(len(pairs) ** 0.5))]
         if len(some) - len(self.alike(some).member) < 0.3 * len(some) ** 2 / (2 * len(pairs)):
             return None
-        of_pair, members, count = np.empty(len(pairs), np.int32), [], 0
+        of_pair, parts, count = np.empty(len(pairs), np.int32), [], 0
         for block in blocks(len(pairs)):
-            of_case, member = self.alike(pairs[block])
-            of_pair[block] = of_case + count
-            members.append(member + block.start)
-            count += len(member)
-        member = np.concatenate(members)
-        of_member, chosen = self.alike(pairs[member])
-        order = np.argsort(member[chosen])
-        number = np.empty(len(order), np.int32)
-        number[order] = np.arange(len(order))
-        return Groups(number[of_member].take(of_pair), member[chosen][order])
+            keys = self._keys(pairs[block])
+            of_case, member = in_case_order(group(keys, block.stop - block.start))
+            of_pair[block], count = of_case + count, count + len(member)
+            parts.append([member.astype(np.int32) + block.start, *(key[member] for key in keys)])
+        member, *keys = map(np.concatenate, zip(*parts, strict=True))
+        parts.clear()
+        of_member, chosen = in_case_order(group(keys, count))
+        return Groups(of_member[of_pair], member[chosen])
 
     def alike(self, pairs: Pairs) -> Groups:
-        return group(columns_of(pairs.values(self.needed[0])), len(pairs))
+        return group(self._keys(pairs), len(pairs))
+
+    def _keys(self, pairs: Pairs) -> list[Array]:
+        return [np.broadcast_to(or_nan(value), len(pairs)) for value in pairs.values(self.needed[0])]
 
     def batches(self, pairs: Pairs, spread: int = 1, generator: "Generator | None" = None) -> Iterator[Batch]:
         """Every outcome, or with a generator one per pair. The caller makes `spread` items of each."""
@@ -137,7 +138,7 @@ class _Run(NamedTuple):
         }
         origin, weight = np.repeat(origin, possible.sum(axis=1)), probability[possible]
         if plan.merge and self.generator is None:
-            of_case, member = group([origin, *columns_of([kept[term] for term in plan.needed[drawn]])], len(origin))
+            of_case, member = group([origin, *(or_nan(kept[term]) for term in plan.needed[drawn])], len(origin))
             if len(member) < len(origin):
                 kept = {term: take(value, member, origin.shape) for term, value in kept.items()}
                 origin, weight = origin[member], np.bincount(of_case, weight).astype(float, copy=False)

@@ -48,7 +48,8 @@ class System:
             self.require = formula("a and b", source, a=condition, b=self.require) if self.require else condition
 
     def check_size(self, states: int, pairs: float, entries: float) -> None:
-        limits.check_model_size(states, int(pairs), int(entries), *self._what_to_shrink())
+        """A system's pairs take half as much memory again as other kinds' while they are built."""
+        limits.check_model_size(states, int(1.5 * pairs), int(entries), *self._what_to_shrink())
 
     def check_work(self, count: float, limit: int, what: str) -> None:
         if count > limit:

@@ -1,13 +1,13 @@
 """Finds the cases that look alike, so that work is done once for each kind."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.spec.expression.values import Array, Value
+from dpsolve.spec.expression.values import Array
 
 CHUNK = 1 << 16  # cases evaluated at once: their arrays stay in the processor's cache
 
@@ -22,24 +22,18 @@ def group(columns: Iterable[Array], count: int) -> Groups:
     key: Ints = np.zeros(count, np.int64)
     span = 1
     for column in columns if count > 1 else ():
-        if np.size(column) > 1:
-            digits, radix = _digits(column)
-            if span * radix >= 2**62:
-                key, member = _rank(key, span)
-                key, span = key.astype(np.int64), len(member)
-            key, span = key * radix + digits if span > 1 else digits, span * radix
+        digits, radix = _digits(column)
+        if span * radix >= 2**62:
+            key, member = _rank(key, span)
+            key, span = key.astype(np.int64), len(member)
+        key, span = key * radix + digits if span > 1 else digits, span * radix
     return _rank(key, span)
-
-
-def columns_of(values: Sequence[Value]) -> list[Array]:
-    return [array for value in values for array in (value.data, *value.faults.values())]
 
 
 def _digits(column: Array) -> tuple[Ints, int]:
     """Whole numbers from 0 up to a radix, which are equal where the column's items are."""
     low, high = float(column.min()), float(column.max())
     if -(2**30) < low <= high < 2**30 and ((digits := column.astype(np.int64)) == column).all():
-        # 1 / 0.0 and 1 / -0.0 differ, but no model should turn on that.
         return digits - int(low), int(high - low) + 1
     of_case, member = _sorted_rank(column.astype(float, copy=False).view(np.int64))
     return of_case.astype(np.int64), len(member)

@@ -10,12 +10,12 @@ import numpy as np
 
 from dpsolve.build.system.formulas import System
 from dpsolve.build.system.grouping import blocks
-from dpsolve.build.system.terms import Known, Term, evaluate, frontier, spoilt, take
+from dpsolve.build.system.terms import Known, Term, evaluate, frontier, or_nan, take
 from dpsolve.model.arrays import Bools, Ints
 from dpsolve.model.layout import States
 from dpsolve.spec import limits
-from dpsolve.spec.expression import fault_error
-from dpsolve.spec.expression.values import Array, Value, show
+from dpsolve.spec.expression import describe, fault_error
+from dpsolve.spec.expression.values import Array, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Pairs:
         for fault, cases in value.faults.items():
             if (cases := np.broadcast_to(cases & needed, len(self))).any():
                 raise fault_error(fault, self.describe(int(cases.argmax())))
-        return np.broadcast_to(np.where(spoilt([value]), np.nan, value.data) if value.faults else value.data, len(self))
+        return np.broadcast_to(or_nan(value), len(self))
 
     def everywhere(self, term: Term, needed: Bools | None = None) -> Array:
         """The same for any number of pairs."""
@@ -98,8 +98,8 @@ class Pairs:
         terms |= {action.name: action.value for action in system.actions[: len(self.digits)]}
         values = self[pair : pair + 1].values(list(terms.values()))
         items = {name: value.data.item() for name, value in zip(terms, values, strict=True)} | dict(noise or {})
-        when = [f"t = {self.t}"] if "t" in system.names.used and system.names.terms["t"] is system.time else []
-        return ", ".join([*when, *(f"{name} = {show(item)}" for name, item in items.items())])
+        timed = "t" in system.names.used and system.names.terms["t"] is system.time
+        return describe({"t": self.t, **items} if timed else items)
 
 
 @lru_cache(256)

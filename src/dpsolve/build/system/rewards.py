@@ -9,7 +9,7 @@ from dpsolve.build.system.expansion import Expansion
 from dpsolve.build.system.formulas import System
 from dpsolve.build.system.grouping import Groups, blocks
 from dpsolve.build.system.pairs import Pairs
-from dpsolve.build.system.terms import Level, Term, below, formula, frontier, operation, spoilt, variable
+from dpsolve.build.system.terms import Level, Term, below, formula, frontier, operation, or_nan, variable
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.spec.expression.values import Value
 
@@ -67,7 +67,7 @@ class Expectation:
                 index = block if table.of_pair is None else table.of_pair[block].astype(np.intp)
                 given |= {part.mean: Value(table.mean[index]), part.rounding: Value(table.rounding[index])}
             value, *error = pairs[block].values([self.mean, *filter(None, [self.rounding])], given)
-            mean[block] = np.where(spoilt([value]), np.nan, value.data) if value.faults else value.data
+            mean[block] = or_nan(value)
             if rounding is not None:
                 rounding[block] = bound = np.where(error[0].data < np.inf, error[0].data, 0)
                 mean[block][abs(mean[block]) <= bound] = 0.0  # a fair bet must not look like a gain
@@ -98,7 +98,7 @@ def means(expansion: Expansion, pairs: Pairs, groups: Groups | None) -> Means:
     for origin, probability, [value], _ in expansion.batches(members):
         own, origin = slice(origin[0], origin[-1] + 1), origin - origin[0]
         with np.errstate(all="ignore"):
-            terms = probability * (np.where(spoilt([value]), np.nan, value.data) if value.faults else value.data)
+            terms = probability * or_nan(value)
             if np.isnan(total := terms.sum(axis=1)).any():
                 terms = np.where(probability > 0, terms, 0)
                 total = terms.sum(axis=1)

@@ -160,6 +160,11 @@ def spoilt(values: Iterable[Value]) -> Array:
     return cases
 
 
+def or_nan(value: Value) -> Array:
+    """Its data, with NaN in the cases that have a fault."""
+    return np.where(spoilt([value]), np.nan, value.data) if value.faults else value.data
+
+
 class _Sum(NamedTuple):
     sure: Term | None  # the part without noise
     noisy: Term | None

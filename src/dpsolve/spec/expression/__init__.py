@@ -22,7 +22,7 @@ import numpy as np
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.spec.expression.operations import FUNCTIONS, apply
 from dpsolve.spec.expression.syntax import Node, Parser, Source, walk
-from dpsolve.spec.expression.values import Array, Fault, Unfit, Value, constant, export, labels_in, show, varying
+from dpsolve.spec.expression.values import Array, Fault, Unfit, Value, code, constant, export, labels_in, show, varying
 
 CONSTANTS = {"pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "True": 1, "true": 1, "False": 0, "false": 0}
 _UNKNOWN = {
@@ -49,24 +49,24 @@ class Expression:
 
         Arrays are float, or hold objects if there are labels among the items. They may be read-only.
         """
-        names = {node.atom: node for node in reversed(self.nodes) if node.op == "name"}
-        named = {name: look_up(node, params, variables) for name, node in reversed(names.items())}
-        known = {node: named[node.atom] for node in self.nodes if node.op == "name"}
+        known, named = {}, dict[str, Value]()
+        for node in self.nodes:
+            if node.op == "name":
+                known[node] = named[node.atom] = named.get(node.atom) or look_up(node, params, variables)
         [value] = Program([self.tree], known).run(known)
-        shape = np.broadcast_shapes(*map(np.shape, variables.values()))
+        shape, source = np.broadcast_shapes(*map(np.shape, variables.values())), self.tree.source
         for fault, cases in value.faults.items():
             if (spoilt := np.broadcast_to(cases & where, shape)).any():
                 at = np.unravel_index(spoilt.argmax(), shape)
-                items = {name: varying(np.broadcast_to(array, shape)[at]).data for name, array in variables.items()}
-                raise fault_error(fault, ", ".join(f"{name} = {show(float(item))}" for name, item in items.items()))
-        if not variables:
-            if len(value.keys) > 1 and all(axis is None for axis in value.keys) and np.isnan(value.data).any():
-                raise self.tree.source.error(f"'{self.tree.source.text}' has rows of different lengths")
-            return export(value)
-        check_single(self.tree.source, value)
-        return np.broadcast_to(
-            np.asarray(exported := export(value), object if isinstance(exported, str) else None), shape
-        )
+                case = {name: code(np.broadcast_to(array, shape)[at]) for name, array in variables.items()}
+                raise fault_error(fault, describe(case))
+        if variables:
+            check_single(source, value)
+            items = export(value)
+            return np.broadcast_to(np.array(items, object) if isinstance(items, str) else items, shape)
+        if len(value.keys) > 1 and all(axis is None for axis in value.keys) and np.isnan(value.data).any():
+            raise source.error(f"'{source.text}' has rows of different lengths")
+        return export(value)
 
 
 def parse(text: str, place: Place | None = None) -> Expression:
@@ -120,6 +120,10 @@ class Program:
                 for arg in spent:
                     del values[arg]  # frees its array
         return [values[root] for root in self.roots]
+
+
+def describe(case: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {show(item)}" for name, item in case.items())
 
 
 def fault_error(fault: Fault, case: str) -> InputError:
