@@ -84,6 +84,13 @@ def test_the_problem_file_adds_to_its_source(build):
 
 
 @pytest.mark.usefixtures("either_reader")
+def test_a_name_with_leading_zeros_is_not_a_number(build):
+    problem = build(FROM_CSV, {"m.csv": HEADER + "7,0,007,1,0\n007,0,7.0,1,0"})
+    assert problem.states.axes[0].levels.tolist() == [7, "007"]
+    assert build(FROM_CSV, {"m.csv": HEADER + "7,0,07,1,0\n07,0,7,1,0"}).mdp.next_state.tolist() == [1, 0]
+
+
+@pytest.mark.usefixtures("either_reader")
 def test_mangled_tables_give_a_model_or_a_located_error(tmp_path):
     chance, built = random.Random(0), 0
     for number in range(200):

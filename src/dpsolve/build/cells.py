@@ -136,11 +136,8 @@ def _map(spec: GridSpec, context: Context) -> Map | None:
     if not is_file(node):
         return read_map(rows_of_node(node, {*_BUILT_IN, *spec.legend}), node, " " in spec.legend)
     source = files.read_source(context.path(node), node.place)
-    if context.path(node).suffix.lower() not in (".csv", ".tsv"):
-        return read_map(rows_of_file(source), node, " " in spec.legend)
-    from dpsolve.spec.table import read_cells
-
-    return read_map(read_cells(source), node, False)
+    is_table = context.path(node).suffix.lower() in (".csv", ".tsv")
+    return read_map(rows_of_file(source, is_table), node, " " in spec.legend and not is_table)
 
 
 def _shape(spec: GridSpec, context: Context, picture: Map | None, amounts: Iterable[PerState]) -> tuple[int, ...]:

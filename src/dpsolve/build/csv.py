@@ -33,7 +33,9 @@ _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no
 
 
 def read_table(path: Path, named_at: Place, terminal: list[Text]) -> Model:
-    columns = Columns(path, named_at, _SPELLINGS, list(_SPELLINGS)[:4])
+    columns = Columns(
+        path, named_at, _SPELLINGS, required=list(_SPELLINGS)[:4], numeric=("probability", "reward", "cost")
+    )
     header = columns.head.place(columns.header.line)
     words = [word for word in ("cost", "reward") if word in columns]
     if len(words) == 2:

@@ -95,7 +95,7 @@ def _find(path: Path) -> Path:
         return known[path.stem]
     if os.path.exists(path):
         return path
-    mend = nearest(path, [*known, *Path().glob("*.y*ml")]) or "'dpsolve examples' lists the bundled problems."
+    mend = nearest(path.stem, known) or files.similar(path) or "'dpsolve examples' lists the bundled problems."
     raise InputError(f"there is no file or bundled problem '{path}'", mend)
 
 

@@ -18,10 +18,11 @@ Blame = Callable[[int, str, str], InputError]
 
 def normalised(probability: Floats, row: Ints, n_rows: int, blame: Blame) -> Floats:
     """Probabilities that sum to 1 in each row. Those that are 0 remain, for the caller to drop."""
-    if (wrong := ~(probability >= -NEGATIVE_TOLERANCE)).any():
-        first = wrong.argmax()
-        raise blame(int(row[first]), f"include {probability[first]:.12g}", "A probability is from 0 to 1.")
-    probability = np.maximum(probability, 0.0)
+    if not probability.min(initial=0.0) >= 0:
+        if (wrong := ~(probability >= -NEGATIVE_TOLERANCE)).any():
+            first = wrong.argmax()
+            raise blame(int(row[first]), f"include {probability[first]:.12g}", "A probability is from 0 to 1.")
+        probability = np.maximum(probability, 0.0)
     total = np.bincount(row, probability, n_rows)
     if (wrong := abs(total - 1) > SUM_TOLERANCE + 4 * EPS).any():
         first = wrong.argmax()

@@ -70,6 +70,7 @@ def _given_criterion(spec: ProblemSpec, settings: Settings) -> dict[str, Text | 
     gamma = _setting("--gamma", settings.gamma, spec.discount if spec.gamma is None else spec.gamma)
     if gamma is None and horizon is None and spec.default_gamma is None:
         mend = "Add 'gamma: 0.9' (or 1 for no discount), 'horizon: 10' or 'average: true', or give --gamma."
+        mend = mend if spec.written.line >= 0 else "Give --gamma, --horizon or --average."  # for a bare model file
         raise spec.error("kind", "the problem has no criterion: no gamma, horizon or average", mend)
     return {_HORIZON: horizon, _DISCOUNT: _setting("gamma", spec.default_gamma or 1, None) if gamma is None else gamma}
 

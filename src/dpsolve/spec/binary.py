@@ -44,9 +44,7 @@ def read_npz(path: Path, named_at: Place | None, wanted: Collection[str]) -> tup
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         chosen = {name: member for name, member in members.items() if name in wanted}
         unpacked = sum(member.file_size for member in chosen.values())
-        files.check_size(
-            unpacked, str(path), int(min(limits.MODEL_FILE_BYTES, limits.available_memory() / 2)), named_at
-        )
+        files.check_size(unpacked, str(path), limits.model_file_bytes(), named_at)
         return {
             name: _read_array(archive.open(member), member.file_size, f"'{name}' in '{path}'", named_at)
             for name, member in chosen.items()

@@ -36,10 +36,15 @@ class Columns:
     """The rows below the header that are not empty. `spellings` gives the headings that each column may have."""
 
     def __init__(
-        self, path: Path, named_at: Place, spellings: Mapping[str, Sequence[str]], required: Sequence[str]
+        self,
+        path: Path,
+        named_at: Place,
+        spellings: Mapping[str, Sequence[str]],
+        required: Sequence[str],
+        numeric: Sequence[str],
     ) -> None:
         self.path, self.named_at = path, named_at
-        with files.opened(path, named_at, limits.MODEL_FILE_BYTES) as file:
+        with files.opened(path, named_at, limits.model_file_bytes()) as file:
             head = file.read(min(2**16, path.stat().st_size))
         self.head = files.decode(head, str(path), files.is_private(path))
         self.header = _find_header(self.head, spellings, required)
@@ -47,7 +52,7 @@ class Columns:
         if path.stat().st_size > LARGE_BYTES and self.header.separator != " ":
             from dpsolve.spec.arrow import ArrowColumns
 
-            self.arrow = ArrowColumns.read(path, json.detect_encoding(head), *self.header)
+            self.arrow = ArrowColumns.read(path, json.detect_encoding(head), self.header, numeric)
 
     def __contains__(self, name: str) -> bool:
         return name in self.header.positions

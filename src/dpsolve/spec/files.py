@@ -5,6 +5,7 @@ import stat
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -40,8 +41,7 @@ def opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO]
         check_size(status.st_size, str(path), limit, named_at)
         file = path.open("rb")
     except FileNotFoundError:
-        mend = nearest(path.name, (other.name for other in path.parent.glob("*") if other.suffix == path.suffix))
-        raise InputError(f"there is no file '{path}'", mend, named_at) from None
+        raise InputError(f"there is no file '{path}'", similar(path), named_at) from None
     except InputError:
         raise
     except (OSError, ValueError) as error:
@@ -49,6 +49,14 @@ def opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO]
     opened_paths.add(path)
     with file:
         yield file
+
+
+def similar(path: Path) -> str:
+    """The mend for a file that is not there: one beside it with nearly the same name."""
+    others = [other for other in islice(path.parent.glob("*"), 10_000) if nearest(path.stem, [other.stem])]
+    return nearest(
+        path.name, (other.name for other in others if other.suffix.lower() in (*_DATA_SUFFIXES, ".npy", ".npz"))
+    )
 
 
 def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
@@ -62,7 +70,7 @@ def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
 
 def check_size(size: int, name: str, limit: int, place: Place | None) -> None:
     if size > limit:
-        mend = "Keep large tables and models in files of their own, as {file: ...}; .npy and .npz are the most compact."
+        mend = "Keep large tables and models in files of their own." if limit == limits.PROBLEM_FILE_BYTES else ""
         raise InputError(f"'{name}' is too large: the limit is {limit // limits.MIB:,} MiB", mend, place)
 
 

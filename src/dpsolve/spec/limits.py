@@ -44,6 +44,11 @@ def check_model_size(
         )
 
 
+def model_file_bytes() -> int:
+    """Reading a model takes up to four times its size in memory."""
+    return int(min(MODEL_FILE_BYTES, available_memory() / 4))
+
+
 def available_memory() -> float:
     """The machine's memory in bytes, or this process's allowance if that is less; inf where neither is known."""
     if os.name != "posix":

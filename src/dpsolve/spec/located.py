@@ -118,15 +118,8 @@ class Fields(dict[Text, "Node"], Located):
 Node = Text | Items | Fields
 
 
-def plain(node: Node) -> Any:
-    """Ordinary lists, mappings, numbers and strings."""
-    if isinstance(node, Fields):
-        return {key.label: plain(value) for key, value in node.items()}
-    return [plain(item) for item in node] if isinstance(node, Items) else node.label
-
-
 def as_written(value: Any, where: Located) -> Any:
-    """The reverse of `plain`, with everything at one place."""
+    """Lists, mappings, numbers and strings as if they had been typed, all at one place."""
     if isinstance(value, dict):
         return Fields({as_written(key, where): as_written(item, where) for key, item in value.items()}).beside(where)
     if isinstance(value, str) or not getattr(value, "ndim", isinstance(value, list)):

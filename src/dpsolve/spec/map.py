@@ -31,8 +31,10 @@ class Map(NamedTuple):
         return row.part(*(list(re.finditer(r"\S+", row))[column].span() if self.spaced else (column, column + 1)))
 
 
-def rows_of_file(source: Source) -> list[Text]:
-    return [Text(line).at(source, index, 0) for index, line in enumerate(source.lines)]
+def rows_of_file(source: Source, is_table: bool) -> list[Text]:
+    """In a spreadsheet's table, separators and quotes become spaces, which leaves each cell in its column."""
+    spaces = str.maketrans(',;"', "   ") if is_table else {}
+    return [Text(line.translate(spaces)).at(source, index, 0) for index, line in enumerate(source.lines)]
 
 
 def rows_of_node(node: Node, symbols: Collection[str]) -> list[Text | Items]:

@@ -1,7 +1,6 @@
 """Tables as people save or paste them: any usual separator, a title on top, empty rows and columns."""
 
 import csv
-import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from dpsolve.errors import InputError, Place
 from dpsolve.spec import files
-from dpsolve.spec.located import HOLES, Items, Source, Text
+from dpsolve.spec.located import HOLES, Source, Text
 from dpsolve.spec.numerals import not_a_number, parse_numbers
 
 _DECORATION = re.compile(r"\s*(```.*|sep=.|\|[-:| ]*--[-:| ]*)\s*")  # a code fence, Excel's hint, a Markdown rule
@@ -75,21 +74,6 @@ def find_separator(source: Source) -> str:
             spaced = separator == "," and all(_SPACED_DECIMAL_COMMAS.fullmatch(line) for line in having)
             return " " if spaced and re.search(r"\d\s+\S?\d", having[-1]) else separator
     return " "
-
-
-def read_cells(source: Source) -> list[Items]:
-    """Every row that is not empty, less the columns at either side that are."""
-    table = Table(source)
-    columns = _used_columns(table.rows)
-    return [
-        Items(islice(table.cells(index), columns.start, min(columns.stop, len(row)))).at(source, table.lines[index], 0)
-        for index, row in enumerate(table.rows)
-    ]
-
-
-def cell_number(cell: str) -> float | None:
-    number = float(parse_numbers([cell], ";")[0])
-    return None if math.isnan(number) else number
 
 
 def read_numbers(path: Path, named_at: Place | None = None, holes: bool = False) -> NDArray[np.float64]:

@@ -25,6 +25,9 @@ def export(problem: Any, path: Path) -> None:
     if problem.time_varying:
         mend = "Make the time one of the state variables, in place of t."
         raise InputError("this model changes with the time t, and an exported model cannot", mend)
+    mdp = problem.mdp
+    if (size := int(np.diff(mdp.row_start)[mdp.rows(np.arange(mdp.n_pairs))].sum())) >= 2**31:
+        raise InputError(f"written out pair by pair, this model has {size:,} transitions: too many to read back")
     if path.suffix.lower() == ".npz":
         with path.open("wb") as file:
             np.savez(file, allow_pickle=False, **_arrays(problem))
