@@ -45,6 +45,7 @@ def test_worked_cases(cli, case):
         ("A: 1.2, B: 0, Q: 1, R: 1, gamma: 0.5, stabilize: true", "leaves the mode with eigenvalue 1.2 undamped"),
         ("A: 2, B: 0, Q: 1, R: 1, horizon: 600", "1e308"),
         ("A: 2, B: 1, Q: 0, R: 1, stabilize: true, solver: {method: vi}", "another root"),
+        ("A: 0.5, B: 1, Q: 1, R: 0, r: 1, solver: {method: vi}", "though the limit has"),
         ("A: 1, B: 1e-9, Q: 1, R: 1, solver: {method: vi}", "too slow"),
         ("A: 1, B: 0, Q: 1, R: 1, solver: {stop_change: 0.5}", "cannot be controlled"),
         (f"{SCALAR}, solver: {{method: vi, max_iter: 2}}", "in 2 iterations"),

@@ -116,7 +116,9 @@ def _by_doubling(regulator: Regulator) -> Root | None:
         return None
     try:
         root = _root(regulator, doubled.P, doubled.rounds, "doubling")
-        while root.residual > POLISHED and root.iterations < doubled.rounds + 2:
+        for leeway in (min(1, len(root.P) / (np.linalg.norm(regulator.A) ** 2 or 1)), 1):  # A'PA may dwarf P
+            if root.residual <= POLISHED * leeway:
+                break
             root = _root(regulator, newton.polish(regulator, root.P, root.K), root.iterations + 1, "doubling")
     except NoAnswerError:  # a semidefinite cost has a minimum, so it is doubling that failed
         return None

@@ -19,7 +19,7 @@ from dpsolve.solvers.lqr.recursion import backup, backward
 from dpsolve.solvers.lqr.regulator import Regulator, residual
 
 PATIENCE = 1000  # steps of the recursion before its pace is judged
-NAMES = {"auto": "The Riccati recursion", "vi": "The Riccati recursion", "pi": "Policy iteration"}
+USE_AUTO = "Use --method auto."
 
 Iterates = Iterator[tuple[Quadratic, Law | None]]
 
@@ -58,44 +58,52 @@ def over_horizon(problem: LQRProblem, options: Options) -> LQRSolution:
 
 def for_ever(problem: LQRProblem, options: Options) -> LQRSolution:
     """`vi` and `pi` are measured against the limit itself, since a small change proves nothing."""
-    method, limit, no_limit = options.chosen_method, None, ""
-    if method == "auto" and not options.stop_is_asked:
-        return replace(steady.solve(problem, method), trace=_first_steps(problem, options))
+    method = options.chosen_method
     try:
         limit = steady.solve(problem, method)
     except NoAnswerError as failure:
         if not options.stop_is_asked:
             raise
-        no_limit = str(failure)
-    trace, verdict = [], f"{NAMES[method]} was lost to rounding. Use --method auto."
-    last = LQRIteration(0, problem.P0, None, None)
-    for k, (value, law) in enumerate(_policies(problem, options) if method == "pi" else _recursion(problem, options)):
+        solution, why = _iterate(problem, options, None)
+        if why:
+            raise NoAnswerError(str(failure), solution) from None
+        return solution
+    if method == "auto" and not options.stop_is_asked:
+        return replace(limit, trace=_first_steps(problem, options))
+    name = "Policy iteration" if method == "pi" else "The Riccati recursion"
+    try:
+        solution, why = _iterate(problem, options, limit)
+    except NoAnswerError:
+        raise NoAnswerError(f"{name} meets a step that has no minimum, though the limit has. {USE_AUTO}") from None
+    if why:
+        raise NoAnswerError(f"{name} {why}. {USE_AUTO}", solution)
+    if options.stop_is_asked:
+        gaps = (largest(np.asarray(own - true)) for own, true in zip(solution.value, limit.value, strict=True))
+        return replace(solution, converged=max(gaps) <= _tolerance(options.tol, largest(limit.P)))
+    return solution
+
+
+def _iterate(problem: LQRProblem, options: Options, limit: LQRSolution | None) -> tuple[LQRSolution, str]:
+    """The limit if the method arrived there, or else the last iterate; and why it gave up, if it did."""
+    iterates = _policies(problem, options) if options.chosen_method == "pi" else _recursion(problem, options)
+    near = _tolerance(options.tol, largest(limit.P)) if limit else 0.0
+    trace, last = [], LQRIteration(0, problem.P0, None, None)
+    for k, (value, law) in enumerate(iterates):
         pace, last = last.change, LQRIteration(k, value.P, law and law.K, largest(value.P - last.P) if k else None)
         distance = largest(value.P - limit.P) if limit else np.inf
-        arrived = limit is not None and distance <= _tolerance(options.tol, largest(limit.P))
-        if options.keep.wants(k):
+        done = _stops(options, k, last.change) if options.stop_is_asked else distance <= near
+        why = "" if done else _why_give_up(options, last, distance, pace)
+        if options.keep.wants(k) or (options.keep.last and (done or why)):
             trace.append(last)
-        if _stops(options, k, last.change) if options.stop_is_asked else arrived:
-            verdict = ""
-            break
-        if why := _why_give_up(options, last, distance, pace):
-            verdict = no_limit or f"{NAMES[method]} {why}. Use --method auto."
+        if done or why:
             break
         if options.progress:
             options.progress(k, distance)
-    if options.keep.last and not options.keep.wants(k):
-        trace.append(last)
-    if limit and not (verdict or options.stop_is_asked):
-        return replace(limit, iterations=k, trace=tuple(trace), strategy="")
-    solution = replace(_as_it_stands(problem, method, last, value), trace=tuple(trace))
-    if verdict:
-        raise NoAnswerError(verdict, solution)
-    arrived = (
-        arrived
-        and limit is not None
-        and largest(np.hstack(solution.value[1:]) - np.hstack(limit.value[1:])) <= options.tol
-    )
-    return replace(solution, converged=arrived)
+    else:
+        why = "was lost to rounding"
+    if limit and not (why or options.stop_is_asked):
+        return replace(limit, iterations=k, trace=tuple(trace), strategy=""), why
+    return replace(_as_it_stands(problem, options.chosen_method, last, value), trace=tuple(trace)), why
 
 
 def _first_steps(problem: LQRProblem, options: Options) -> tuple[LQRIteration, ...]:
@@ -103,7 +111,7 @@ def _first_steps(problem: LQRProblem, options: Options) -> tuple[LQRIteration, .
     if options.keep.ranges and problem.P0.size <= DRAWABLE_STATES:
         with suppress(NoAnswerError):
             shown = options._replace(method="vi", iterations=SHOWN_SWEEPS, keep=options.keep._replace(last=False))
-            return for_ever(problem, shown).trace
+            return _iterate(problem, shown, None)[0].trace
     return ()
 
 
