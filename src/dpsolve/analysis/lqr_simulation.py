@@ -86,7 +86,8 @@ def _run(
         record += [(states[1:], inputs, costs)] * (plan.runs == 1)
         if not np.isfinite(x).any():
             break
-    return totals, x, Trajectory(*map(np.concatenate, zip(*record, strict=True))) if plan.runs == 1 else None
+    states, inputs, costs = map(np.concatenate, zip(*record, strict=True))
+    return totals, x, Trajectory(states, inputs, costs) if plan.runs == 1 else None
 
 
 def _advance(step: Step, law: Law, x: Floats, noise: Floats) -> Floats:

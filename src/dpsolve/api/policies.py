@@ -12,7 +12,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dpsolve.api.problems import whole, options_for
+from dpsolve.api.problems import options_for, whole
 from dpsolve.errors import InputError
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.policy import acting_states

@@ -102,7 +102,7 @@ def _shaped(name: str, written: Any, shape: tuple[int, ...], place: Place | None
     if not (values.size and np.isfinite(values).all()):
         raise InputError(f"{name} must be a table of finite numbers, with rows of equal length", "", place)
     if not values.ndim and (len(shape) == 1 or shape[0] == shape[1] or not values):
-        return values * (np.ones(shape) if len(shape) == 1 else np.eye(*shape))
+        return values * (np.ones(shape) if len(shape) == 1 else np.eye(shape[0], shape[1]))
     if values.squeeze().shape != tuple(side for side in shape if side > 1):
         mend = "Is it transposed?" * (values.shape == shape[::-1])
         raise InputError(f"{name} must be {describe_shape(shape)}, not {describe_shape(values.shape)}", mend, place)

@@ -24,6 +24,8 @@ def read_sheet(source: Source, subject: Subject) -> dict[int, Entries]:
     labelled = [axis.levels for axis in subject.problem.states.axes if axis.levels.dtype.kind in "OU"]
     names = map(str, chain(subject.labels, *labelled))
     table = Table(source)
+    if table.separator == "|" and all("," in source.lines[line] for line in table.lines[-ROWS_ABOVE:]):
+        table = table if "|" in source.lines[table.lines[0]] else Table(source, ",")  # the bars are those of ties
     try:
         return _read(split_at_spaces(source, names) if table.separator == " " else table, subject)
     except InputError as mistake:
@@ -52,9 +54,10 @@ class _Sheet:
         self.table, self.subject, self.states = table, subject, subject.problem.states
         self.rows = [[cell.strip() for cell in row] for row in table.rows]
         every = range(len(self.rows))
-        top = next((row for row in every if not self._is_words(row)), 0)
-        bottom = next((row for row in reversed(every) if not self._is_words(row)), 0)
+        top = next((row for row in every[:ROWS_ABOVE] if not self._is_words(row)), 0)
+        bottom = next((row for row in every[::-1][:ROWS_ABOVE] if not self._is_words(row)), every[-1])
         self.body = every[top : bottom + 1]
+        self._signs_touch = table.separator == " " and any(len(self.rows[row]) == 1 for row in self.body[:ROWS_ABOVE])
 
     def under_names(self) -> Entries | None:
         """The states along the top, and one row below them."""
@@ -133,10 +136,11 @@ class _Sheet:
 
     def _rows_and_heads(self) -> tuple[range, list[str]]:
         """Titles, notes and the columns' labels are dropped only for as long as there are too many rows."""
-        rows, heads, (height, width) = range(len(self.rows)), [], self.states.shape
+        rows, (height, width) = range(len(self.rows)), self.states.shape
+        heads: list[str] = []
         for wanted in (self._is_words, self._is_heads):
             for end in (0, -1):
-                while len(rows) > height and wanted(rows[end]):
+                while len(rows) > max(height, len(self.rows) - 2 * ROWS_ABOVE) and wanted(rows[end]):
                     heads = (
                         [cell for cell in self.rows[rows[end]] if cell][-width:] if self._is_heads(rows[end]) else heads
                     )
@@ -147,7 +151,7 @@ class _Sheet:
         """The cells of walls, or of all that need nothing, may be left out; and arrows need no spaces between them."""
         cells = self.rows[row][left : max(self._filled(row)[-1] + 1, left + len(every))]
         present = every[every != NO_STATE]
-        for items in (cells, self._signs(cells)):
+        for items in (self._signs(cells), cells) if self._signs_touch else (cells, self._signs(cells)):
             for state in (every, present, present[self.subject.needed[present]]):
                 if len(items) == len(state) > 0:
                     return state, items
@@ -159,15 +163,17 @@ class _Sheet:
 
     def _signs(self, cells: list[str]) -> list[str]:
         signs = list("".join(cells)) if self.subject.variables else []
-        return signs if 2 * sum(map(self.subject.fits, signs)) >= len(signs) or len(cells) == 1 else []
+        return signs if 2 * sum(map(self.subject.fits, signs[:100])) >= len(signs[:100]) or len(cells) == 1 else []
 
     def _is_words(self, row: int) -> bool:
         """Whether the row is a title or a note. A label before one item is neither."""
         cells = [cell for cell in self.rows[row][:50] if cell.lower() not in HOLES]
-        words = [any(map(str.isalpha, cell)) and not self.subject.fits(cell) for cell in cells]
-        if words == [True, False] and len(self.states.axes) == 1:
+        words = {
+            cell for cell in cells if len(cell) > 1 and any(map(str.isalpha, cell)) and not self.subject.fits(cell)
+        }
+        if len(cells) == 2 and words == {cells[0]} and len(self.states.axes) == 1:
             return bool(find_levels(self.states.axes[0], [cells[0].rstrip(":")])[0] < 0)
-        return any(words) and 2 * sum(words) >= len(words)
+        return bool(words) and 2 * len(words) >= len(cells)
 
     def _is_heads(self, row: int) -> bool:
         width, cells = self.states.shape[1], [cell for cell in self.rows[row] if cell]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -67,12 +68,8 @@ def records(result: Evaluation | LQREvaluation, style: Style) -> Iterator[list[C
     problem, horizon = result.problem, result.problem.criterion.horizon
     now = result.iterations if horizon is None else horizon - result.iterations
     clock = 1 if result.stages or style.trace else 0
-    acts_at, places = clock + len(problem.states.axes) + 1, iter(())
-    for batch in solution_data.records(result, style):
-        at = next(places, None)
-        if at is None:
-            places = chunks(len(result.values))
-            at = next(places)
+    acts_at = clock + len(problem.states.axes) + 1
+    for batch, at in zip(solution_data.records(result, style), cycle(chunks(len(result.values)))):
         when = int(batch[0].levels[0]) if clock else now
         t = when if result.stages else result.decisions.t
         if (t != horizon if result.stages else when == now) and is_random(problem, result.given, t):
@@ -131,7 +128,9 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         what, lost, optimum = ("gain", lost, best.gain) if lost.any() else ("bias", result.bias_loss, optimum)
     if not lost.any():
         return [Heading("No loss: the policy is optimal in every state.")]
-    page: Document = [Heading(f"Loss of {what} against the best" + ", after any number of sweeps" * _is_cut(result))]
+    page: Document = [
+        Heading(f"Loss of {what} against the best" + " (exact, not that of these sweeps)" * _is_cut(result))
+    ]
     if what == "bias":
         page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
     if what != "gain" or np.ptp(lost) > 2 * best.error_bound + 1e-9 * lost.max():
@@ -139,12 +138,14 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         layers = [_layer("loss", lost, sample, style, noise), _layer(f"best {what}", optimum, sample, style, noise)]
         page.append(sample.tables(layers))
     worst, start = int(lost.argmax()), result.problem.start
-    text = f"{np.count_nonzero(lost):,} of {counted(len(lost), 'state')} lose; the most is {style.number(lost[worst])}"
+    text = (
+        f"{np.count_nonzero(lost):,} of {counted(len(lost), 'state')} lose; the most is {style.number(lost[worst], 4)}"
+    )
     text += f", in {_name(result, worst)}"
     if len(page) == 1:
         text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
     elif start is not None and start != worst:
-        text += f", and the start loses {style.number(lost[start])}"
+        text += f". The start loses {style.number(lost[start], 4)}"
     hints = [Hint("--output FILE.csv or --format json gives every state.", "muted")] * (not sample.whole)
     return [*page, Note(text + "."), *hints]
 

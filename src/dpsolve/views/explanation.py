@@ -160,7 +160,7 @@ class _Page:
     def _formula(self) -> list[Note]:
         discount = "γ × " * (self.problem.criterion.gamma != 1)
         formula = f"Q(action) = Σ probability × ({self.problem.objective} + {discount}{self.later}(next))"
-        pooled = f"The noise has too many outcomes to list, so they are pooled by next state, each with the action's mean {self.problem.objective}."
+        pooled = f"Outcomes are too many to list: each line is a next state, with the mean {self.problem.objective}."
         return [Note(formula), *[Note(pooled, "muted")] * bool(self.problem.sample)]
 
     def _sum(self, place: int) -> Table:
@@ -176,7 +176,7 @@ class _Page:
             value = f"({number(later[index])})" if later[index] < 0 else number(later[index])
             inner, chance = f"{number(listed.amount[index])} + {discount}{value}", listed.probability[index]
             why = ", ".join(f"{each.name} {level(each.levels[each.codes[index]])}" for each in listed.noise)
-            why = why.replace("direction", "goes") if self.problem.kind == "grid" else why
+            why = why.replace("direction", "goes") * (len(terms) > 1) if self.problem.kind == "grid" else why
             product = f"{significant(chance, 6)} × ({inner})" if len(terms) > 1 else inner
             rows.append([f"  {why}{' ' * bool(why)}to {name}", product, "=", number(terms[index])])
         if len(shown) < len(terms):
@@ -225,7 +225,7 @@ class _Page:
         elif np.isinf(result.value) and result.k is None:
             notes.append("A value is infinite where runs may go on for ever with a gain that is not 0.")
         if result.k is None:
-            notes.append(f"The values that this reads have an error ≤ {bound(result.error_bound)}.")
+            notes.append(f"The values used have an error ≤ {bound(result.error_bound)}.")
         return [Note(note, "muted") for note in notes]
 
 

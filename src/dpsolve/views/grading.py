@@ -1,7 +1,7 @@
 """One verdict for each submission, and what is wrong in those that failed."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ def document(result: Grading, style: Style) -> Document:
         page += [] if verdict.passed else _details(result, verdict, style, most)
     if most and any(_count(verdict) > most for verdict in verdicts):
         page.append(Hint("--full lists every mistake.", "muted"))
-    rows = [
+    rows: list[list[Any]] = [
         [Cell("pass", tone="good") if v.passed else Cell("FAIL", tone="bad"), v.name, _summary(v)] for v in verdicts
     ]
     if max(len(verdict.name) for verdict in verdicts) > style.width // 2:
@@ -164,4 +164,4 @@ def _right_actions(problem: Any, finding: WrongActions, count: int) -> list[list
     starts, pairs = gather(ends.ravel(), np.arange(0, 2 * count, 2))
     names = np.array(action_names(problem, finding.t or 0, state[pairs], action[pairs]), object)
     kept = optimal[pairs] & (action[pairs] != np.repeat(finding.action[:count], np.diff(starts)))
-    return [names[low:high][kept[low:high]].tolist() for low, high in zip(starts, starts[1:], strict=False)]
+    return [names[low:high][kept[low:high]].tolist() for low, high in pairwise(starts)]

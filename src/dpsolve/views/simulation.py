@@ -187,21 +187,12 @@ def _cut_short(result: Simulation, style: Style) -> list[Note]:
     if not (result.cut_short or result.remainder):
         return []
     remainder, error, steps = result.remainder, result.completed_standard_error, counted(result.steps, "step")
-    who = (
-        "The run was"
-        if result.runs == 1
-        else f"{counted(result.cut_short, 'run')} {'was' if result.cut_short == 1 else 'were'}"
-    )
-    text = f"Averaging over only {steps}" if result.per_step else f"{who} cut short after {steps}, which"
+    who = "The run" if result.runs == 1 else counted(result.cut_short, "run")
+    text = f"{who} {'was' if result.cut_short == 1 else 'were'} cut short after {steps}, which leaves out"
+    text = f"Averaging over only {steps} leaves out" if result.per_step else text
     if not np.isfinite(remainder):
-        return [
-            Note(
-                f"{text} leaves out an infinite amount, so the {'total' if result.runs == 1 else 'mean'} estimates nothing.",
-                "bad",
-            )
-        ]
+        return [Note(f"{text} an infinite amount.", "bad")]
     if abs(remainder) <= max(1e-4 * abs(result.exact), (result.standard_error or 0) / 10):
-        return [Note(f"{text} leaves out a negligible {significant(remainder, 2)}.", "muted")]
-    spread = "" if error is None else f" ± {significant(error, 2)}"
-    whole = f"With that added, the {'mean' if result.runs > 1 else 'result'} is {style.number(result.completed_mean)}{spread}."
-    return [Note(f"{text} leaves out {style.number(remainder, 4)}, by the exact values. {whole}", "bad")]
+        return [Note(f"{text} a negligible {significant(remainder, 2)}.", "muted")]
+    whole = style.number(result.completed_mean) + ("" if error is None else f" ± {significant(error, 2)}")
+    return [Note(f"{text} {style.number(remainder, 4)} by the exact values. Adding that gives {whole}.", "bad")]

@@ -1,0 +1,108 @@
+import pytest
+
+import dpsolve
+
+RIGHT = "2,2,0,0\n2,2,0,0\n0,0,3.5,-1\n0,0,-1,-10\n"
+CORRIDOR = "kind: grid\ngamma: 1\nactions: [left, right]\nreward: 0\nmap: '. . . 1'\n"
+
+
+def mistakes(done):
+    return [[(each["state"], each["fault"]) for each in one["mistakes"]] for one in done.json["submissions"]]
+
+
+def test_the_lectures_grid(cli):
+    files = {"right.csv": RIGHT, "wrong.csv": RIGHT.replace("-10", "-12.4")}
+    assert cli("grade grid4x4 --gamma 0.5 --values right.csv --within 0.01", files).status == 0
+    assert cli("grade --gamma 0.5 --values right.csv grid4x4").status == 0
+    done = cli("grade grid4x4 --gamma 0.5 --values wrong.csv --within 0.01 --format json")
+    assert (done.status, mistakes(done)) == (1, [[([3, 3], "wrong")]])
+
+
+def test_an_unreadable_submission_fails_alone(cli):
+    files = {"a.csv": RIGHT, "b.csv": "I could not do it", "c.json": "[" * 5000, "e.csv": RIGHT.replace("3.5", "")}
+    done = cli("grade grid4x4 --gamma 0.5 --values a.csv b.csv c.json d.csv e.csv a.csv --format json", files)
+    verdicts = [(one["passed"], bool(one["error"])) for one in done.json["submissions"]]
+    assert done.status == 1
+    assert verdicts == [(True, False), *[(False, True)] * 3, (False, False), (True, False)]
+    assert mistakes(done)[4] == [([2, 2], "missing")]
+    assert cli("grade nowhere.yaml --values a.csv").status == cli("grade grid4x4").status == 2
+
+
+def test_a_submission_cannot_point_at_the_answer(cli):
+    files = {"key.csv": RIGHT, "cheat.yaml": "file: key.csv"}
+    assert cli("grade grid4x4 --gamma 0.5 --values cheat.yaml", files).status == 1
+
+
+def test_marks_do_not_overwrite_a_submission(cli, tmp_path):
+    assert cli("grade grid4x4 --values a.csv -o a.csv", {"a.csv": RIGHT}).status == 2
+    assert (tmp_path / "a.csv").read_text() == RIGHT
+
+
+@pytest.mark.parametrize(("cool", "status"), [(3.51, 0), (3.49, 0), (3.510001, 1), (3.489999, 1), ("inf", 1)])
+def test_a_value_exactly_at_the_tolerance_passes(cli, cool, status):
+    assert cli("grade racing --values v --within 0.01", {"v": f"cool {cool}\nwarm 2.5\noverheated 99"}).status == status
+
+
+def test_the_usual_tolerance_does_not_pass_zeros_for_small_values():
+    problem = dpsolve.from_arrays([[[1.0]]], reward=[[0.001]], gamma=0.5, layout="ASS")
+    assert (dpsolve.grade(problem, [0]).passed, dpsolve.grade(problem, [0.00201]).passed) == (False, True)
+
+
+def test_any_optimal_action_passes_and_every_listed_one_must_be_optimal(cli):
+    files = {"a": "T < < <\n^ ^ ^ v\n^ > > v\n^ > > T", "b": "T < < v\n^ <^ v> v\n^ v v v\n> > > T"}
+    files["c"] = "T <> < v\n^ < x v\n^ v v •\n> > > T"
+    assert mistakes(cli("grade corners --policy a b c --format json", files)) == [
+        [],
+        [],
+        [([0, 1], "not optimal"), ([1, 2], "missing"), ([2, 3], "not offered")],
+    ]
+
+
+def test_greedy_actions_that_loop_for_ever_fail(cli):
+    files = {"p.yaml": CORRIDOR, "on": ">>>E", "loop": ">><E", "dither": "<> <> <> E"}
+    assert cli("run p.yaml --format json", files).json["optimal_actions"][:3] == [["left", "right"]] * 3
+    done = cli("grade p.yaml --policy on loop dither --format json")
+    assert mistakes(done) == [[], [([0, 1], "never ends"), ([0, 2], "never ends")], []]
+
+
+def test_looping_for_ever_passes_where_it_is_best(cli):
+    assert cli("grade p.yaml --policy left", {"p.yaml": CORRIDOR.replace(" 1'", " -1'")}).status == 0
+
+
+def test_infinite_values(cli):
+    problem = {"p.yaml": "kind: line\nstates: 3\nactions: [0, 1]\nhorizon: 1\ncost: {move: 1, final: [inf, inf, 0]}"}
+    assert cli("grade p.yaml --values v", problem | {"v": "∞,1,0"}).status == 0
+    assert cli("grade p.yaml --values v", {"v": "1e308,1,0"}).status == 1
+
+
+def test_iteration_k(cli):
+    files = {"v": "cool 2.75\nwarm 1.75"}
+    assert cli("grade racing --values v --iterations 2 --within 0", files).status == 0
+    assert cli("grade racing --values v --iterations 3").status == 1
+    cli("run grid4x4 --iterations 2 -o k.json")
+    assert cli("grade grid4x4 --iterations 2 --values k.json --policy k.json --within 0").status == 0
+    assert cli("grade grid4x4 --policy k.json").status == 1
+
+
+def test_every_stage_that_is_handed_in_is_checked(cli):
+    table = cli("run line4 --format csv").out
+    done = cli("grade line4 --values v.csv --format json", {"v.csv": table.replace("\n2,4,-10.0", "\n2,4,-9")})
+    assert [(each["t"], each["state"]) for each in done.json["submissions"][0]["mistakes"]] == [(2, 4)]
+
+
+def test_a_missing_file_does_not_shift_the_pairs(cli):
+    files = dict.fromkeys(["ann_values.csv", "bob_values.csv", "cy_values.csv"], "3.5,2.5,0")
+    files |= {"ann_policy.txt": "fast,slow", "cy_policy.txt": "fast,slow"}
+    values, policies = (" ".join(name for name in files if part in name) for part in ("values", "policy"))
+    done = cli(f"grade racing --values {values} --policy {policies} --format json", files)
+    assert [one["error"] for one in done.json["submissions"]] == [None, "no policy was handed in", None]
+
+
+def test_the_wrong_sign_is_named(cli):
+    assert "sign" in cli("grade racing --values v", {"v": "-3.5,-2.5,0"}).out
+
+
+def test_lqr_and_many_submissions_from_python():
+    submissions = {"ann": {"values": 2, "policy": [[0.5]]}, "bob": {"policy": -0.5}, "cy": {"values": [1, 2]}}
+    grading = dpsolve.grade(dpsolve.lqr(1, 1, 1, 2), submissions=submissions)
+    assert [(each.passed, len(each.errors)) for each in grading.verdicts] == [(True, 0), (False, 0), (False, 1)]
