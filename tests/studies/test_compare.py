@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+import dpsolve
 from dpsolve.build.load import ProblemFile
 
 PAYS = """

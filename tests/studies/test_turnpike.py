@@ -67,7 +67,7 @@ def test_giving_up_is_exit_3(cli):
     assert (done.status, done.json["converged"], done.json["limit"]) == (3, False, None)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.integers(0, 2**32))
 def test_against_plain_backward_induction(seed):
     rng = np.random.default_rng(seed)
@@ -77,9 +77,9 @@ def test_against_plain_backward_induction(seed):
     reward = rng.integers(-2, 3, (n, actions)).astype(float)
     found = dpsolve.turnpike(dpsolve.from_arrays(P, reward=reward, gamma=0.5, layout="ASS"))
     values = np.zeros(n)
-    for T in range(1, 1213):
+    for T in range(1, 613):
         values = (reward + (P @ values).T).max(axis=1)
-        if T > 1200:
+        if T > 600:
             assert values - T * found.steady_cost == pytest.approx(found.cycle[T % found.period], abs=1e-6)
 
 

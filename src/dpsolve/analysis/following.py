@@ -22,6 +22,7 @@ NODES = 24  # enough for gamma to rounding level on a panel as wide as its dista
 AFFINE_NODES = 6  # tried first where only amounts may change
 TAIL = 4  # the last coefficients, which must be as small as rounding
 RESOLVED = 1e-13  # of the size of a margin's terms
+NOISY = 1e-9  # or as small as this, if they have stopped falling: an ill-conditioned model rounds more
 ROUNDING = 16 * EPS
 FINEST_SCAN = 1e-10  # of the whole range
 _OFF_CENTRE = 0.4927  # models are often singular at round numbers
@@ -57,10 +58,11 @@ class Follower:
     def __init__(self, build: Callable[[float], Problem], span: float, polynomial: bool) -> None:
         self.at = lru_cache(2 * NODES)(lambda x: Choices(build(x)))
         # Halving always ends for a polynomial model. Any other may have kinks all over.
-        self.splits, self.narrowest = (400, 0.0) if polynomial else (40, 1e-4 * span)
+        self.splits, self.narrowest = (250, 1e-12 * span) if polynomial else (40, 1e-4 * span)
         self.finest = FINEST_SCAN * span
         self.widest_step = self.widest_scan = 0.0
         self.last: Segment | None = None
+        self.switch = (-np.inf, -np.inf)  # where the policy last had to change
         self._may_be_affine = polynomial
 
     def over(self, cuts: list[float]) -> Iterator[Segment]:
@@ -72,7 +74,9 @@ class Follower:
             yield from self._follow(low, high)
             if (reached := max(self.last.high, low)) >= high:
                 continue
-            if self.splits > 0 and high - reached > self.narrowest:
+            # A margin may have a pole at an end, which halving overcomes; rounding that near to it, it does not.
+            to_end = min(reached - cuts[0], cuts[-1] - high) + self.finest
+            if self.splits > 0 and high - reached > max(self.narrowest, to_end / 2 * (to_end < 1e4 * self.finest)):
                 self.splits -= 1
                 middle = reached + _OFF_CENTRE * (high - reached)
                 pending += [(middle, high), (reached, middle)]
@@ -89,26 +93,32 @@ class Follower:
     def _follow(self, low: float, high: float) -> Iterator[Segment]:
         """As far across the panel as the margins can be interpolated."""
         assert self.last is not None
-        choices, policy, switch = self.last.choices, self.last.policy, self.last.switch
-        here, tried = -1.0, set()
+        choices, policy = self.last.choices, self.last.policy
+        here, tried = -1.0, list[bytes]()
 
         def x(u: float) -> float:
             return high if u == 1 else low + (high - low) * (1 + u) / 2
 
-        while (key := policy.tobytes()) not in tried and (curves := self._curves(low, high, choices, policy)):
-            tried.add(key)
+        while (returns := tried.count(key := policy.tobytes())) < 3:
+            if (curves := self._curves(low, high, choices, policy)) is None:
+                return
+            # Only rounding brings a policy back, so there is more of it than was allowed for.
+            curves = curves._replace(noise=curves.noise * 16**returns)
+            tried.append(key)
             there, above = chebyshev.first_above(curves.series, curves.noise, here, 1.0)
             if there > here or not len(above):
-                self.last = Segment(x(here), x(there), switch, choices, policy, curves.tied(here, there))
+                self.last = Segment(x(here), x(there), self.switch, choices, policy, curves.tied(here, there))
                 yield self.last
-                tried = {key}
+                tried = [key]
             if not len(above):
                 return
             lead = chebyshev.values(curves.series, there) / curves.noise
             lead[above] = lead[above].clip(min=1)
             rising = lead > 0.5  # symmetry makes many rise together
-            since = x(chebyshev.first_above(-curves.series[:, rising], curves.noise[rising], there, -1.0)[0])
-            switch = (max(since, switch[0]) if there == here else since, x(there))
+            behind, below = chebyshev.first_above(-curves.series[:, rising], curves.noise[rising], there, -1.0)
+            first, last = self.switch
+            since = x(behind) if len(below) or last < low else min(low, first)
+            self.switch = (max(since, first) if x(there) == last else since, x(there))
             here, policy = there, _improved(choices, policy, np.where(rising, lead, 0))
 
     def _curves(self, low: float, high: float, choices: Choices, policy: Ints) -> _Curves | None:
@@ -122,17 +132,18 @@ class Follower:
                 found = margins(models, policy, one_chain) if one_chain or count == NODES else None
             except NoAnswerError:  # this policy's runs last too long somewhere on the panel
                 return None
-            if found and (curves := _fit(found, EPS * max(abs(low), abs(high)) / (high - low))):
+            if found and (curves := _fit(found, models[count // 2], EPS * max(abs(low), abs(high)) / (high - low))):
                 self.widest_step = max(self.widest_step, float(np.diff(points).max()))
                 return curves
             self._may_be_affine = False
         return None
 
     def _scan_to(self, x: float) -> Iterator[Segment]:
-        """Bisects back to the last segment wherever its policy is not optimal at x."""
+        """Bisects back to the last segment wherever each of the two has an action that the other rules out."""
         assert self.last is not None
         probe, reached = self._settle(x), self.last.high
-        same = probe.choices.is_like(self.last.choices) and np.array_equal(probe.policy, self.last.policy)
+        same = probe.choices.is_like(self.last.choices)
+        same = same and bool((probe.tied[-1, self.last.policy] | self.last.tied[-1, probe.policy]).all())
         if same or x - reached <= max(self.finest, 4 * EPS * abs(x)):
             self.last = probe
             yield probe
@@ -150,30 +161,36 @@ class Follower:
             found = None
         policy = held if found and held is not None else choices.optimal_policy()
         while True:
-            curves = _fit(found or margins([choices], policy), 0.0)
+            curves = _fit(found or margins([choices], policy), choices, 0.0)
             assert curves is not None
             tried.add(policy.tobytes())
             lead = curves.series[0] / curves.noise
             better, found = _improved(choices, policy, np.where(lead > 1, lead, 0)), None
             if better.tobytes() in tried:
-                switch = (x, x) if last is None else last.switch if policy is held else (last.high, x)
-                return Segment(x, x, switch, choices, policy, curves.tied(0, 0))
+                self.switch = self.switch if policy is held else (last.high if last else x, x)
+                return Segment(x, x, self.switch, choices, policy, curves.tied(0, 0))
             policy = better
 
 
-def _fit(found: Margins, node_error: float) -> _Curves | None:
+def _fit(found: Margins, choices: Choices, node_error: float) -> _Curves | None:
     """Interpolates margins given at the nodes; None if that leaves more than rounding."""
     count, ranks, pairs = found.margin.shape
     series = np.tensordot(chebyshev.fitting(count), found.margin, 1)
     size, reach = found.size.max(axis=0), np.abs(series).sum(axis=0)
     # With one node there is no tail by which to measure the rounding.
-    tail = np.abs(series[-TAIL:]).max(axis=0) if count > 1 else RESOLVED / 4 * size + found.error[0]
-    noise = ROUNDING * size + 8 * tail + node_error * reach + np.finfo(float).tiny
+    tail = np.abs(series[-TAIL:]).max(axis=0) if count > 1 else RESOLVED / 4 * size
+    least, most = found.error.min(axis=0), found.error.max(axis=0)
+    noise = ROUNDING * size + 8 * tail + 4 * most + node_error * reach + np.finfo(float).tiny
     counts = np.abs(found.margin).max(axis=0) > noise
     counts[-1] = True
     rank, every = counts.argmax(axis=0), np.arange(pairs)
+    if ranks > 1:  # the last rank is only there to judge loops
+        idle = (rank == 2) & ~choices.looping(rank == 2)
+        rank[idle], series[:, 1, idle] = 1, 0
     matters = np.arange(ranks)[:, None] <= rank
-    if not (tail <= RESOLVED * size + 4 * (node_error * reach + found.error.min(axis=0)))[matters].all():
+    is_flat = (count == NODES) & (np.abs(series[count // 2 :]).max(axis=0) <= 10 * tail)
+    allowed = np.where(is_flat, NOISY, RESOLVED) * size + 4 * (node_error * reach + least)
+    if not (tail + most / 100 <= allowed)[matters].all():
         return None
     return _Curves(series[:, rank, every], noise[rank, every], rank, ranks)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from dpsolve.analysis.matching import identities
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import EPS, Floats, Ints, offsets, owners
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, offsets, owners
 from dpsolve.model.layout import Column
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import KEEP_ALL, Keep, Options
@@ -20,6 +20,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.solvers import reporting, solve
 from dpsolve.solvers.bellman import advantage, q_values
 from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.graph import Graph
 
 _DECISIVE = 1e100  # stands for an infinite margin, which an end constraint gives
 
@@ -27,7 +28,7 @@ _DECISIVE = 1e100  # stands for an infinite margin, which an end constraint give
 class Margins(NamedTuple):
     margin: Floats  # by rank and pair
     size: Floats  # of the terms behind each, to which its rounding is proportional
-    error: Floats  # by rank: the further rounding that long runs may gather
+    error: Floats  # the further rounding that long runs may gather
 
 
 class Choices:
@@ -83,6 +84,10 @@ class Choices:
             own = self.stages[t].find_pairs(decisions.action)
             pairs[self.first_point_at[t] :][: len(own)] = self.first_pair_at[t] + own
         return pairs
+
+    def looping(self, pairs: Bools) -> Bools:
+        """Those of the pairs that a policy made of them can use for ever."""
+        return Graph(self.stages[0]).end_components(pairs)[1]
 
     def place(self, points: Ints) -> tuple[Ints, Ints]:
         """The time and the state of each point."""
@@ -154,9 +159,10 @@ def _for_ever(model: Choices, policy: Ints, chain: Chain) -> Margins:
     unequal = np.bincount(
         pair, mdp.probability[entries] * (gain[mdp.next_state[entries]] != gain[mdp.state_of_pair[pair]])
     )
-    sizes[0] *= unequal + unequal[policy][mdp.state_of_pair]
-    error = EPS * scale * chain._waits.max() ** np.arange(3)[:, None]
-    error[0] = 0
+    unequal = unequal + unequal[policy][mdp.state_of_pair]
+    sizes[0] *= unequal
+    waits = np.full(mdp.n_pairs, chain.waits.max())
+    error = EPS * scale * np.array([waits * unequal, waits, waits**2])
     return Margins(np.array([margin(*term) for term in terms]), np.array(sizes), error)
 
 

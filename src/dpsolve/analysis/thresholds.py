@@ -65,7 +65,10 @@ def find_thresholds(family: Family, low: float, high: float, progress: Progress 
         end, _ = points.pop(), runs.pop()
         caveat = f"the search stopped after {MOST_THRESHOLDS:,} thresholds; go on with --from {points[-1]!r}"
         resolution, high = max(high - end, resolution or 0), end
-    found = [Threshold(x, b.switch, _changes(a, b)) for x, (a, b) in zip(points, pairwise(runs), strict=True)]
+    found = [
+        Threshold(x, (min(x, b.switch[0]), max(x, b.switch[1])), _changes(a, b))
+        for x, (a, b) in zip(points, pairwise(runs), strict=True)
+    ]
     spans = pairwise([low, *points, high])
     regimes = [_regime(run, *span, follower.at) for run, span in zip(runs, spans, strict=True)]
     return Thresholds(family.name, tuple(found), tuple(regimes), resolution, caveat)
@@ -230,5 +233,5 @@ def _regime(run: _Run, low: float, high: float, at: Callable[[float], Choices]) 
 
 def _roundest(low: float, high: float) -> float:
     """The number of fewest digits near the middle."""
-    middle, reach = (low + high) / 2, (high - low) / 4
+    middle, reach = (low + high) / 2, max((high - low) / 4, 1e-13 * abs(high))
     return next((x + 0.0 for digits in range(18) if abs((x := round(middle, digits)) - middle) <= reach), middle)

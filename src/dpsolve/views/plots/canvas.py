@@ -28,6 +28,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
+    "figure.constrained_layout.w_pad": 0.1,
     "font.size": 9,
     "legend.fontsize": 8,
     "legend.framealpha": 0.85,
@@ -50,8 +51,8 @@ def panels(count: int, title: str, across: int = 3, size: tuple[float, float] = 
 
 
 def footnote(figure: Any, text: str) -> None:
-    """A line under the whole figure, unless it is there already."""
-    figure.supxlabel("\n".join(dict.fromkeys([*figure.get_supxlabel().splitlines(), text])), fontsize=9)
+    """Adds to the key under the whole figure, unless it is there already."""
+    figure.supxlabel(";  ".join(dict.fromkeys(filter(None, [*figure.get_supxlabel().split(";  "), text]))), fontsize=9)
 
 
 def heading(problem: Any, what: str = "") -> str:

@@ -4,7 +4,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dpsolve.model.comparison import Comparison, Trial
-from dpsolve.model.lqr import LQRSolution
 from dpsolve.model.solution import Solution
 from dpsolve.views import comparison as page
 from dpsolve.views.plots import lqr
@@ -23,7 +22,6 @@ from dpsolve.views.plots.layers import Layer, draw
 from dpsolve.views.plots.solution import errors, value_name
 
 MOST_MAPS = 12
-STATES_AND_INPUTS = 5
 
 
 def figure(comparison: Comparison) -> Figure:
@@ -44,32 +42,12 @@ def figure(comparison: Comparison) -> Figure:
         marks = "differs from the policy before" if many else "no action is optimal in every setting"
         drawn, rest = draw(title, layers, value_name(first), spare, marks)
     else:
-        drawn, rest = _laws(
+        drawn, rest = lqr.side_by_side(
             title, [(page.answer_label(t, comparison), t.solution) for t in spread(trials, LEGEND_ENTRIES)], spare
         )
     if spare:
         _methods(rest[0], rest[1], [trial for trial in comparison.trials if trial.solution is not None])
     return drawn
-
-
-def _laws(title: str, named: list[tuple[str, LQRSolution]], spare: int) -> tuple[Figure, list[Axes]]:
-    """A panel for each of the first states and inputs, with a line for each setting."""
-    steps = max(lqr.settling(solution) for _, solution in named)
-    runs = [dict(zip("xu", lqr.trajectory(solution, steps), strict=True)) for _, solution in named]
-    states, inputs = (min(run[symbol].shape[1] for run in runs) for symbol in "xu")
-    parts = [("x", i) for i in range(min(states, STATES_AND_INPUTS - 1))] + [("u", i) for i in range(inputs)]
-    parts = parts[:STATES_AND_INPUTS]
-    drawn, axes = panels(len(parts) + 1 + spare, title)
-    for panel, (symbol, place) in zip(axes, parts, strict=False):
-        for (text, _), run in zip(named, runs, strict=True):
-            panel.plot(
-                run[symbol][:, place], label=text or "optimal", drawstyle="steps-post" if symbol == "u" else "default"
-            )
-        label(panel, f"{'State' if symbol == 'x' else 'Input'} {place}, without noise", "time t", f"{symbol}[{place}]")
-        whole_ticks(panel.xaxis)
-    legend(axes[0])
-    lqr.eigenvalues(axes[len(parts)], [solution for _, solution in named])
-    return drawn, axes[len(parts) + 1 :]
 
 
 def _methods(convergence: Axes, times: Axes, trials: list[Trial]) -> None:

@@ -12,6 +12,7 @@ from dpsolve.views.plots.canvas import early, heading, label, legend, logarithmi
 from dpsolve.views.style import significant
 
 MOST_LINES = 24
+STATES_AND_INPUTS = 5
 MOST_STEPS = 2000
 
 
@@ -47,6 +48,26 @@ def frames(solution: LQRSolution) -> Iterator[Figure]:
         drawn, (axes,) = panels(1, heading(solution.problem, f"iteration k = {k}"))
         matrix(axes, P, "P", "state", size)
         yield drawn
+
+
+def side_by_side(title: str, named: list[tuple[str, LQRSolution]], spare: int = 0) -> tuple[Figure, list[Axes]]:
+    """A panel for each of the first states and inputs, with a line for each setting."""
+    steps = max(settling(solution) for _, solution in named)
+    runs = [dict(zip("xu", trajectory(solution, steps), strict=True)) for _, solution in named]
+    states, inputs = (min(run[symbol].shape[1] for run in runs) for symbol in "xu")
+    parts = [("x", i) for i in range(min(states, STATES_AND_INPUTS - 1))] + [("u", i) for i in range(inputs)]
+    parts = parts[:STATES_AND_INPUTS]
+    drawn, axes = panels(len(parts) + 1 + spare, title)
+    for panel, (symbol, place) in zip(axes, parts, strict=False):
+        for (text, _), run in zip(named, runs, strict=True):
+            panel.plot(
+                run[symbol][:, place], label=text or "optimal", drawstyle="steps-post" if symbol == "u" else "default"
+            )
+        label(panel, f"{'State' if symbol == 'x' else 'Input'} {place}, without noise", "time t", f"{symbol}[{place}]")
+        whole_ticks(panel.xaxis)
+    legend(axes[0])
+    eigenvalues(axes[len(parts)], [solution for _, solution in named])
+    return drawn, axes[len(parts) + 1 :]
 
 
 def errors(solution: LQRSolution) -> Floats:

@@ -136,7 +136,8 @@ def heat_map(
             signs = policy_cells(plane.problem, decisions, states)
             plane.write(axes, states, [sign.text for sign in signs], inks, 0.12 * both, 0.42)
             for note in key(plane.problem, signs):
-                footnote(axes.figure, note.text.replace(WALL, "grey:"))
+                for part in note.text.replace(WALL, "grey:").split(", "):
+                    footnote(axes.figure, part * ("arrows" not in part))
     elif decisions:
         _arrows(axes, plane, decisions)
     return image
@@ -179,7 +180,7 @@ def mark(axes: Axes, plane: Plane, marked: Bools, meaning: str) -> None:
         (x[:, None] + half_x * box_x).ravel(), (y[:, None] + half_y * box_y).ravel(), "-", color=COLOURS[1],
         linewidth=1.5, path_effects=[withStroke(linewidth=2.8, foreground="white")],
     )  # fmt: skip
-    footnote(axes.figure, f"Boxed: {meaning}")
+    footnote(axes.figure, f"boxed: {meaning}")
 
 
 def edges(centres: Floats) -> tuple[float, float]:

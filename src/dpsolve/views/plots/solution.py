@@ -33,7 +33,7 @@ def figure(solution: Solution) -> Figure:
     return drawn
 
 
-def frames(solution: Solution) -> Iterator[Figure]:
+def frames(solution: Solution, with_policy: bool = True) -> Iterator[Figure]:
     problem = solution.problem
     if solution.stages:
         steps = [(f"{s.to_go} steps to go, t = {s.t}", s.values) for s in early(solution.stages[::-1])]
@@ -41,7 +41,7 @@ def frames(solution: Solution) -> Iterator[Figure]:
         steps = [(f"iteration k = {step.k}", step.values) for step in early(solution.trace)]
     scale = Scale.of([Scale.of(values) for _, values in steps])
     for place, (text, values) in enumerate(steps, 1):
-        decisions = solution.decisions if place == len(steps) and problem.kind == "grid" else None
+        decisions = solution.decisions if with_policy and place == len(steps) and problem.kind == "grid" else None
         layer = Layer("", problem, values, decisions)
         yield draw(heading(problem, text), [layer], value_name(solution), scale=scale)[0]
 
