@@ -1,7 +1,6 @@
 """The whole process on the lecture's 4x4 grid, beside its imports and a QuantEcon script for the same grid."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -12,6 +11,8 @@ ROUNDS = 20
 BARE_IMPORTS = "import numpy, yaml, typer, pydantic, rich"
 # pydantic and rich import almost nothing until a class of theirs is asked for.
 USABLE_IMPORTS = "import numpy, yaml, typer, rich.console; from pydantic import BaseModel, TypeAdapter"
+# dpsolve stops idle BLAS threads from spinning. On a busy machine that alone flatters its ratio.
+QUIET_BLAS = "import os; os.environ['OPENBLAS_THREAD_TIMEOUT'] = '20'; "
 
 QUANTECON = """
 import numpy as np
@@ -29,6 +30,7 @@ print((-DiscreteDP(reward, P, 0.9).solve("policy_iteration").v).tolist())
 
 COMMANDS = {
     f"`{BARE_IMPORTS}`": [sys.executable, "-c", BARE_IMPORTS],
+    "the same, with dpsolve's BLAS setting": [sys.executable, "-c", QUIET_BLAS + BARE_IMPORTS],
     "the same, with pydantic's `BaseModel` and rich's console": [sys.executable, "-c", USABLE_IMPORTS],
     "`dpsolve run grid4x4`": [DPSOLVE, "run", "grid4x4"],
     "`dpsolve run grid4x4 --format json`": [DPSOLVE, "run", "grid4x4", "--format", "json"],
@@ -37,8 +39,6 @@ COMMANDS = {
 
 
 def main() -> None:
-    # dpsolve sets this for itself. Without it, a busy machine slows the others and flatters the ratio.
-    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "20"
     *_, ours, theirs = COMMANDS.values()
     pairs = zip(
         json.loads(subprocess.check_output(ours))["values"], json.loads(subprocess.check_output(theirs)), strict=True
