@@ -2,8 +2,8 @@
 
 A kernel takes numbers and contiguous one-dimensional arrays, allocates nothing and calls no other kernel.
 Compiled, it sees int32 arrays as unsigned, which spares a test for negative indices at every access. So
-int32 arrays hold no negative number, and their items go through `int()` before any subtraction; arrays
-that need a -1 are int64.
+int32 arrays hold no negative number (those that need a -1 are int64), and `0 + item` makes an item signed
+before a subtraction, or before it shares a variable with signed numbers. `int(item)` does not.
 """
 
 import os

@@ -133,7 +133,7 @@ def _whole(name: str, given: Any) -> Ints:
     array = np.asarray(given)
     if array.dtype.kind not in "iu" and not (array.dtype.kind == "f" and (np.nan_to_num(array) % 1 == array * 0).all()):
         raise InputError(f"{name} must be whole numbers", "States are numbered from 0, as the columns of P are.")
-    return np.asarray(array, np.int64, order="C")
+    return np.asarray(array, np.int64)
 
 
 def _sparse_rows(P: Any) -> tuple[Rows, int]:
@@ -155,10 +155,7 @@ def _sparse_rows(P: Any) -> tuple[Rows, int]:
 
 def _coded(actions: NDArray[Any]) -> tuple[Ints, ActionNames]:
     """Small whole numbers are their own codes; anything else is numbered in order of first appearance."""
-    if (
-        actions.dtype.kind in "iu"
-        and (actions := np.asarray(actions, np.int64, order="C")).view(np.uint64).max() < 2**31
-    ):
+    if actions.dtype.kind in "iu" and (actions := np.asarray(actions, np.int64)).view(np.uint64).max() < 2**31:
         return actions, lambda t, states, codes: [Column("action", codes.astype(np.int64), np.arange(len(codes)))]
     levels, first, codes = np.unique(actions, return_index=True, return_inverse=True)
     order = np.argsort(first)

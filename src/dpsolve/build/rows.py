@@ -1,6 +1,6 @@
 """Checks sparse rows of probabilities in one pass, and finds the rows that are the same."""
 
-from math import inf, isqrt
+from math import isqrt
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.rows import Rows
 
 _WORTH_SHARING = 100_000  # entries
+_LONG_ROW = 16  # a shorter row is read as fast as its expectation is looked up
 _PROBES = 4
 
 
@@ -20,7 +21,7 @@ def are_clean(rows: Rows, n_states: int) -> bool:
 def shared(rows: Rows) -> tuple[Rows, Ints | None]:
     """The distinct rows and which of them each row is, if that at least halves the work of a backup."""
     entries = len(rows.probability)
-    if entries < max(_WORTH_SHARING, 4 * rows.n_rows):
+    if entries < max(_WORTH_SHARING, _LONG_ROW * rows.n_rows):
         return rows, None
     # Among m random rows of which D are distinct, about m^2 / 2D repeat an earlier one.
     sample = np.random.default_rng(0).choice(rows.n_rows, min(rows.n_rows, 4 * isqrt(rows.n_rows)), replace=False)
@@ -50,7 +51,7 @@ def _are_clean(start: int, stop: int, row_start: Ints, next_state: Ints, probabi
         for entry in range(first, last):
             total += probability[entry]
             wrong |= not (probability[entry] > 0) & (next_state[entry] >= 0) & (next_state[entry] < n_states)
-        wrong |= not abs(total - 1) <= (int(last) - int(first) + 2) * EPS / 2
+        wrong |= not abs(total - 1) <= (2 + last - first) * EPS / 2
     return not wrong
 
 
@@ -60,29 +61,23 @@ def _find_twins(
 ) -> None:
     """The key samples a row at three places, so only the comparison reads all of it."""
     for row in range(start, stop):
-        twins[row] = row
-        targets, chances = (
-            next_state[row_start[row] : row_start[row + 1]],
-            probability[row_start[row] : row_start[row + 1]],
-        )
-        length = len(targets)
-        key = length
+        twins[row], first = row, row_start[row]
+        key = length = 0 + row_start[row + 1] - first
         for position in (0, length // 2, length - 1):
-            if length and abs(chances[position]) < inf:
-                key = (key * 1_000_003 + int(targets[position]) + int(chances[position] % 1 * 2**30)) % 2_147_483_647
+            if length and 0 <= probability[first + position] <= 1:
+                key = key * 40_503 + next_state[first + position] + int(probability[first + position] * 2**40)
+                key = (key ^ key >> 23) & 2**40 - 1
         for probe in range(_PROBES):
-            slot = (key * 40_503 // 64 + probe) & (len(table) - 1)
+            slot = (key + probe) & (len(table) - 1)
             other = table[slot]
             if other < 0:
                 table[slot] = row
                 break
             if row_start[other] + length == row_start[other + 1]:
-                other_targets, other_chances = next_state[row_start[other] :], probability[row_start[other] :]
-                differs = False
+                differs, second = False, row_start[other]
                 for position in range(length):
-                    differs |= (targets[position] != other_targets[position]) | (
-                        chances[position] != other_chances[position]
-                    )
+                    differs |= next_state[first + position] != next_state[second + position]
+                    differs |= probability[first + position] != probability[second + position]
                 if not differs:
                     twins[row] = other
                     break

@@ -23,6 +23,8 @@ from dpsolve.solvers.submodels import following, packed, stopping_pairs
 SWEEP_BUDGET = 300  # solving the equations of a whole run of policies costs about as much as this many sweeps
 FORCING = 0.05  # an evaluation leaves this share of the residual that it was given
 PATIENCE = 4  # iterations near the rounding level that may pass without progress
+_CALL = 20_000  # calling a kernel costs as much as visiting this many entries
+RIPENING = 4  # backups that let the best places show themselves before the first evaluation
 CREEP = 12  # iterations that may pass without the residual falling tenfold, before another outward pass
 
 
@@ -31,17 +33,11 @@ def discounted(bellman: Bellman, values: Floats, tol: float) -> Steps:
     values = yield from _sweep_while_fast(bellman, values, goal)
     greedy = bellman(values)
     if greedy.span > greedy.rounding:
+        for _ in range(RIPENING):
+            values = greedy.values
+            greedy = bellman(values)
         # Where a state has many actions, one step reaches far: paths are short, and an outward pass is dear.
         yield from newton(bellman, values, greedy.pairs, goal, outward_at=bellman.mdp.n_pairs // (10 * len(values)))
-
-
-def stopping(bellman: Bellman) -> Steps:
-    """For gamma = 1, in a model where some policy stops for sure and every endless run loses without bound."""
-    mdp = bellman.mdp
-    stops = np.flatnonzero(stopping_pairs(mdp))
-    values, pairs = np.full(mdp.n_states, -inf), mdp.first_pair[:-1].copy()
-    values[mdp.state_of_pair[stops]], pairs[mdp.state_of_pair[stops]] = mdp.reward[stops], stops
-    return newton(bellman, *outward_policy(mdp, 1.0, values, pairs), 0.0)
 
 
 def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_at: int = CREEP) -> Steps:
@@ -54,6 +50,8 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
     for k in count():
         # The tolerance always falls, which is what makes inexact policy iteration converge.
         tolerance = max(min(0.9 * tolerance, FORCING * own.residual), goal / 4, own.rounding / 16)
+        if k == outward_at:  # the pass starts from the best places, so their values had better be right
+            tolerance *= FORCING
         if own.residual:
             values = values + equations.approximate(own.values - values, min(tolerance / own.residual, 0.3))
         if floor is not None:
@@ -82,7 +80,8 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
 def _sweep_while_fast(bellman: Bellman, values: Floats, goal: float) -> Generator[Step, None, Floats]:
     """Modified policy iteration, for as long as its contraction promises to reach the goal within the budget."""
     mdp, gamma = bellman.mdp, bellman.gamma
-    backup_cost = 2 + (mdp.n_pairs + mdp.n_entries) / (mdp.expanded_entries * mdp.n_states / mdp.n_pairs + mdp.n_states)
+    sweep = _CALL + mdp.n_states + mdp.expanded_entries * mdp.n_states / mdp.n_pairs
+    backup_cost = 3 + (mdp.n_pairs + mdp.n_entries) / sweep
     budget, spent, spans = SWEEP_BUDGET + 10 * backup_cost, 0.0, []
 
     def too_slow(before: float, after: float, cost: float) -> bool:

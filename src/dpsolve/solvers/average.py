@@ -1,16 +1,19 @@
 """The long-run average criterion: optimal gain, a bias-optimal policy and its bias, certified."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
+from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers import auto
+from dpsolve.solvers import auto, stopping
 from dpsolve.solvers.bellman import Bellman, q_values
 from dpsolve.solvers.bounds import gain_excess
 from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.multichain import Evaluated, multichain_policy_iteration
 from dpsolve.solvers.steps import Answer, Step, Steps
 from dpsolve.solvers.ties import first_that_attain
@@ -19,6 +22,13 @@ _WARM_UP = 60  # discounted iterations at most; they only supply a first policy
 
 
 def solve_average(mdp: MDP, tol: float) -> Steps:
+    # Where every run can end for free and no loop pays, the gain is 0 and the bias is the total.
+    ends = (mdp.reward == 0) & ~Graph(mdp).moving if (mdp.reward == 0).any() else np.zeros(0, bool)
+    if ends.any() and (reduction := stopping.reduce(mdp)) and reduction.finite.all():
+        gain = np.zeros(mdp.n_states)
+        for total in stopping.solve_reduced(reduction, tol):
+            yield total._replace(gain=gain, answer=total.answer and total.answer._replace(gain=gain))
+        return
     step = None
     for evaluated in bias_optimal(mdp, tol):
         if step:
@@ -46,21 +56,33 @@ def average_step(evaluated: Evaluated) -> Step:
     return Step("pi", evaluated.long_run.bias, evaluated.pairs, evaluated.long_run.gain)
 
 
+def earliest(mdp: MDP, best: Evaluated, allowed: float) -> tuple[Evaluated, float]:
+    """The policy with the first of the tied actions, and how far its true gain and bias may be from those of `best`.
+
+    Ties hold only within rounding, so that policy must prove itself, or `best` stays.
+    """
+    run = best.long_run
+    with suppress(NoAnswerError):
+        pairs = first_that_attain(mdp, run.bias, best.keeps_bias, best.pairs, min(2 * run.bias_error, allowed))
+        if not np.array_equal(pairs, best.pairs):
+            chain = Chain(mdp, pairs)
+            own = chain.long_run()
+            gaps = (
+                np.abs(own.gain - run.gain).max() + own.gain_error,
+                np.abs(own.bias - run.bias).max() + own.bias_error,
+            )
+            if max(gaps) <= allowed:
+                return best._replace(pairs=pairs, chain=chain, long_run=own), float(max(gaps))
+    return best, 0.0
+
+
 def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
-    pairs, run = best.pairs, best.long_run
-    gain, bias = run.gain, run.bias
-    gain_bound = max(run.gain_error, gain_excess(mdp, gain, bias, pairs, tol))
-    bound = max(gain_bound, run.bias_error)
-    first = first_that_attain(mdp, bias, best.keeps_bias, pairs, min(2 * run.bias_error, tol / 10))
-    if not np.array_equal(first, pairs):
-        # Ties hold only within rounding, so the policy that they give must prove itself.
-        own = Chain(mdp, first).long_run()
-        apart = max(np.abs(own.gain - gain).max() + own.gain_error, np.abs(own.bias - bias).max() + own.bias_error)
-        if apart <= max(tol / 2, 2 * bound):
-            pairs, bound = first, max(bound, float(apart))
+    gain, bias, *_, gain_error, bias_error = best.long_run
+    bound = max(gain_error, bias_error, gain_excess(mdp, gain, bias, best.pairs, tol))
+    first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
 
     def look_ahead(bound: float) -> tuple[Floats, Bools]:
         q = q_values(mdp, 1.0, bias)
         return q, best.keeps_bias | (best.keeps_gain & (q >= (gain + bias)[mdp.state_of_pair] - 3 * bound))
 
-    return Answer(bias, pairs, bound, look_ahead, gain)
+    return Answer(bias, first.pairs, max(bound, apart), look_ahead, gain)

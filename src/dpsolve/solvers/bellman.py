@@ -171,7 +171,7 @@ def _advantage(
                 size += abs(change)
             lost = (1 - gamma) * here if first < last else here
             gain[pair] = reward[pair] + gamma * total - lost
-            noise[pair] = (int(last) - int(first) + 3) * EPS * (abs(reward[pair]) + size + abs(lost))
+            noise[pair] = (3 + last - first) * EPS * (abs(reward[pair]) + size + abs(lost))
 
 
 @Kernel

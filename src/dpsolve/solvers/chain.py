@@ -6,7 +6,8 @@ then the reward of a round trip from its reference, divided by the trip's length
 """
 
 from functools import cached_property
-from math import inf
+from itertools import count
+from math import inf, lcm
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.submodels import following, stopped
 
 _NEARLY_ONE = 1 - 1e-10
+_STRIDE = 1e-8  # the most that one round of refinement asks of the linear solver
 
 
 class LongRun(NamedTuple):
@@ -57,8 +59,6 @@ class Chain:
 
     def period(self) -> int:
         """The least common multiple of the periods of the recurrent classes."""
-        from math import lcm
-
         members, starts = self._members
         roots = np.zeros(self.mdp.n_states, bool)
         roots[members[starts]] = True
@@ -77,23 +77,14 @@ class Chain:
 
     def long_run(self) -> LongRun:
         """The gain and bias of the chain's own reward, with bounds on their errors."""
-        reward, transient = self.mdp.reward, self.recurrent_class < 0
+        reward = self.mdp.reward
         gain, relative = self._gain_and_relative(reward)
         shift, second = self._gain_and_relative(-relative)
+        class_error, gain_error, relative_error = self._errors(reward, gain, relative, self.mdp.reward_error)
+        shift_error = self._errors(-relative, shift, second, 0.0)[1]
         bias = relative + shift
-        steps = self._longest_wait()
-
-        # The long-run mean of r + Ph - h is the gain whatever h is, so its spread bounds the error (Odoni).
-        residual = self._misfit(reward, relative, gain) + self.mdp.reward_error * (reward != 0)
-        class_error = self.per_class(np.maximum, residual)
-        gain_error = float(class_error.max())
-        drift = self._misfit(np.zeros(len(gain)), gain, 0.0).max() * steps if np.ptp(gain) else 0.0
-        gain_error += min(drift, float(np.ptp(gain)))
-        # An error in each step's reward adds up until a reference is reached; the mean of h is off by as much again.
-        mean_error = self._misfit(-relative, second, shift)[~transient].max() + 2 * class_error.max() * steps
-        shift_drift = self._misfit(np.zeros(len(gain)), shift, 0.0).max() * steps if np.ptp(shift) else 0.0
-        bias_error = (residual.max() + gain_error) * steps + mean_error + shift_drift + EPS * np.abs(bias).max()
-        return LongRun(gain, bias, second, class_error, gain_error, float(bias_error) if steps < inf else inf)
+        bias_error = 2 * relative_error + shift_error + EPS * float(np.abs(bias).max())
+        return LongRun(gain, bias, second, class_error, gain_error, bias_error)
 
     @cached_property
     def _members(self) -> tuple[Ints, Ints]:
@@ -117,30 +108,38 @@ class Chain:
         return Equations(stopped(self.mdp, self._references), 1.0)
 
     @cached_property
-    def _waits(self) -> Floats:
-        """The expected steps until a reference is reached."""
-        return self._until_reference(np.ones(self.mdp.n_states))
+    def waits(self) -> Floats:
+        """About the expected steps until a reference is reached."""
+        return self._stopped.approximate(self._off_references(np.ones(self.mdp.n_states)), _STRIDE)
 
-    def _until_reference(self, reward: Floats, guess: Floats | None = None) -> Floats:
-        reward = reward.copy()
-        reward[self._references] = 0
-        return self._stopped.solve(reward, guess)
+    @cached_property
+    def _trips(self) -> Floats:
+        """About the expected length of each class's round trip."""
+        return advantage(self.mdp, 1.0, np.ones(self.mdp.n_states), self.waits)[0][self._references]
+
+    def _off_references(self, values: Floats) -> Floats:
+        values = values.copy()
+        values[self._references] = 0
+        return values
 
     def _gain_and_relative(self, reward: Floats) -> tuple[Floats, Floats]:
-        """The gain, and the bias less its value at the references."""
-        references, ones = self._references, np.ones(len(reward))
-        trip = advantage(self.mdp, 1.0, ones, self._waits)[0][references]
+        """The gain, and the bias less its value at the references, by iterative refinement."""
+        references, relative, least = self._references, np.zeros(len(reward)), inf
         class_gain = reward[references]
         gain = self._spread(class_gain)
-        relative = self._until_reference(reward - gain)
-        # The second round removes what cancellation between long sums left of the first.
-        for _ in range(2):
-            excess = advantage(self.mdp, 1.0, reward - gain, relative)[0][references] / trip
-            if not excess.any():
+        for attempt in count():
+            residual, noise = advantage(self.mdp, 1.0, reward - gain, relative)
+            residual_inside = self._off_references(residual)
+            size = max(np.abs(residual_inside).max(), np.abs(residual[references] / self._trips).max())
+            floor = max(noise.max(), EPS * np.abs(relative).max(), EPS * np.abs(gain).max()) / 2
+            if size <= floor or (attempt > 3 and not size < least / 2):
                 break
-            class_gain = class_gain + excess
-            previous, gain = gain, self._spread(class_gain)
-            relative = self._until_reference(reward - gain, relative - (gain - previous) * self._waits)
+            least = min(least, size)
+            change = self._stopped.approximate(residual_inside, np.clip(floor / size / 8, _STRIDE, 0.01))
+            excess = advantage(self.mdp, 1.0, residual, change)[0][references] / self._trips
+            previous, class_gain = gain, class_gain + excess
+            gain = self._spread(class_gain) if excess.any() else gain
+            relative = relative + change - (gain - previous) * self.waits
         return gain, relative
 
     def _spread(self, per_class: Floats) -> Floats:
@@ -153,14 +152,27 @@ class Chain:
         mixed = np.clip(self._stopped.solve(at_references, own), per_class.min(), per_class.max())
         return np.where(self.recurrent_class < 0, mixed, own)
 
-    def _misfit(self, reward: Floats, values: Floats, gain: Floats | float) -> Floats:
-        """A bound on |r + Ph - h - g| in each state."""
-        change, noise = advantage(self.mdp, 1.0, reward, values)
-        return np.abs(change - gain) + noise
+    def _errors(self, reward: Floats, gain: Floats, relative: Floats, blur: float) -> tuple[Floats, float, float]:
+        """Bounds on the error of each class's gain, of any gain, and of the relative values."""
+        wait, shortest_trips = self._certain_times
+        residual, noise = advantage(self.mdp, 1.0, reward, relative)
+        misfit = np.abs(residual - gain) + noise + blur * (reward != 0)
+        # The long-run mean of r + Ph - h is the gain whatever h is, and a reference counts once in a round trip.
+        inside = self._off_references(misfit)
+        class_error = self.per_class(np.maximum, inside) + misfit[self._references] / shortest_trips
+        gain_error = float(class_error.max())
+        if spread := float(np.ptp(gain)):
+            drift, noise = advantage(self.mdp, 1.0, np.zeros(len(gain)), gain)
+            gain_error += min(float((np.abs(drift) + noise).max()) * wait, spread)
+        # An error in each step's reward adds up until a reference is reached.
+        return class_error, gain_error, (float(inside.max()) + gain_error) * wait if wait < inf else inf
 
-    def _longest_wait(self) -> float:
-        """A bound on the expected steps to a reference: the computed ones, scaled by how little they may fall."""
-        change, noise = advantage(self.mdp, 1.0, np.zeros(self.mdp.n_states), self._waits)
-        fall = -change - noise
-        fall[self._references] = 1
-        return float(self._waits.max() / fall.min()) if fall.min() > 0 else inf
+    @cached_property
+    def _certain_times(self) -> tuple[float, Floats]:
+        """At most the longest wait, and at least each round trip: the computed ones, scaled by their residuals."""
+        change, noise = advantage(self.mdp, 1.0, np.zeros(self.mdp.n_states), self.waits)
+        change[self._references], noise[self._references] = -1, 0
+        least_fall, most_fall = (-change - noise).min(), (-change + noise).max()
+        if not least_fall > 0:
+            return inf, np.ones(len(self._references))
+        return float(self.waits.max() / least_fall), np.maximum(self._trips / most_fall, 1)

@@ -135,13 +135,10 @@ class _Run:
         options = self.options
         if ending == "capped":
             other = "" if options.chosen_method == "auto" else ", or use --method auto"
-            return (
-                f"No certified answer within --max-iter {options.max_iter}: the error bound is still {bound:.2g}. "
-                f"Raise --max-iter{other}."
-            )
+            return f"nothing was certified within --max-iter {options.max_iter}. Raise it{other}."
         if at_floor or self.problem.criterion.gamma < 1 or options.chosen_method == "auto":
             return reporting.rounding_failure(bound, options.tol)
         return (
-            f"The method {options.chosen_method} settles or cycles {bound:.3g} away from the optimal values, "
+            f"the method {options.chosen_method} settles or cycles about {bound:.3g} away from the optimal values, "
             "as it can without a discount. Use --method auto or pi."
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from math import inf, log10, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.bellman import advantage
-from dpsolve.solvers.krylov import Krylov
+from dpsolve.solvers.krylov import Attempt, Krylov
 from dpsolve.solvers.orders import flow_order
 
 DENSE_STATES = 400  # up to here an inverse takes a few milliseconds and needs neither scipy nor numba
 _STRIDE = 1e-9  # the most that one round of refinement asks of the iterative solver
 _GOOD_RATE = 6  # products for each tenfold reduction, at which no other preconditioner is tried
-_TRIAL = 40  # products
+_TRIAL = 24  # products
 
 
 class Recipe(NamedTuple):
@@ -29,15 +29,24 @@ class Experience:
     """How each preconditioner has done on this model's chains. None suits all, and only trying tells."""
 
     def __init__(self) -> None:
-        self.rates: dict[Recipe, float | None] = dict.fromkeys(
-            [Recipe(True, 0.9), Recipe(False, 1.0), Recipe(True, 1.0)]
-        )
+        self.recipes = [Recipe(True, 0.9), Recipe(False, 1.0), Recipe(True, 1.0)]
+        self.rates: dict[Recipe, float] = {}  # products for each tenfold reduction
+        self._credit, self._price = 0, 2 * _TRIAL
 
     def choice(self) -> Recipe | None:
-        tried = {recipe: rate for recipe, rate in self.rates.items() if rate is not None}
-        best = min(tried, key=tried.__getitem__, default=None)
-        untried = (recipe for recipe in self.rates if recipe not in tried)
-        return best if best and tried[best] <= _GOOD_RATE else next(untried, best)
+        best = min(self.rates, key=self.rates.__getitem__, default=None)
+        untried = (recipe for recipe in self.recipes if recipe not in self.rates)
+        return best if best and self.rates[best] <= _GOOD_RATE else next(untried, best)
+
+    def record(self, recipe: Recipe, attempt: Attempt, enough: bool) -> None:
+        seasoned = recipe in self.rates
+        self.rates[recipe] = attempt.products / -log10(max(attempt.reduction, EPS)) if attempt.reduction < 1 else inf
+        self._credit += attempt.products * seasoned
+        if seasoned and not enough:
+            self.recipes.remove(recipe)
+            del self.rates[recipe]
+        elif self._credit > self._price:  # the chains change with the policy, so the others get another turn
+            self.rates, self._credit, self._price = {recipe: self.rates[recipe]}, 0, 4 * self._price
 
 
 class Equations:
@@ -63,19 +72,18 @@ class Equations:
 
     def approximate(self, b: Floats, reduction: float) -> Floats:
         """A solution that leaves about this share of the residual."""
-        rates, decades = self._experience.rates, -log10(reduction)
+        if not b.any():
+            return b.copy()
         while self.chain.n_states > DENSE_STATES and (recipe := self._experience.choice()):
-            on_trial = rates[recipe] is None
-            # Beyond this many products the chain is like a plane or a line, where a factorisation is cheap.
-            most = _TRIAL + int(decades * (_GOOD_RATE if on_trial else _TRIAL + sqrt(self.chain.n_states)))
+            # Needing more than the full allowance, a chain is like a plane or a line, where a factorisation is cheap.
+            rate = _TRIAL + sqrt(self.chain.n_states) if recipe in self._experience.rates else _GOOD_RATE
             with np.errstate(all="ignore"):
-                x, reached, products = self._krylov(recipe).solve(b, reduction, most)
-            if products:
-                rates[recipe] = products / -log10(max(reached, EPS)) if reached < 1 else inf
-            if reached <= reduction and np.isfinite(x).all():
-                return x
-            if not on_trial:
-                del rates[recipe]
+                attempt = self._krylov(recipe).solve(b, reduction, _TRIAL - int(rate * log10(reduction)))
+                if not np.isfinite(attempt.x).all() or (recipe.lumping == 1 and self._misleads(b, attempt)):
+                    attempt = attempt._replace(reduction=inf)
+            self._experience.record(recipe, attempt, attempt.reduction <= reduction)
+            if attempt.reduction <= reduction:
+                return attempt.x
         with np.errstate(all="ignore"):
             x = self._direct(b, "N")
         if not np.isfinite(x).all():
@@ -87,6 +95,11 @@ class Equations:
         if self.chain.n_states > DENSE_STATES:
             return self._krylov(Recipe(True, 1.0)).occupancy()
         return self._direct(np.ones(self.chain.n_states), "T")
+
+    def _misleads(self, b: Floats, attempt: Attempt) -> bool:
+        """Full lumping can leave tiny pivots, and then a small preconditioned residual says nothing of the true one."""
+        residual = np.abs(advantage(self.chain, self.gamma, b, attempt.x)[0]).max()
+        return not residual <= np.clip(1000 * attempt.reduction, 1e-3, 1) * np.abs(b).max()
 
     def _krylov(self, recipe: Recipe) -> Krylov:
         if not self._built or self._built[0] != recipe:
@@ -100,16 +113,14 @@ class Equations:
     def _direct(self) -> Callable[[Floats, str], Floats]:
         n, (weight, row, column) = self.chain.n_states, self._matrix()
         try:
-            if n <= DENSE_STATES:
-                inverse = np.linalg.inv(np.bincount(row * n + column, weight, n * n).reshape(n, n))
-                return lambda b, transposed: b @ inverse if transposed == "T" else inverse @ b
-            from scipy.sparse import csc_array, linalg
-
-            # Diagonal pivots are stable for an M-matrix, and let the ordering keep the fill low.
-            settings: dict[str, Any] = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
-            return linalg.splu(csc_array((weight, (row, column)), (n, n)), "COLAMD", **settings).solve
-        except (np.linalg.LinAlgError, RuntimeError):
+            solve = (_inverse if n <= DENSE_STATES else _sparse_lu)(n, weight, row, column)
+        except (np.linalg.LinAlgError, RuntimeError):  # exactly singular
             raise _beyond_precision() from None
+        if self.gamma == 1:
+            moves = solve(weight[:n], "N")  # the expected number before stopping, which is the condition number
+            if not 0 < moves.min() <= moves.max() < 0.1 / EPS:
+                raise _beyond_precision()
+        return solve
 
     def _matrix(self) -> tuple[Floats, Ints, Ints]:
         """The entries of I - gamma P. The diagonal is the sum of what leaves, since 1 - p would lose digits."""
@@ -121,7 +132,21 @@ class Equations:
         return np.concatenate([diagonal, -moves]), np.concatenate([states, row]), np.concatenate([states, column])
 
 
+def _inverse(n: int, weight: Floats, row: Ints, column: Ints) -> Callable[[Floats, str], Floats]:
+    inverse = np.linalg.inv(np.bincount(row * n + column, weight, n * n).reshape(n, n))
+    return lambda b, transposed: b @ inverse if transposed == "T" else inverse @ b
+
+
+def _sparse_lu(n: int, weight: Floats, row: Ints, column: Ints) -> Callable[[Floats, str], Floats]:
+    from scipy.sparse import csc_array, linalg
+
+    # Diagonal pivots are stable for an M-matrix, and leave the ordering free to keep the fill low.
+    matrix = csc_array((weight, (row, column)), (n, n))
+    return linalg.splu(matrix, "COLAMD", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+
+
 def _beyond_precision() -> NoAnswerError:
     return NoAnswerError(
-        "A policy's values are beyond double precision: its runs last too long, or its amounts are too large."
+        "a policy's values are beyond double precision: its runs last for more than 1e14 steps, or its amounts are "
+        "huge. Add a small cost for each step, or use a gamma below 1."
     )

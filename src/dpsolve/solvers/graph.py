@@ -7,6 +7,7 @@ import numpy as np
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
+from dpsolve.solvers.submodels import stopping_pairs
 
 
 class Graph:
@@ -68,6 +69,10 @@ class Graph:
                 break
             inside &= ~leaves
         return group, inside | loops
+
+    def may_repeat(self, pairs: Bools) -> bool:
+        """Whether some run can take one of these pairs again and again."""
+        return bool(pairs.any() and (self.end_components(~stopping_pairs(self.mdp))[1] & pairs).any())
 
     def may_reach(self, targets: Bools, allowed: Bools) -> Bools:
         return self.distance(targets, allowed) >= 0
@@ -194,7 +199,7 @@ def _tarjan(
                     if not component[next_state[entry]]:
                         low[state] = min(low[state], low[next_state[entry]])
                 else:
-                    child = np.int64(next_state[entry])  # type: ignore[assignment]
+                    child = 0 + next_state[entry]
             if child >= 0:
                 path[depth] = child
                 depth += 1

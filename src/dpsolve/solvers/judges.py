@@ -8,10 +8,11 @@ import numpy as np
 
 from dpsolve.model.arrays import EPS, Bools, Floats
 from dpsolve.model.mdp import MDP, NO_ACTION
-from dpsolve.solvers.bellman import Bellman, backup, best_per_state, q_values
+from dpsolve.solvers.bellman import Bellman, backup, q_values
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.policy_iteration import policy_iteration
 from dpsolve.solvers.steps import Answer, LookAhead, Step
+from dpsolve.solvers.ties import possibly_optimal
 
 
 class Verdict(NamedTuple):
@@ -120,11 +121,6 @@ def distance(these: Floats, those: Floats) -> float:
 def greedy_look_ahead(mdp: MDP, gamma: float, values: Floats) -> LookAhead:
     def look_ahead(bound: float) -> tuple[Floats, Bools]:
         q = q_values(mdp, gamma, values)
-        if bound == inf:
-            return q, np.ones(mdp.n_pairs, bool)
-        size = np.abs(values[np.isfinite(values)]).max(initial=0)
-        best = best_per_state(mdp, q)
-        rounding = 2 * (mdp.longest_row + 3) * EPS * (np.where(np.isinf(best), 0, np.abs(best)) + size * (bound > 0))
-        return q, q >= (best - 2 * gamma * bound - rounding)[mdp.state_of_pair]
+        return q, possibly_optimal(mdp, q, values, gamma * bound if bound < inf else inf)
 
     return look_ahead

@@ -14,6 +14,7 @@ from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.bellman import advantage, best_per_state, first_per_state
 from dpsolve.solvers.chain import Chain, LongRun
+from dpsolve.solvers.graph import Graph
 
 
 class Evaluated(NamedTuple):
@@ -32,13 +33,14 @@ def multichain_policy_iteration(mdp: MDP, pairs: Ints, tol: float) -> Iterator[E
         evaluated, better = evaluate_and_improve(mdp, pairs, tol)
         yield evaluated
         # Only rounding brings a policy back. Then settle for one that the first two tests cannot improve.
-        if len(better) == 0 or visits[key] > 2 or (visits[key] > 1 and evaluated.keeps_bias[better].all()):
+        settled = evaluated.keeps_bias[better].all() and visits[key] > 1
+        if np.array_equal(better, pairs) or settled or visits[key] > 2:
             return
         pairs = better
 
 
 def evaluate_and_improve(mdp: MDP, pairs: Ints, tol: float) -> tuple[Evaluated, Ints]:
-    """A policy's evaluation, and a better policy, which is empty if there is none."""
+    """A policy's evaluation, and a better policy if there is one, or else itself."""
     chain = Chain(mdp, pairs)
     run = chain.long_run()
     state = mdp.state_of_pair
@@ -54,8 +56,11 @@ def evaluate_and_improve(mdp: MDP, pairs: Ints, tol: float) -> tuple[Evaluated, 
     by_bias, keeps_bias = _improve(mdp, pairs, mdp.reward, run.bias, keeps_gain, bias_slack)
     better = np.where(by_gain != pairs, by_gain, by_bias)
     if np.array_equal(better, pairs) and keeps_bias.sum() > len(pairs):
-        better, _ = _improve(mdp, pairs, -run.bias[state], run.second, keeps_bias, second_slack)
-    return Evaluated(pairs, chain, run, keeps_gain, keeps_bias), better[: 0 if np.array_equal(better, pairs) else None]
+        # A tied action can raise the bias only by closing a new loop on which the old bias averages below 0.
+        touring = Graph(mdp).end_components(keeps_bias)[1]
+        if (run.bias[state[touring]] < -bias_slack).any():
+            better, _ = _improve(mdp, pairs, -run.bias[state], run.second, touring, second_slack)
+    return Evaluated(pairs, chain, run, keeps_gain, keeps_bias), better
 
 
 def _improve(mdp: MDP, pairs: Ints, reward: Floats, values: Floats, among: Bools, slack: float) -> tuple[Ints, Bools]:

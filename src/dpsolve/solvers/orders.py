@@ -35,7 +35,7 @@ def _order_by_depth(ahead: Ints, depth: Ints, order: Ints, count: Ints) -> None:
         length, state = 0, origin
         while not depth[state]:
             depth[state], order[length] = 1, state
-            length, state = length + 1, np.int64(ahead[state])  # type: ignore[assignment]
+            length, state = length + 1, 0 + ahead[state]
         below = depth[state]
         for step in range(length):
             depth[order[step]] = below + length - step

@@ -30,9 +30,11 @@ def outward_policy(mdp: MDP, gamma: float, values: Floats, pairs: Ints) -> tuple
     values, pairs = values.copy(), pairs.copy()
     others = np.flatnonzero((values > -inf) & ~known)
     seeds = np.concatenate([np.flatnonzero(known), others[np.argsort(-values[others])]]).astype(np.int32)
+    usual = max(float(np.median(mdp.reward[pairs[:: len(pairs) // 1000 + 1]])), 0.0) if gamma < 1 else 0.0
+    toll = 1e-9 * float(np.abs(mdp.reward[pairs]).max() or np.abs(mdp.reward).max() or 1) if gamma == 1 else 0.0
     _settle(
         mdp.n_pairs + mdp.expanded_entries + 10 * mdp.n_states, *graph.entering, *graph.users, mdp.state_of_pair,
-        mdp.reward, float(gamma), seeds, int(known.sum()), values, pairs, np.zeros(mdp.n_states, bool),
+        mdp.reward, float(gamma), usual, toll, seeds, int(known.sum()), values, pairs, np.zeros(mdp.n_states, bool),
         np.zeros(2 * mdp.n_rows),
     )  # fmt: skip
     return values, pairs
@@ -41,14 +43,14 @@ def outward_policy(mdp: MDP, gamma: float, values: Floats, pairs: Ints) -> tuple
 @Kernel
 def _settle(
     entering_start: Ints, entering: Ints, probability: Floats, user_start: Ints, users: Ints, state_of_pair: Ints,
-    reward: Floats, gamma: float, seeds: Ints, n_known: int, values: Floats, pairs: Ints, settled: Bools, known: Floats,
+    reward: Floats, gamma: float, usual: float, toll: float, seeds: Ints, n_known: int, values: Floats, pairs: Ints, settled: Bools, known: Floats,
 ) -> None:  # fmt: skip
     """`known` holds, for each row, the probability of its settled successors and their share of its value."""
     heap = [(inf, 0)]
     seed = 0
     while seed < len(seeds) or len(heap) > 1:
         if seed < n_known or (seed < len(seeds) and -values[seeds[seed]] <= heap[0][0]):
-            state = seeds[seed] + 0
+            state = 0 + seeds[seed]
             seed += 1
         else:
             state = heappop(heap)[1]
@@ -64,8 +66,8 @@ def _settle(
                 source = state_of_pair[pair]
                 if not settled[source]:
                     # Waiting for a settled successor repeats the step, but must not collect a prize each time.
-                    prize = max(reward[pair] - (1 - gamma) * values[state], 0.0)
-                    guess = prize + (reward[pair] - prize + known[2 * row + 1]) / (1 - gamma + known[2 * row])
+                    prize = max(reward[pair] - usual, 0.0)
+                    guess = prize + (reward[pair] - prize - toll + known[2 * row + 1]) / (1 - gamma + known[2 * row])
                     if guess > values[source]:
                         values[source], pairs[source] = guess, pair
-                        heappush(heap, (-guess, source + 0))
+                        heappush(heap, (-guess, 0 + source))

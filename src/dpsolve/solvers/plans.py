@@ -4,8 +4,6 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
-import numpy as np
-
 from dpsolve.errors import InputError, NoAnswerError, did_you_mean
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.options import METHODS, SHOWN_SWEEPS, Options
@@ -67,7 +65,7 @@ def _discounted(
 def _undiscounted(
     problem: Problem, options: Options, bellman: Bellman, values: Floats, pairs: Ints | None
 ) -> tuple[Steps, Judge]:
-    from dpsolve.solvers import average, total
+    from dpsolve.solvers import average, stopping, total
     from dpsolve.solvers.multichain import multichain_policy_iteration
 
     mdp, tol, method, is_average = bellman.mdp, options.tol, options.chosen_method, problem.criterion.average
@@ -94,10 +92,10 @@ def _undiscounted(
     if method == "lp":
         from dpsolve.solvers.linear_program import gain_optimal_basis, optimal_basis
 
-        if is_average or not (reduction := total.reduce(mdp)):
+        if is_average or not (reduction := stopping.reduce(mdp)):
             return _first_as_lp(improving(gain_optimal_basis(mdp))), judge
         reduced = Bellman(reduction.merged.mdp, 1.0)
-        exactly = auto.newton(reduced, np.zeros(reduced.mdp.n_states), optimal_basis(reduced.mdp, 1.0), 0.0)
+        exactly = policy_iteration(reduced, optimal_basis(reduced.mdp, 1.0))
         return _first_as_lp(step._replace(values=reduction.lift(step.values), pairs=None) for step in exactly), judge
     if is_average and method != "mpi":
         periodic = reference and reference.pairs is not None and Chain(mdp, reference.pairs).period() > 1

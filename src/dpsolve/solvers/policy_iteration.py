@@ -1,10 +1,10 @@
-"""Howard's policy iteration for discounted problems, and modified policy iteration."""
+"""Howard's policy iteration for discounted and stopping problems, and modified policy iteration."""
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.solvers.bellman import Bellman, backup
-from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.equations import Equations, Experience
 from dpsolve.solvers.steps import Step, Steps
 from dpsolve.solvers.submodels import following
 
@@ -12,11 +12,11 @@ EVALUATION_SWEEPS = 20
 
 
 def policy_iteration(bellman: Bellman, pairs: Ints) -> Steps:
-    seen = set()
+    mdp, seen, experience, values = bellman.mdp, set(), Experience(), None
     # In exact arithmetic no policy returns; rounding must not be able to make one do so for ever.
     while (key := hash(pairs.tobytes())) not in seen:
         seen.add(key)
-        values = Chain(bellman.mdp, pairs).discounted(bellman.mdp.reward[pairs], bellman.gamma)
+        values = Equations(following(mdp, pairs), bellman.gamma, values, experience).solve(mdp.reward[pairs], values)
         yield Step("pi", values, pairs)
         greedy = bellman(values)
         pairs = np.where(greedy.values > values + greedy.rounding, greedy.pairs, pairs)

@@ -32,7 +32,7 @@ def pairs_of(problem: Problem, actions: Ints) -> Ints:
     pairs = mdp.first_pair[:-1].copy()
     pairs[: len(actions)] = mdp.find_pairs(actions)
     if (pairs < 0).any():
-        raise InputError("The first policy takes an action that its state does not offer.", "Check --init-policy.")
+        raise InputError("the first policy takes an action that its state does not offer", "Check --init-policy.")
     return pairs
 
 
@@ -58,11 +58,11 @@ def within_rounding(bound: float, *values: Floats | None) -> bool:
 
 def rounding_failure(bound: float, tol: float) -> str:
     if bound == inf:
-        return "These values could not be certified: runs can last too long for double precision to bound the error."
+        return "these values could not be certified: runs can last too long for double precision to bound the error."
     return (
-        f"Rounding keeps the error bound at {bound:.2g}, above --tol {tol:g}. "
+        f"rounding keeps the error bound above --tol {tol:g}. "
         "Raise --tol, or make the problem less extreme: a gamma further from 1, or shorter runs."
     )
 
 
-OVERFLOW = "The values are too large for double precision. State the amounts in larger units."
+OVERFLOW = "the values are too large for double precision. State the amounts in larger units."

@@ -36,7 +36,7 @@ def renumbered(chain: MDP, order: Ints) -> tuple[Rows, Ints]:
     """The chain's rows with the states taken in this order, and the new number of each state."""
     place = np.empty(chain.n_states, np.int32)
     place[order] = np.arange(chain.n_states, dtype=np.int32)
-    return _rows(chain).only(chain.rows(order), place), place
+    return _rows(chain).only(chain.every_row, place), place
 
 
 def stopped(chain: MDP, states: Ints | Bools) -> MDP:
@@ -50,6 +50,11 @@ class Merged(NamedTuple):
     mdp: MDP
     group: Ints  # the new state of each old one
     origin: Ints  # the old pair of each new one, or STOP
+
+    def old_pairs(self, chosen: Bools, old: MDP) -> Bools:
+        marked = np.zeros(old.n_pairs, bool)
+        marked[self.origin[chosen & (self.origin != STOP)]] = True
+        return marked
 
 
 def merge(mdp: MDP, group: Ints, kept: Bools, may_stop: Bools) -> Merged:
