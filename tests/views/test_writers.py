@@ -24,7 +24,7 @@ from dpsolve.views.style import Style
 NAMES = [
     *("[bold]a[/bold]", "<script>b</script>", "\x1b[31mred", "\x9b2J", "a|b", "*c*_d_", "`e`", "[f](g)", "&amp;"),
     *("\\input{/none}", "50% #1 $x^2$ ~", "}{", "^^5c", "[1]", "*", "# h", "1. i", "- j", "---", "two\nlines"),
-    *("Yagüe", "Łódź ß", "γ λ Σ", "中文", "🙂", "↑↓←→•↖↗↙↘", '"q"', "\u202eevil", "-1.5e-7", "-inf"),
+    *("Yagüe", "Łódź ß", "γ λ Σ", "中文", "🙂", "↑↓←→•↖↗↙↘", '"q"', "\u202eevil", "-1.5e-7", "-0.378±0.1877i", "-inf"),
 ]
 AWKWARD = [
     *map(Note, NAMES),
@@ -97,6 +97,11 @@ def test_latex_compiles_with_no_package_and_fits_the_page(tmp_path):
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "page.tex"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout.decode(errors="replace")
     assert r"\uparrow" in fragment and r"\input" not in fragment and r"$-1.5{\times}10^{-7}$" in fragment
+
+
+def test_latex_sets_a_number_whole_or_not_at_all():
+    assert latex.escape("-0.378±0.1877i") == r"$-0.378$$\pm$$0.1877$i"
+    assert latex.escape("1.5kg info") == "1.5kg info"
 
 
 def read_csv(*columns):
