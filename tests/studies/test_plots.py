@@ -23,7 +23,7 @@ def test_a_grid_has_its_values_arrows_and_errors():
     heat, convergence = dpsolve.plot(solution).axes[:2]
     assert np.array_equal(heat.images[0].get_array(), solution.values.reshape(4, 4))
     assert {text.get_text() for text in heat.texts if round(text.get_position()[1]) == 3} >= {"→", "•", "-50.0"}
-    lines = {line.get_label().split(",")[0]: line.get_ydata() for line in convergence.lines}
+    lines = {line.get_label(): line.get_ydata() for line in convergence.lines}
     assert lines["γ^k bound"][:3] == pytest.approx([50, 45, 40.5])
     assert (lines["error"] <= np.array(lines["certified bound"]) + 1e-6).all()
 

@@ -145,7 +145,7 @@ class Follower:
         same = probe.choices.is_like(self.last.choices)
         same = same and bool((probe.tied[-1, self.last.policy] | self.last.tied[-1, probe.policy]).all())
         if same or x - reached <= max(self.finest, 4 * EPS * abs(x)):
-            self.last = probe
+            self.last, self.switch = probe, probe.switch
             yield probe
         else:
             yield from self._scan_to((reached + x) / 2)
@@ -167,8 +167,8 @@ class Follower:
             lead = curves.series[0] / curves.noise
             better, found = _improved(choices, policy, np.where(lead > 1, lead, 0)), None
             if better.tobytes() in tried:
-                self.switch = self.switch if policy is held else (last.high if last else x, x)
-                return Segment(x, x, self.switch, choices, policy, curves.tied(0, 0))
+                switch = (x, x) if last is None else last.switch if policy is held else (last.high, x)
+                return Segment(x, x, switch, choices, policy, curves.tied(0, 0))
             policy = better
 
 

@@ -68,9 +68,9 @@ def _convergence(axes: Axes, solution: Solution) -> None:
     shown = np.array([step.method == solution.trace[0].method for step in solution.trace])
     k, error, bounds = k[shown], error[shown], bounds[shown]
     if not np.array_equal(error, bounds):
-        axes.plot(k, error, marker="o" if len(k) <= 40 else "", markersize=3, label="error, max |V_k - V*|")
+        axes.plot(k, error, marker="o" if len(k) <= 40 else "", markersize=3, label="error")
     axes.plot(k, bounds, label="certified bound")
-    axes.plot(k, [step.change or np.nan for step in solution.trace[: len(k)]], label="change, max |V_k - V_(k-1)|")
+    axes.plot(k, [step.change or np.nan for step in solution.trace[: len(k)]], label="last change")
     if 0 < gamma < 1:
         axes.plot(k, error[0] * gamma ** (k - k[0]), color="black", label="γ^k bound")
     label(axes, "Convergence", "iteration k", "largest over the states")
