@@ -25,7 +25,10 @@ def main() -> None:
         tables = submissions(Path(folder), 30)
         jobs = {
             "`run grid4x4`": (["run", "grid4x4"], ""),
-            "`compare` over 100 discounts": (["compare", "--gamma", *((n + 0.5) / 100 for n in range(100))], 3),
+            "`compare` over 100 discounts": (
+                ["compare", "grid4x4", "--gamma", *((n + 0.5) / 100 for n in range(100))],
+                3,
+            ),
             "`grade` of 30 submissions": (["grade", "grid4x4", "--within", 0.01, "--values", *tables], 3),
             "`simulate` of a million steps": (
                 ["simulate", "grid4x4", "--runs", 10_000, "--steps", 100, "--start", "0,0"],

@@ -103,6 +103,14 @@ def test_lqr_with_an_offset_against_a_long_horizon(R, horizon):
     assert found.steady.value(x) + found.offset == pytest.approx(long, abs=1e-6)
 
 
+def test_lqr_whose_terminal_cost_sees_an_unstable_mode():
+    """Doing nothing is free for ever, but at any horizon it pays to stabilise: P = a² - 1."""
+    found = dpsolve.turnpike(dpsolve.lqr(2, 1, 0, 1, P0=1))
+    assert (found.limit.P[0, 0], found.offset) == (pytest.approx(3), None)
+    with pytest.raises(dpsolve.NoAnswerError, match="moves by 3"):
+        dpsolve.turnpike(dpsolve.lqr(2, 1, 0, 1, P0=1, W=1))
+
+
 def test_lqr_whose_terminal_cost_sees_a_rotation():
     found = dpsolve.turnpike(dpsolve.lqr([[0, 1], [-1, 0]], [0, 0], 0, 1, P0=np.diag([1, 0])))
     assert (found.period, found.offset) == (2, None)

@@ -73,8 +73,10 @@ def _beside(trial: Trial, first: Trial | None, tol: float) -> Trial:
         return trial._replace(agrees=trial.solution.converged)
     one, other = trial.solution, first.solution
     gap = distance(_numbers(one), _numbers(other))
-    promised = one.error_bound + other.error_bound if isinstance(one, Solution) else 2 * tol
-    return trial._replace(gap=gap, agrees=one.converged and other.converged and gap <= promised)
+    promised = (
+        one.error_bound + other.error_bound if isinstance(one, Solution) else max(2 * tol, 1e-11 * abs(one.P).max())
+    )
+    return trial._replace(gap=gap, agrees=bool(one.converged and other.converged and gap <= promised))
 
 
 def _numbers(solution: Any) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpsolve.model.arrays import EPS, Floats, owners
+from dpsolve.model.arrays import Floats, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.bellman import advantage, backup
 
@@ -26,7 +26,7 @@ def leap(mdp: MDP, slope: Floats, values: Floats, period: int) -> tuple[int, Flo
     m = period * 2.0 ** np.arange(SHORTEST, LONGEST)[:, None]
     spread = m * np.ptp(lead[policy]) + m * m / 2 * np.ptp(slope[policy])
     gained = m * np.maximum(slope - slope[own], 0) + np.abs(P - P[own]).sum(axis=1) / 2 * spread
-    safe = int((gained <= np.maximum(lead[own] - lead, 0) + EPS * np.abs(values).max()).all(axis=1).sum())
+    safe = int((gained <= np.maximum(lead[own] - lead, 0)).all(axis=1).sum())
     if not safe:
         return 0, values
 

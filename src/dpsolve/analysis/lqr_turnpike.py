@@ -80,7 +80,8 @@ def _cycle(recent: list[Quadratic], T: int, steady: LQRSolution, tol: float) -> 
                     f"V(x, T) - V_s T has no limit: it moves by {drift:.6g} a step, because the recursion from P0 "
                     "settles at another root of the Riccati equation. Change P0 or `stabilize`."
                 )
-            return [recent[-1 - (T - phase) % period] for phase in range(period)]
+            shortest = next(q for q in range(1, period + 1) if _is_near(recent[-1 - q], last, ARRIVED))
+            return [recent[-1 - (T - phase) % shortest] for phase in range(shortest)]
     return []
 
 

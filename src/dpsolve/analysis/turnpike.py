@@ -60,6 +60,7 @@ class _Excess:
     def leap(self) -> int:
         steps, self.values = leap(self.mdp, self.slope, self.values, self.period)
         self.horizon += steps
+        self.error += steps.bit_length() * (len(self.values) + 3) * EPS * float(np.abs(self.values).max())
         return steps
 
     def limit(self, tol: float) -> tuple[Floats, float] | None:
