@@ -78,8 +78,9 @@ def for_ever(problem: LQRProblem, options: Options) -> LQRSolution:
     if why:
         raise NoAnswerError(f"{name} {why}. {USE_AUTO}", solution)
     if options.stop_is_asked:
-        gaps = (largest(np.asarray(own - true)) for own, true in zip(solution.value, limit.value, strict=True))
-        return replace(solution, converged=max(gaps) <= _tolerance(options.tol, largest(limit.P)))
+        own, true = solution.value, limit.value
+        gap = max(largest(own.P - true.P), largest(own.p - true.p), abs(own.constant - true.constant))
+        return replace(solution, converged=gap <= _tolerance(options.tol, largest(limit.P)))
     return solution
 
 
