@@ -1,5 +1,6 @@
 """Finds the states that a problem file names, and spreads its per-state amounts over them."""
 
+from bisect import bisect
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from dpsolve.build.context import Context, describe_shape, is_file
 from dpsolve.errors import InputError, did_you_mean
-from dpsolve.model.arrays import Bools, Floats
+from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.layout import States, labels
 from dpsolve.spec.base import expect
 from dpsolve.spec.common import BLOCK_KEYS
@@ -71,18 +72,22 @@ class StateFinder:
         number = self.context.number(text)
         level = int(np.clip(number - levels[0], 0, len(levels) - 1))  # right at once if the levels count up
         if levels[level] != number:
-            level = (
-                self._labels[index].get(f"{number:.0f}", -1)
-                if levels.dtype.kind == "i"
-                else int(abs(levels - number).argmin())
-            )
+            order = self._orders[index]
+            above = bisect(order, number, key=levels.__getitem__)
+            level = int(min(order[max(above - 1, 0) : above + 1], key=lambda code: abs(levels[code] - number)))
         if not abs(levels[level] - number) <= 1e-9 * min(1, abs(levels[level]) or 1):
             raise text.error(f"there is no {name} {number:.12g}", f"It runs from {levels.min()} to {levels.max()}.")
         return level
 
     @cached_property
     def _labels(self) -> list[dict[str, int]]:
-        return [{str(level): code for code, level in enumerate(axis.levels.tolist())} for axis in self.states.axes]
+        named = (axis.levels if axis.levels.dtype == object else () for axis in self.states.axes)
+        return [{str(level): code for code, level in enumerate(levels)} for levels in named]
+
+    @cached_property
+    def _orders(self) -> list[Ints]:
+        numbered = (axis.levels[:0] if axis.levels.dtype == object else axis.levels for axis in self.states.axes)
+        return [np.argsort(levels, kind="stable") for levels in numbered]
 
 
 class PerState:

@@ -13,9 +13,7 @@ from dpsolve.model.layout import Column
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
 from dpsolve.views import csv
-from dpsolve.views.columns import chunks, column
-
-_BATCH = 500_000  # rows
+from dpsolve.views.columns import CHUNK, chunks
 
 
 def export(problem: Any, path: Path) -> None:
@@ -71,7 +69,7 @@ def _batches(problem: Problem) -> Iterator[list[Column]]:
     state_names, action_names = (
         np.append(names.astype(object), [None]) for names in (_names(problem.states.columns()), actions.levels)
     )
-    for pairs in chunks(int(mdp.first_pair[n_states]), max(1, _BATCH // mdp.longest_row)):
+    for pairs in chunks(int(mdp.first_pair[n_states]), max(1, CHUNK // mdp.longest_row)):
         starts, entries = mdp.entries(pairs)
         origin = owners(starts)
         pair, target = pairs[origin], mdp.next_state[entries]
@@ -81,14 +79,20 @@ def _batches(problem: Problem) -> Iterator[list[Column]]:
             Column("state", state_names, state),
             Column("action", action_names, actions.codes[pair]),
             Column("next", state_names, np.where(idle, n_states, target)),
-            column("probability", np.where(idle, np.nan, mdp.probability[entries])),
+            Column("probability", *np.unique(np.where(idle, np.nan, mdp.probability[entries]), return_inverse=True)),
             Column(problem.objective, amounts, origin),
         ]
         if mdp.n_states > n_states:
             batch.append(Column("terminated", np.array(["false", "true"], object), (target == n_states).view(np.int8)))
         if problem.final is not None:
             batch.append(Column("final", problem.final, state))
-        yield batch
+        yield list(map(_without_unused_levels, batch))
+
+
+def _without_unused_levels(column: Column) -> Column:
+    """So that a name or number is formatted once in a batch, however many rows have it."""
+    used, codes = np.unique(column.codes, return_inverse=True)
+    return Column(column.name, column.levels[used], codes)
 
 
 def _arrays(problem: Problem) -> dict[str, Any]:
