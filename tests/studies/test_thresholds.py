@@ -187,7 +187,7 @@ def random_text(rng, criterion):
 CRITERIA = [{"gamma": 0.9}, {"gamma": 1}, {"average": True}, {"horizon": 3}]
 
 
-@pytest.mark.parametrize("seed", [0, 3, 4, 5, 7, 8, 9, 11])
+@pytest.mark.parametrize("seed", [0, 3, 4, 5, 7, 8, 9, 11, 31])
 def test_against_a_scan(find, tmp_path, seed, points=12):
     """Each regime's policy is optimal wherever it is tried, and the one before is no longer."""
     criterion, name = CRITERIA[seed % 5 % 4], "gamma" if seed % 5 == 4 else "p"
@@ -211,6 +211,12 @@ def test_against_a_scan(find, tmp_path, seed, points=12):
         if "horizon" not in criterion and not (before.infinite and after.infinite):
             assert loss(before, (after.low + after.high) / 2) > 1e-8
             assert loss(after, (before.low + before.high) / 2) > 1e-8
+
+
+def test_runs_too_long_to_evaluate_near_an_end_give_no_false_threshold(find):
+    found = find(random_text(np.random.default_rng(51), {"gamma": 1}), "p", 0, 0.01)
+    assert (found.at, found.complete) == ([], False)
+    assert found.resolution < 1e-6
 
 
 def only(problem, actions):
