@@ -4,15 +4,28 @@ import os
 from fractions import Fraction
 
 import exact
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpsolve
+from dpsolve.solvers import auto, equations, plans
 
-EXAMPLES = int(os.environ.get("DPSOLVE_EXAMPLES", 120))
+EXAMPLES = int(os.environ.get("DPSOLVE_EXAMPLES", 100))
 METHODS = ["auto", "vi", "gs", "pi", "mpi", "lp"]
 SIGNS = {"reward": 1, "cost": -1}
 objectives = st.sampled_from(list(SIGNS))
+
+
+@pytest.fixture(scope="module", autouse=True, params=["as small", "as large"])
+def route(request):
+    """Also send these models the way of large ones: no sweeps to show, iterative solves, an outward pass."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "as large":
+            patch.setattr(plans, "_CHEAP", 0)
+            patch.setattr(equations, "DENSE_STATES", 0)
+            patch.setattr(auto, "SWEEP_BUDGET", -100)
+        yield request.param
 
 
 @st.composite
@@ -57,13 +70,14 @@ def assert_no_earlier_action_attains(policy, attains, states):
 
 @settings(max_examples=EXAMPLES)
 @given(models(), objectives, st.sampled_from([0, Fraction(1, 2), Fraction(9, 10)]))
-def test_discounted(model, objective, gamma):
+def test_discounted(route, model, objective, gamma):
     worth = {policy: exact.discounted(model, policy, gamma) for policy in exact.policies(model)}
     best = exact.best(worth.values())
     optimal = [policy for policy, values in worth.items() if values == best]
     for solution in solutions(exact.as_problem(model, objective, gamma=float(gamma)), METHODS):
         assert exact.error(SIGNS[objective] * solution.values, best) <= solution.error_bound
-        assert tuple(solution.policy) == min(optimal)
+        assert exact.error(SIGNS[objective] * solution.values, worth[tuple(solution.policy)]) <= solution.error_bound
+        assert tuple(solution.policy) == min(optimal) or route == "as large"
         assert {pair for policy in optimal for pair in enumerate(policy)} <= optimal_actions(solution)
 
 

@@ -39,7 +39,8 @@ def from_pairs(
     def name_pair(pair: int) -> str:
         return f"state {states[pair]}, action {actions[pair]}"
 
-    first_pair, action = np.empty(n_states + 1, np.int32), np.empty(rows.n_rows, np.int32)
+    first_pair: Ints = np.empty(n_states + 1, np.int32)
+    action = np.empty(rows.n_rows, np.int32)
     in_order = _index_pairs.over(rows.n_rows, 4 * rows.n_rows, states, codes, reward, rows.start, first_pair, action)
     if not all(in_order):
         order = _sorted_pairs(states, codes, reward, rows, n_states, name_pair)

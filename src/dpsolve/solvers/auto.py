@@ -15,7 +15,7 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.bellman import Backup, Bellman, backup, near_best
 from dpsolve.solvers.chain import Chain
-from dpsolve.solvers.equations import Equations, Experience
+from dpsolve.solvers.equations import Equations
 from dpsolve.solvers.outward import outward_policy
 from dpsolve.solvers.steps import Step, Steps
 from dpsolve.solvers.submodels import following, packed, stopping_pairs
@@ -42,8 +42,9 @@ def discounted(bellman: Bellman, values: Floats, tol: float) -> Steps:
 
 def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_at: int = CREEP) -> Steps:
     """Inexact policy iteration from a policy and a guess at its values, until only rounding is left."""
-    mdp, gamma, experience = bellman.mdp, bellman.gamma, Experience()
-    equations = Equations(following(mdp, pairs), gamma, values, experience)
+    mdp, gamma = bellman.mdp, bellman.gamma
+    failures: list[float] = []
+    equations = Equations(following(mdp, pairs), gamma, failures)
     own, floor = backup(equations.chain, gamma, values), None
     tolerance = least = landmark = inf
     waited = 0
@@ -72,7 +73,7 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
             floor, (values, better) = values, outward_policy(mdp, gamma, values, greedy)
             landmark, outward_at, tolerance = own.residual, 2 * k + CREEP, inf
         pairs = better if gamma < 1 else _kept_stopping(mdp, better, pairs)
-        equations = Equations(following(mdp, pairs), gamma, values, experience)
+        equations = Equations(following(mdp, pairs), gamma, failures)
         if pairs is not greedy:
             own = backup(equations.chain, gamma, values)
 

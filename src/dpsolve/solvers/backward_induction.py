@@ -10,13 +10,15 @@ from dpsolve import jit
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.layout import labels
-from dpsolve.model.mdp import MDP
+from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
-from dpsolve.model.solution import KEPT_STAGE_VALUES, Decisions, Iteration, Solution, Stage
+from dpsolve.model.solution import KEPT_STAGE_VALUES, Decisions, Iteration, Lookahead, Solution, Stage
 from dpsolve.solvers import reporting
 from dpsolve.solvers.bellman import backup, expect
 from dpsolve.solvers.judges import distance, greedy_look_ahead
+
+_TIE = 1e-13  # rounding may part tied actions by the error so far; allowing all of it would compound
 
 
 class _Layer(NamedTuple):
@@ -28,7 +30,7 @@ class _Layer(NamedTuple):
 
 
 def _layers(problem: Problem, horizon: int, final: Floats | None) -> Iterator[_Layer]:
-    mdp = problem.stage(max(horizon - 1, 0))
+    mdp, gamma = problem.stage(max(horizon - 1, 0)), _discount(problem)
     jit.foresee((mdp.n_pairs + mdp.n_entries) * horizon)
     values = reporting.inward(problem, mdp, final)
     infinities = {bound for bound in (values.min(), values.max()) if abs(bound) == inf}
@@ -39,17 +41,18 @@ def _layers(problem: Problem, horizon: int, final: Floats | None) -> Iterator[_L
         later = _fitted(problem, mdp, values)
         if len(infinities) == 2:
             _refuse_mixed_infinities(problem, mdp, later)
-        step = backup(mdp, _discount(problem), later, slack=min(error, 1e-12))
+        slack = min(error, _TIE)
+        step = backup(mdp, gamma, later, slack)
         if not infinities and not step.residual < inf:
             raise NoAnswerError(reporting.OVERFLOW)
-        values, error = step.values, problem.criterion.gamma * error + min(error, 1e-12) + step.rounding
+        values, error = step.values, gamma * error + slack + step.rounding
         yield _Layer(to_go, values, error, later, reporting.actions_of(problem, mdp, step.pairs))
 
 
 def backward_induction(problem: Problem, options: Options) -> Solution:
     horizon = problem.criterion.horizon or 0
     if options.init is not None and problem.final is not None and problem.final.any():
-        raise InputError("With a horizon, V_0 is the file's final amount.", "Drop --init, or drop `final`.")
+        raise InputError("with a horizon, V_0 is the file's final amount", "Drop --init, or drop `final`.")
     every_stage = len(problem.states) * (horizon + 1) <= KEPT_STAGE_VALUES
     kept: list[_Layer] = []
     stop = after_stop = None
@@ -111,15 +114,9 @@ def _stage(problem: Problem, layer: _Layer) -> Stage:
 def _decisions(problem: Problem, layer: _Layer) -> Decisions:
     t, later = (problem.criterion.horizon or 0) - layer.to_go, layer.later
     if later is None or layer.action is None:  # a horizon of 0 leaves nothing to decide
-        from dpsolve.model.mdp import NO_ACTION
-        from dpsolve.model.solution import Lookahead
-
-        nothing = np.empty(0, np.int32)
-        return Decisions(
-            t,
-            np.full(len(problem.states), NO_ACTION),
-            lambda: Lookahead(nothing, nothing, np.empty(0), np.empty(0, bool)),
-        )
+        none = np.empty(0, np.int32)
+        nothing = Lookahead(none, none, np.empty(0), np.empty(0, bool))
+        return Decisions(t, np.full(len(problem.states), NO_ACTION), lambda: nothing)
     return reporting.decisions(
         problem, t, layer.action, lambda: greedy_look_ahead(problem.stage(t), _discount(problem), later)(layer.error)
     )
@@ -140,6 +137,6 @@ def _refuse_mixed_infinities(problem: Problem, mdp: MDP, values: Floats) -> None
     if (undefined := np.isnan(expect(mdp, values))).any():
         state = labels(problem.states.columns(mdp.state_of_pair[undefined][:1]))[0]
         raise InputError(
-            f"From state {state} one action may end at both inf and -inf, so its expected amount is undefined.",
+            f"from state {state} one action may end at both inf and -inf, so its expected amount is undefined",
             "Give `final` infinities of one sign only.",
         )

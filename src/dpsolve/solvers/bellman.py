@@ -97,6 +97,14 @@ def advantage(mdp: MDP, gamma: float, reward: Floats, values: Floats) -> tuple[F
     return gain, noise
 
 
+def possibly_optimal(mdp: MDP, q: Floats, values: Floats, bound: float) -> Bools:
+    """The pairs whose lookahead on values this accurate does not rule them out."""
+    best = best_per_state(mdp, q)
+    size = np.where(np.isinf(best), 0, np.abs(best)) + np.abs(values[np.isfinite(values)]).max(initial=0) * (bound > 0)
+    margin = 2 * bound + 2 * (mdp.longest_row + 3) * EPS * size
+    return q >= (best - margin)[mdp.state_of_pair] if bound < inf else np.ones(mdp.n_pairs, bool)
+
+
 def best_per_state(mdp: MDP, score: Floats) -> Floats:
     return np.maximum.reduceat(score, mdp.first_pair[:-1])
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 from math import inf, log10, sqrt
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,53 +10,28 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.bellman import advantage
-from dpsolve.solvers.krylov import Attempt, Krylov
+from dpsolve.solvers.krylov import Krylov
 from dpsolve.solvers.orders import flow_order
 
 DENSE_STATES = 400  # up to here an inverse takes a few milliseconds and needs neither scipy nor numba
 _STRIDE = 1e-9  # the most that one round of refinement asks of the iterative solver
-_GOOD_RATE = 6  # products for each tenfold reduction, at which no other preconditioner is tried
-_TRIAL = 24  # products
+_LEAST_PRODUCTS = 6  # allowed for each tenfold reduction, and once more to get going
 
-
-class Recipe(NamedTuple):
-    by_flow: bool  # or else the best states first
-    lumping: float
-
-
-class Experience:
-    """How each preconditioner has done on this model's chains. None suits all, and only trying tells."""
-
-    def __init__(self) -> None:
-        self.recipes = [Recipe(True, 0.9), Recipe(False, 1.0), Recipe(True, 1.0)]
-        self.rates: dict[Recipe, float] = {}  # products for each tenfold reduction
-        self._credit, self._price = 0, 2 * _TRIAL
-
-    def choice(self) -> Recipe | None:
-        best = min(self.rates, key=self.rates.__getitem__, default=None)
-        untried = (recipe for recipe in self.recipes if recipe not in self.rates)
-        return best if best and self.rates[best] <= _GOOD_RATE else next(untried, best)
-
-    def record(self, recipe: Recipe, attempt: Attempt, enough: bool) -> None:
-        seasoned = recipe in self.rates
-        self.rates[recipe] = attempt.products / -log10(max(attempt.reduction, EPS)) if attempt.reduction < 1 else inf
-        self._credit += attempt.products * seasoned
-        if seasoned and not enough:
-            self.recipes.remove(recipe)
-            del self.rates[recipe]
-        elif self._credit > self._price:  # the chains change with the policy, so the others get another turn
-            self.rates, self._credit, self._price = {recipe: self.rates[recipe]}, 0, 4 * self._price
+# How much of the dropped fill the preconditioner lumps into its diagonal: all where that is stable, else most.
+_LUMPINGS = (1.0, 0.9)
 
 
 class Equations:
-    """With gamma = 1 the chain must stop from every state. `values` need only rank the states roughly."""
+    """With gamma = 1 the chain must stop from every state.
 
-    def __init__(
-        self, chain: MDP, gamma: float, values: Floats | None = None, experience: Experience | None = None
-    ) -> None:
-        self.chain, self.gamma, self._values = chain, gamma, values
-        self._experience = experience or Experience()
-        self._built: tuple[Recipe, Krylov] | None = None
+    Pass the same `failures` for the chains of one model: a preconditioner that has failed twice is not tried again.
+    """
+
+    def __init__(self, chain: MDP, gamma: float, failures: list[float] | None = None) -> None:
+        self.chain, self.gamma = chain, gamma
+        self._failures = [] if failures is None else failures
+        large = chain.n_states > DENSE_STATES
+        self._lumpings = [lumping for lumping in _LUMPINGS if large and self._failures.count(lumping) < 2]
 
     def solve(self, b: Floats, guess: Floats | None = None) -> Floats:
         """The solution, refined until rounding is all that is left of its residual."""
@@ -74,16 +48,16 @@ class Equations:
         """A solution that leaves about this share of the residual."""
         if not b.any():
             return b.copy()
-        while self.chain.n_states > DENSE_STATES and (recipe := self._experience.choice()):
-            # Needing more than the full allowance, a chain is like a plane or a line, where a factorisation is cheap.
-            rate = _TRIAL + sqrt(self.chain.n_states) if recipe in self._experience.rates else _GOOD_RATE
+        while self._lumpings:
+            last = self._lumpings[0] == _LUMPINGS[-1]
+            # A chain that needs more than this of the last one is like a plane, where a factorisation is cheap.
+            rate = _LEAST_PRODUCTS + last * (50 + sqrt(self.chain.n_states))
             with np.errstate(all="ignore"):
-                attempt = self._krylov(recipe).solve(b, reduction, _TRIAL - int(rate * log10(reduction)))
-                if not np.isfinite(attempt.x).all() or (recipe.lumping == 1 and self._misleads(b, attempt)):
-                    attempt = attempt._replace(reduction=inf)
-            self._experience.record(recipe, attempt, attempt.reduction <= reduction)
-            if attempt.reduction <= reduction:
-                return attempt.x
+                x, reached = self._krylov.solve(b, reduction, int(rate * (1 - log10(reduction))))
+                if reached <= reduction and np.isfinite(x).all() and (last or self._confirms(b, x, reduction)):
+                    return x
+            self._failures.append(self._lumpings.pop(0))
+            del self._krylov
         with np.errstate(all="ignore"):
             x = self._direct(b, "N")
         if not np.isfinite(x).all():
@@ -92,22 +66,18 @@ class Equations:
 
     def occupancy(self) -> Floats:
         """Roughly, the expected visits to each state when one run starts from every state."""
-        if self.chain.n_states > DENSE_STATES:
-            return self._krylov(Recipe(True, 1.0)).occupancy()
-        return self._direct(np.ones(self.chain.n_states), "T")
+        return self._krylov.occupancy() if self._lumpings else self._direct(np.ones(self.chain.n_states), "T")
 
-    def _misleads(self, b: Floats, attempt: Attempt) -> bool:
+    def _confirms(self, b: Floats, x: Floats, reduction: float) -> bool:
         """Full lumping can leave tiny pivots, and then a small preconditioned residual says nothing of the true one."""
-        residual = np.abs(advantage(self.chain, self.gamma, b, attempt.x)[0]).max()
-        return not residual <= np.clip(1000 * attempt.reduction, 1e-3, 1) * np.abs(b).max()
+        if self._krylov.least_pivot_share > 1e-4:
+            return True
+        residual = np.abs(advantage(self.chain, self.gamma, b, x)[0]).max()
+        return bool(residual <= np.clip(1000 * reduction, 1e-3, 1) * np.abs(b).max())
 
-    def _krylov(self, recipe: Recipe) -> Krylov:
-        if not self._built or self._built[0] != recipe:
-            self._built = None  # free the old one first
-            ranks = np.arange(self.chain.n_states) if self._values is None else self._values
-            order = flow_order(self.chain) if recipe.by_flow else np.argsort(-ranks).astype(np.int32)
-            self._built = recipe, Krylov(self.chain, self.gamma, order, recipe.lumping)
-        return self._built[1]
+    @cached_property
+    def _krylov(self) -> Krylov:
+        return Krylov(self.chain, self.gamma, flow_order(self.chain), self._lumpings[0])
 
     @cached_property
     def _direct(self) -> Callable[[Floats, str], Floats]:

@@ -60,7 +60,7 @@ class Graph:
         A state in no such set is a group of its own with none of these pairs.
         """
         loops, inside = allowed & ~self.moving, allowed & self.moving
-        group = np.arange(self.mdp.n_states, dtype=np.int32)
+        group: Ints = np.arange(self.mdp.n_states, dtype=np.int32)
         while inside.any():
             self._prune(inside, ~self.having(inside), np.zeros(self.mdp.n_states, bool))
             group = self.components(inside)

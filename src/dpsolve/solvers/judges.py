@@ -2,17 +2,22 @@
 
 from functools import cached_property
 from math import inf
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from dpsolve.model.arrays import EPS, Bools, Floats
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP, NO_ACTION
-from dpsolve.solvers.bellman import Bellman, backup, q_values
-from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.bellman import Bellman, backup, possibly_optimal, q_values
 from dpsolve.solvers.policy_iteration import policy_iteration
+from dpsolve.solvers.reporting import OVERFLOW
 from dpsolve.solvers.steps import Answer, LookAhead, Step
-from dpsolve.solvers.ties import possibly_optimal
+
+if TYPE_CHECKING:
+    from dpsolve.solvers.chain import Chain
+
+_SWEEPING = ("vi", "gs", "mpi")
 
 
 class Verdict(NamedTuple):
@@ -26,6 +31,9 @@ class Judge(Protocol):
 
     def answer(self, step: Step) -> Answer: ...
 
+    def resting_part(self, step: Step) -> Floats:
+        """The part of a step that comes to rest if the method does."""
+
 
 class DiscountedJudge:
     """V* - V, and the greedy policy's value less V, lie between the extremes of (TV - V) / (1 - gamma) (MacQueen)."""
@@ -36,6 +44,8 @@ class DiscountedJudge:
     def assess(self, step: Step) -> Verdict:
         greedy, leak = self.bellman(step.values), 1 - self.bellman.gamma
         bound = (greedy.residual + greedy.rounding) / leak
+        if not 0 <= bound < inf:
+            raise NoAnswerError(OVERFLOW)
         if step.method != "mpi":
             return Verdict(bound, bound, greedy.residual <= greedy.rounding / 2)
         # The middle of the range is a better answer than V. Gamma's own rounding then counts on the shift too.
@@ -49,15 +59,23 @@ class DiscountedJudge:
         if verdict.reach < verdict.bound:
             values = values + (greedy.low + greedy.high) / 2 / (1 - gamma)
         values = np.where(mdp.action[pairs] == NO_ACTION, 0.0, values)
-        if self.exact_ties and bound < inf:
-            # Values within tol blur true ties, so a small problem takes its policy from exact ones.
-            *_, exact = policy_iteration(self.bellman, pairs) if step.pairs is None else [step]
-            error = self.assess(exact).bound
-            slack = min(2 * error, max(self.tol - bound - 2 * error, 0) * (1 - gamma))
-            pairs = backup(mdp, gamma, exact.values, slack).pairs
-            loss = (exact.values - q_values(mdp, gamma, exact.values)[pairs]).max() / (1 - gamma)
-            bound = max(bound, float(np.abs(values - exact.values).max() + max(error, loss + error)))
+        if self.exact_ties:
+            first, apart = self._first_of_ties(step, values, max(self.tol - bound, 0))
+            if apart <= self.tol or bound > self.tol:
+                pairs, bound = first, max(bound, apart)
         return Answer(values, pairs, bound, greedy_look_ahead(mdp, gamma, values))
+
+    def resting_part(self, step: Step) -> Floats:
+        return step.values
+
+    def _first_of_ties(self, step: Step, values: Floats, room: float) -> tuple[Ints, float]:
+        """Values within tol blur true ties, so take the policy from exact ones. Also: how far it is from `values`."""
+        mdp, gamma = self.bellman.mdp, self.bellman.gamma
+        *_, exact = policy_iteration(self.bellman, self.bellman(step.values).pairs) if step.pairs is None else [step]
+        error = self.assess(exact).bound
+        pairs = backup(mdp, gamma, exact.values, slack=min(2 * error, room * (1 - gamma) / 2)).pairs
+        loss = max(float((exact.values - q_values(mdp, gamma, exact.values)[pairs]).max()), 0) / (1 - gamma)
+        return pairs, distance(values, exact.values) + error + loss
 
 
 class ReferenceJudge:
@@ -70,13 +88,14 @@ class ReferenceJudge:
     def assess(self, step: Step) -> Verdict:
         if step.answer:
             return Verdict(step.answer.bound, step.answer.bound, True)
-        if self.reference is None:
+        if self.reference is None or self.reference.bound == inf:
             return Verdict(inf, inf)
-        bound = self.reference.bound + max(distance(step.values, self.reference.values), self._gain_gap(step))
+        bound = _apart(step.values, step.gain, self.reference)
         self._assessed += 1
-        if step.gain is not None and step.pairs is None:
+        if _is_relative(step):
             # Centring relative values takes a solve, so it waits for the gain and is tried ever less often.
-            if self._gain_gap(step) > self.tol or self._assessed < self._due:
+            gain_gap = _apart(self.reference.values, step.gain, self.reference)
+            if gain_gap > max(self.tol, 2 * self.reference.bound) or self._assessed < self._due:
                 return Verdict(bound, bound)
             self._due = self._assessed * 11 // 10
         reach = self.answer(step).bound
@@ -87,29 +106,38 @@ class ReferenceJudge:
             return step.answer
         assert self.reference is not None
         values, truth = step.values, self.reference.values
-        if step.gain is not None and step.pairs is None:
+        if _is_relative(step):
             values = values - self._chain.limit(values)
-        elif step.method != "pi":
+        elif step.method in _SWEEPING:
             values = np.where(np.isinf(truth), truth, values)  # sweeps only ever drift towards these
-        bound = self.reference.bound + max(distance(values, truth), self._gain_gap(step))
-        return self.reference._replace(values=values, gain=step.gain, bound=bound)
+        return self.reference._replace(values=values, gain=step.gain, bound=_apart(values, step.gain, self.reference))
 
-    def drift_free(self, step: Step) -> Floats:
-        """The part of a step that comes to rest: values with a gain grow for ever."""
+    def resting_part(self, step: Step) -> Floats:
+        """Values with a gain grow for ever, and so do relative values where gains differ."""
         if self.reference is None:
             return step.values
         if step.gain is not None and self.reference.gain is not None and np.ptp(self.reference.gain) > self.tol:
             return step.gain
         return np.where(np.isinf(self.reference.values), 0.0, step.values)
 
+    def is_periodic(self) -> bool:
+        return self.reference is not None and self._chain.period() > 1
+
     @cached_property
-    def _chain(self) -> Chain:
+    def _chain(self) -> "Chain":
+        from dpsolve.solvers.chain import Chain
+
         assert self.reference is not None
         return Chain(self.mdp, self.reference.pairs)
 
-    def _gain_gap(self, step: Step) -> float:
-        assert self.reference is not None
-        return 0.0 if step.gain is None or self.reference.gain is None else distance(step.gain, self.reference.gain)
+
+def _is_relative(step: Step) -> bool:
+    return step.gain is not None and step.method in _SWEEPING
+
+
+def _apart(values: Floats, gain: Floats | None, reference: Answer) -> float:
+    gain_gap = 0.0 if gain is None or reference.gain is None else distance(gain, reference.gain)
+    return reference.bound + max(distance(values, reference.values), gain_gap)
 
 
 def distance(these: Floats, those: Floats) -> float:

@@ -8,9 +8,10 @@ matrix free.
 """
 
 from math import isfinite, sqrt
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Floats, Ints
@@ -19,12 +20,7 @@ from dpsolve.solvers.submodels import renumbered
 
 _LEAST_LEAK = 1e-14  # relative; keeps the pivots positive when gamma is 1
 _LONG_ROW = 6
-
-
-class Attempt(NamedTuple):
-    x: Floats
-    reduction: float  # of the preconditioned residual's length
-    products: int
+_DIVERGED = 1e12  # times the first residual's squared length
 
 
 class Krylov:
@@ -38,16 +34,18 @@ class Krylov:
         self.work, self.long_rows = size + n, size >= _LONG_ROW * n
         front, back = _factor(self.work, *rows, float(gamma), lumping, *entries, self.pivot, self.excess, np.empty(n))
         self.lower, self.upper = [part[:front] for part in entries], [part[back:] for part in entries]
+        self.least_pivot_share = 1 / max(float(self.excess.max()) + 2, 1)  # of its row's diagonal
 
-    def solve(self, b: Floats, reduction: float, most_products: int) -> Attempt:
+    def solve(self, b: Floats, reduction: float, most_products: int) -> tuple[Floats, float]:
+        """An x, and the share of the preconditioned residual that it leaves."""
         size = max(float(b.max()), -float(b.min())) or 1.0
         r = b[self.order]
         r /= size
-        x, reached, products = self._bicgstab(self._substitute(self.lower, r), reduction, most_products)
+        x, reached = self._bicgstab(self._substitute(self.lower, r), reduction, most_products)
         x = self._substitute(self.upper, x)
         x /= self.pivot
         x *= size
-        return Attempt(x[self.place], reached, products)
+        return x[self.place], reached
 
     def occupancy(self) -> Floats:
         """Roughly the solution of the transposed system for b = 1: where the chain spends its time."""
@@ -56,7 +54,7 @@ class Krylov:
             self._substitute([part[::-1].copy() for part in (column, row, weight)], x)
         return x[self.place]
 
-    def _substitute(self, triangle: list[Floats | Ints], x: Floats) -> Floats:
+    def _substitute(self, triangle: list[NDArray[Any]], x: Floats) -> Floats:
         _accumulate(self.work, *triangle, self.long_rows, x)
         return x
 
@@ -66,13 +64,13 @@ class Krylov:
         _scale_add(len(v), v, self.excess, self._substitute(self.upper, t), out)
         return _add(len(v), self._substitute(self.lower, out), 1.0, t, probe)
 
-    def _bicgstab(self, r: Floats, reduction: float, most_products: int) -> Attempt:
+    def _bicgstab(self, r: Floats, reduction: float, most_products: int) -> tuple[Floats, float]:
         n, products = len(r), 0
         x, (v, t, scratch) = np.zeros(n), np.empty((3, n))
         shadow, p = r.copy(), r.copy()
         rho, first = _add(n, r, 0.0, x, shadow)
         length = first
-        while length > reduction**2 * first and products < most_products:
+        while reduction**2 * first < length < _DIVERGED * first and products < most_products:
             along, _ = self._multiply(p, v, scratch, shadow)
             products += 1
             if not (along and isfinite(along)):
@@ -93,7 +91,7 @@ class Krylov:
                 _turn(n, p, r, v, rho / previous * alpha / omega, omega)
             else:  # the residual has moved away from the shadow, as it does along a path: start afresh
                 shadow[:], p[:], rho = r, r, length
-        return Attempt(x, sqrt(length / first) if first else 0.0, products)
+        return x, sqrt(length / first) if first else 0.0
 
 
 @Kernel

@@ -31,11 +31,15 @@ def gain_optimal_basis(mdp: MDP) -> Ints:
 
 
 def _duals(objective: Floats, constraints: Any, least: Floats) -> Floats:
+    # HiGHS drops tiny coefficients and has absolute tolerances, so bring rows and amounts to size 1.
+    sizes = abs(constraints).max(axis=1).toarray().ravel()
+    sizes[sizes == 0] = 1
+    constraints, least = sparse.diags_array(1 / sizes) @ constraints, least / sizes
     scale = np.abs(least).max() or 1.0
     result = optimize.linprog(objective, -constraints, -least / scale, bounds=(None, None), method="highs")
     if not result.success:
         raise NoAnswerError(f"HiGHS could not solve the linear program: {result.message} Use --method auto or pi.")
-    return -result.ineqlin.marginals
+    return -result.ineqlin.marginals / sizes
 
 
 def _excess(mdp: MDP, gamma: float) -> Any:

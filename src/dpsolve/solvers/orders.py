@@ -13,8 +13,22 @@ def flow_order(chain: MDP) -> Ints:
     ahead, depth, order = np.empty(n, np.int32), np.zeros(n, np.int32), np.empty(n, np.int32)
     work = n + chain.expanded_entries
     _likeliest_move.over(n, work, chain.every_row, chain.row_start, chain.next_state, chain.probability, ahead)
+    if _lies_along_a_line(chain):
+        states = np.arange(n, dtype=np.int32)
+        return states if (ahead > states).sum() >= (ahead < states).sum() else states[::-1].copy()
     _order_by_depth(5 * n, ahead, depth, order, np.zeros(n + 3, np.int32))
     return order
+
+
+def _lies_along_a_line(chain: MDP) -> bool:
+    """Whether a step leads to neighbouring numbers, as in a stock or a queue. Their own order is then the best."""
+    starts, entries = chain.entries(np.linspace(0, chain.n_states - 1, 64).astype(np.int32))
+    lengths = np.diff(starts)
+    targets, first = chain.next_state[entries], starts[:-1][lengths > 1]
+    if len(first) < len(lengths) // 2:
+        return False
+    widths = np.maximum.reduceat(targets, first) - np.minimum.reduceat(targets, first)
+    return bool(np.mean(widths < 2 * lengths[lengths > 1]) > 0.8)
 
 
 @Kernel

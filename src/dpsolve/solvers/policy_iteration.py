@@ -4,7 +4,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.solvers.bellman import Bellman, backup
-from dpsolve.solvers.equations import Equations, Experience
+from dpsolve.solvers.equations import Equations
 from dpsolve.solvers.steps import Step, Steps
 from dpsolve.solvers.submodels import following
 
@@ -12,11 +12,12 @@ EVALUATION_SWEEPS = 20
 
 
 def policy_iteration(bellman: Bellman, pairs: Ints) -> Steps:
-    mdp, seen, experience, values = bellman.mdp, set(), Experience(), None
+    mdp, seen, values = bellman.mdp, set(), None
+    failures: list[float] = []
     # In exact arithmetic no policy returns; rounding must not be able to make one do so for ever.
     while (key := hash(pairs.tobytes())) not in seen:
         seen.add(key)
-        values = Equations(following(mdp, pairs), bellman.gamma, values, experience).solve(mdp.reward[pairs], values)
+        values = Equations(following(mdp, pairs), bellman.gamma, failures).solve(mdp.reward[pairs], values)
         yield Step("pi", values, pairs)
         greedy = bellman(values)
         pairs = np.where(greedy.values > values + greedy.rounding, greedy.pairs, pairs)

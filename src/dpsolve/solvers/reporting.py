@@ -12,6 +12,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Lookahead
 
 ROUNDING_ALLOWANCE = 1e-8  # of the largest |value|
+OVERFLOW = "the values are too large for double precision. State the amounts in larger units."
 
 
 def inward(problem: Problem, mdp: MDP, values: Floats | None) -> Floats:
@@ -58,11 +59,8 @@ def within_rounding(bound: float, *values: Floats | None) -> bool:
 
 def rounding_failure(bound: float, tol: float) -> str:
     if bound == inf:
-        return "these values could not be certified: runs can last too long for double precision to bound the error."
+        return "these values could not be certified: runs can last too long, or hang on too small a chance, for double precision."
     return (
         f"rounding keeps the error bound above --tol {tol:g}. "
         "Raise --tol, or make the problem less extreme: a gamma further from 1, or shorter runs."
     )
-
-
-OVERFLOW = "the values are too large for double precision. State the amounts in larger units."

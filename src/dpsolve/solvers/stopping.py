@@ -5,21 +5,22 @@ letting a run stop there, leaves a stopping problem: its Bellman equation has on
 """
 
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import EPS, Bools, Floats, Ints
+from dpsolve.model.arrays import EPS, Bools, Floats
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.auto import newton
-from dpsolve.solvers.bellman import Bellman, best_per_state, expect, first_per_state, q_values
+from dpsolve.solvers.bellman import Bellman, best_per_state, expect, first_per_state, possibly_optimal, q_values
 from dpsolve.solvers.bounds import stopping_bound
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.outward import outward_policy
 from dpsolve.solvers.policy_iteration import policy_iteration
 from dpsolve.solvers.steps import Answer, Step, Steps
 from dpsolve.solvers.submodels import STOP, Merged, merge, stopping_pairs
-from dpsolve.solvers.ties import first_that_attain, possibly_optimal
+from dpsolve.solvers.ties import first_that_attain
 
 _LEVEL = 1000 * EPS  # relative: values this close may form one plateau
 
@@ -32,6 +33,12 @@ class Reduction(NamedTuple):
 
     def lift(self, values: Floats) -> Floats:
         return np.where(self.finite, values[self.merged.group], -inf)
+
+
+class _Certified(NamedTuple):
+    values: Floats
+    bound: float
+    tied: Bools  # the pairs of which any policy earns the values
 
 
 def reduce(mdp: MDP) -> Reduction | None:
@@ -55,7 +62,7 @@ def solve_reduced(reduction: Reduction, tol: float) -> Steps:
     attaining = first_per_state(
         graph.mdp, exits | _tours(graph, free, exits, resting) | ~finite[graph.mdp.state_of_pair]
     )
-    pairs = first_that_attain(graph.mdp, 1.0 * ~resting, exits | free, attaining, 0.5)
+    pairs = first_that_attain(graph.mdp, np.where(resting, 0.0, 1.0), exits | free, attaining, 0.5)
 
     def look_ahead(bound: float) -> tuple[Floats, Bools]:
         q = q_values(graph.mdp, 1.0, values)
@@ -76,30 +83,39 @@ def _iterate(mdp: MDP) -> Steps:
     return newton(Bellman(mdp, 1.0), values, pairs, 0.0)
 
 
-def _certified(mdp: MDP, last: Step, tol: float) -> tuple[Floats, float, Bools]:
-    """The values, their bound, and the pairs of which any policy earns them."""
-    assert last.pairs is not None
-    bound, tied = stopping_bound(mdp, last.values, last.pairs)
-    if bound <= tol:
-        return last.values, bound, tied
-    # Free steps between states of one value can go on for very long, which spoils the bound. They change nothing,
-    # so the same test holds on a model in which each such plateau is one state.
-    order = np.argsort(last.values)
-    ranked, group, graph = last.values[order], np.zeros(mdp.n_states, np.int32), Graph(mdp)
+def _certified(mdp: MDP, last: Step, tol: float) -> _Certified:
+    best = _bounded(mdp, last)
+    if best.bound > tol and last.pairs is not None:  # where runs are long, the last digits of each step count
+        *_, exact = policy_iteration(Bellman(mdp, 1.0), last.pairs)
+        best = min(best, _bounded(mdp, exact), key=attrgetter("bound"))
+    if best.bound > tol and (flat := _without_plateaus(mdp, best.values)):
+        best = min(best, flat, key=attrgetter("bound"))
+    return best
+
+
+def _bounded(mdp: MDP, step: Step) -> _Certified:
+    assert step.pairs is not None
+    return _Certified(step.values, *stopping_bound(mdp, step.values, step.pairs))
+
+
+def _without_plateaus(mdp: MDP, values: Floats) -> _Certified | None:
+    """Free steps between states of one value can go on for very long, which spoils the bound.
+
+    They change nothing, so the same test holds on a model in which each such plateau is one state.
+    """
+    order = np.argsort(values)
+    ranked, group, graph = values[order], np.zeros(mdp.n_states, np.int32), Graph(mdp)
     group[order[1:]] = np.cumsum(np.diff(ranked) > _LEVEL * np.abs(ranked[1:]))
     level = (mdp.reward == 0) & ~stopping_pairs(mdp) & ~graph.leaving(group, mdp.reward == 0)
     if not level.any():
-        return last.values, bound, tied
+        return None
     flat = merge(mdp, group, ~level, np.zeros(mdp.n_states, bool))
     if Graph(flat.mdp).may_repeat(flat.mdp.reward >= 0):
-        return last.values, bound, tied
-    *_, again = _iterate(flat.mdp)
-    assert again.pairs is not None
-    flat_bound, flat_tied = stopping_bound(flat.mdp, again.values, again.pairs)
-    flat_tied = level | flat.old_pairs(flat_tied, mdp)
-    if flat_bound < bound and graph.having(flat_tied).all():
-        return again.values[flat.group], flat_bound, flat_tied
-    return last.values, bound, tied
+        return None
+    *_, last = _iterate(flat.mdp)
+    values, bound, tied = _bounded(flat.mdp, last)
+    tied = level | flat.old_pairs(tied, mdp)
+    return _Certified(values[flat.group], bound, tied) if graph.having(tied).all() else None
 
 
 def _tours(graph: Graph, free: Bools, exits: Bools, resting: Bools) -> Bools:

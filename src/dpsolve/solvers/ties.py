@@ -1,23 +1,13 @@
-"""Which actions tie, and which to take when there is no discount and a greedy action may loop for ever."""
-
-from math import inf
+"""Chooses among tied actions when there is no discount, where a greedy action may loop for ever and earn nothing."""
 
 import numpy as np
 
-from dpsolve.model.arrays import EPS, Bools, Floats, Ints
+from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.bellman import best_per_state, first_per_state
+from dpsolve.solvers.bellman import first_per_state
 from dpsolve.solvers.chain import Chain
 
 ONE_BY_ONE = 300_000  # entries x trials up to which states are tried singly; each trial searches the chain
-
-
-def possibly_optimal(mdp: MDP, q: Floats, values: Floats, bound: float) -> Bools:
-    """The pairs whose lookahead on values this accurate does not rule them out."""
-    best = best_per_state(mdp, q)
-    size = np.where(np.isinf(best), 0, np.abs(best)) + np.abs(values[np.isfinite(values)]).max(initial=0) * (bound > 0)
-    margin = 2 * bound + 2 * (mdp.longest_row + 3) * EPS * size
-    return q >= (best - margin)[mdp.state_of_pair] if bound < inf else np.ones(mdp.n_pairs, bool)
 
 
 def first_that_attain(mdp: MDP, values: Floats, tied: Bools, attaining: Ints, slack: float) -> Ints:
@@ -42,7 +32,7 @@ def first_that_attain(mdp: MDP, values: Floats, tied: Bools, attaining: Ints, sl
 
 
 def _falls_short(mdp: MDP, values: Floats, pairs: Ints, slack: float) -> Bools:
-    """A policy of tied pairs earns V less the long-run mean of V, so it fails where it may settle with a mean above 0."""
+    """A policy of tied pairs earns V less the long-run mean of V, so it fails if it may settle on a mean above 0."""
     chain = Chain(mdp, pairs)
     failing = chain.per_class(np.minimum, values) > slack
     if (~failing & (chain.per_class(np.maximum, values) > slack)).any():

@@ -9,14 +9,13 @@ from dpsolve.model.arrays import EPS, Bools, Floats
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers import stopping
 from dpsolve.solvers.average import bias_optimal, earliest
-from dpsolve.solvers.bellman import advantage, expect, q_values
+from dpsolve.solvers.bellman import advantage, expect, possibly_optimal, q_values
 from dpsolve.solvers.bounds import shortfall
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.multichain import Evaluated
 from dpsolve.solvers.steps import Answer, Step, Steps
 from dpsolve.solvers.submodels import merge
-from dpsolve.solvers.ties import possibly_optimal
 
 
 def solve_total(mdp: MDP, tol: float) -> Steps:
@@ -42,7 +41,7 @@ def total_step(evaluated: Evaluated) -> Step:
 def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
     values, run = total_step(best).values, best.long_run
     finite = np.isfinite(values)
-    bound = _bound(mdp, best, finite)
+    bound = _bound(mdp, best, finite) if _signs_hold(mdp, best, values) else inf
     first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
     if first is not best and np.array_equal(np.isfinite(total_step(first).values), finite):
         best, bound = first, max(bound, apart)
@@ -55,6 +54,16 @@ def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
         return q, possibly_optimal(mdp, q, values, bound)
 
     return Answer(values, best.pairs, bound, look_ahead)
+
+
+def _signs_hold(mdp: MDP, best: Evaluated, values: Floats) -> bool:
+    """A chance below rounding escapes policy iteration, yet decides an infinity. The graph shows if one did."""
+    if np.isfinite(values).all():
+        return True
+    graph = Graph(mdp)
+    hopeful, safe = graph.surely_reach((best.chain.recurrent_class >= 0) & (values > -inf))
+    rising = graph.may_reach(hopeful & (values == inf), safe)
+    return not ((hopeful & (values == -inf)) | (rising & (values < inf))).any()
 
 
 def _bound(mdp: MDP, best: Evaluated, finite: Bools) -> float:

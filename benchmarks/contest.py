@@ -1,0 +1,89 @@
+"""Times dpsolve and its peers on one model: from arrays in memory to the answer, with compiled code warm.
+
+Each attempt runs in a forked process, so that it can be stopped at a time limit and its memory measured (Linux).
+"""
+
+import multiprocessing
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import dpsolve
+from benchmarks.measure import best_time
+from benchmarks.workloads import Workload
+
+TOL = 1e-6
+TIME_LIMIT = 60.0
+
+# Does what is not timed, and returns the function that is, which returns the values.
+Entrant = Callable[[Workload], Callable[[], np.ndarray]]
+
+
+class Result(NamedTuple):
+    name: str
+    seconds: float
+    mebibytes: float  # at the peak, beyond the model's arrays
+    values: np.ndarray
+
+
+def ours(**criterion: object) -> Entrant:
+    def prepare(model: Workload) -> Callable[[], np.ndarray]:
+        given = criterion or {"gamma": model.gamma}
+        return lambda: dpsolve.solve(dpsolve.from_pairs(*model[:3], reward=model.reward, **given), tol=TOL).values
+
+    return prepare
+
+
+def attempt(
+    name: str, entrant: Entrant, model: Workload, limit: float, warm_up: Workload | None = None
+) -> Result | None:
+    """None if one solve takes longer than the limit. It warms up on the smaller model, if one is given."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def child() -> None:
+        entrant(warm_up or model)()
+        solve = entrant(model)
+        Path("/proc/self/clear_refs").write_text("5")
+        before = _memory("VmRSS")
+        sender.send("ready")
+        started = time.perf_counter()
+        values = solve()
+        first = time.perf_counter() - started
+        sender.send("solved")
+        peak = _memory("VmHWM") - before
+        sender.send(
+            Result(name, min(first, best_time(solve, 7, 2.0)) if first < 5 else first, peak, np.asarray(values))
+        )
+
+    process = context.Process(target=child)
+    process.start()
+    sender.close()
+    try:
+        receiver.recv()
+        return receiver.recv() and receiver.recv() if receiver.poll(limit) else None
+    except EOFError:
+        return None
+    finally:
+        process.kill()
+        process.join()
+
+
+def fastest(peers: dict[str, Entrant], model: Workload, warm_up: Workload, truth: np.ndarray) -> Result | None:
+    """The fastest peer whose answer agrees. Once one has finished, the others get only the time to beat it."""
+    best = None
+    for name, entrant in peers.items():
+        result = attempt(name, entrant, model, 1.5 * best.seconds + 0.2 if best else TIME_LIMIT, warm_up)
+        if result and (gap := np.abs(result.values - truth).max()) > 10 * TOL + 1e-10 * np.abs(truth).max():
+            print(f"<!-- {name} is left out: it differs by {gap:.1e} -->")
+        elif result and (not best or result.seconds < best.seconds):
+            best = result
+    return best
+
+
+def _memory(field: str) -> float:
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024

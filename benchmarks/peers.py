@@ -1,0 +1,83 @@
+"""The other solvers, each asked for the same accuracy."""
+
+from itertools import pairwise
+
+import mdpsolver
+import numpy as np
+import quantecon
+import stormpy
+
+from benchmarks.contest import TOL
+
+
+def _discrete_dp(model):
+    return quantecon.markov.DiscreteDP(model.reward, model.P, model.gamma, model.states, model.actions)
+
+
+def quantecon_by(method, **options):
+    # Its values are within epsilon / 2 of the optimum.
+    return lambda model: lambda: _discrete_dp(model).solve(method, epsilon=2 * TOL, max_iter=10**7, **options).v
+
+
+def quantecon_backward(horizon):
+    return lambda model: lambda: quantecon.markov.backward_induction(_discrete_dp(model), horizon)[0][0]
+
+
+def mdpsolver_by(algorithm, update="standard"):
+    """It takes nested lists. Making them, and loading them into it, is left out of its time."""
+
+    def prepare(model):
+        def by_state(items):
+            return [
+                items[a:b] for a, b in pairwise(np.searchsorted(model.states, range(model.P.shape[1] + 1)).tolist())
+            ]
+
+        def by_pair(array):
+            items = array.tolist()
+            return by_state([items[a:b] for a, b in pairwise(model.P.indptr.tolist())])
+
+        solver = mdpsolver.model()
+        rows = {"tranMatProbs": by_pair(model.P.data), "tranMatColumns": by_pair(model.P.indices)}
+        solver.mdp(discount=model.gamma, rewards=by_state(model.reward.tolist()), **rows)
+        # Without these it would start each repeat from the last one's answer.
+        cold = {"initPolicy": [0] * model.P.shape[1], "initValueVector": [0.0] * model.P.shape[1]}
+
+        def solve():
+            solver.solve(algorithm=algorithm, update=update, tolerance=TOL, **cold)
+            return solver.getValueVector()
+
+        return solve
+
+    return prepare
+
+
+def storm_sound(model):
+    """Least expected cost to the free absorbing states. Building its model is left out of its time."""
+    builder = stormpy.SparseMatrixBuilder(0, 0, 0, False, True, 0)
+    rows = np.repeat(np.arange(len(model.states)), np.diff(model.P.indptr))
+    groups = np.searchsorted(model.states, range(model.P.shape[1]))
+    builder.add_next_values(rows.tolist(), model.P.indices.tolist(), model.P.data.tolist(), groups.tolist())
+    labels = stormpy.storage.StateLabeling(model.P.shape[1])
+    for label, states in ("init", [0]), ("goal", set(model.states[model.reward == 0].tolist())):
+        labels.add_label(label)
+        labels.set_states(label, stormpy.BitVector(model.P.shape[1], list(states)))
+    costs = {"cost": stormpy.SparseRewardModel(optional_state_action_reward_vector=(-model.reward).tolist())}
+    mdp = stormpy.storage.SparseMdp(stormpy.SparseModelComponents(builder.build(), labels, costs))
+    question = stormpy.parse_properties('Rmin=? [F "goal"]')[0]
+    environment = stormpy.Environment()
+    environment.solver_environment.set_force_sound()
+    # Its precision is relative, and no value here is above the number of states; this asks it for less than ours.
+    environment.solver_environment.minmax_solver_environment.precision = stormpy.Rational(TOL / model.P.shape[1] ** 0.5)
+    return lambda: -np.array(stormpy.model_checking(mdp, question, environment=environment).get_values())
+
+
+DISCOUNTED = {
+    "QuantEcon mpi": quantecon_by("mpi"),
+    "QuantEcon mpi, k = 100": quantecon_by("mpi", k=100),
+    "QuantEcon pi": quantecon_by("pi"),
+    "QuantEcon vi": quantecon_by("vi"),
+    "mdpsolver mpi": mdpsolver_by("mpi"),
+    "mdpsolver mpi, gs": mdpsolver_by("mpi", "gs"),
+    "mdpsolver pi": mdpsolver_by("pi"),
+    "mdpsolver vi": mdpsolver_by("vi"),
+}

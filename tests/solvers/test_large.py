@@ -1,0 +1,114 @@
+"""Models large enough for the compiled kernels, threads and iterative solves, checked with scipy alone."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+import dpsolve
+from benchmarks import workloads
+from dpsolve import jit
+
+FAMILIES = {
+    "garnet": lambda: workloads.garnet(700, 8, 20),
+    "maze": lambda: workloads.maze(70),
+    "inventory": lambda: workloads.inventory(450, 30, 12, 30),
+    "queue": lambda: workloads.queue(45),
+    "growth": lambda: workloads.growth(450),
+    "lake": lambda: workloads.lake(100, holes=0.2),
+    "orchard": lambda: workloads.orchard(50),
+    "corridor": lambda: workloads.corridor(6000),
+    "replacement": lambda: workloads.replacement(3000),
+}
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def model(request):
+    return FAMILIES[request.param]()
+
+
+def solve(model, method="auto", **criterion):
+    return dpsolve.solve(dpsolve.from_pairs(*model[:3], reward=model.reward, **criterion), method)
+
+
+def chosen(model, solution):
+    return np.flatnonzero(model.actions == solution.policy[model.states])
+
+
+def best_lookahead(model, gamma, values):
+    return np.maximum.reduceat(
+        model.reward + gamma * (model.P @ values), np.searchsorted(model.states, range(len(values)))
+    )
+
+
+@pytest.mark.parametrize("method", ["auto", "pi"])
+def test_discounted(model, method):
+    solution = solve(model, method, gamma=model.gamma)
+    pairs = chosen(model, solution)
+    own = spsolve((sparse.identity(len(pairs)) - model.gamma * model.P[pairs]).tocsc(), model.reward[pairs])
+    assert np.abs(own - solution.values).max() <= solution.error_bound <= 1e-6
+    assert (best_lookahead(model, model.gamma, own) - own).max() <= 1e-6
+
+
+def test_average(model):
+    solution = solve(model, average=True)
+    pairs, scale = chosen(model, solution), 1e-9 * max(1, np.abs(solution.values).max())
+    assert np.abs(model.P[pairs] @ solution.gain - solution.gain).max() <= scale
+    assert (
+        np.abs(model.reward[pairs] + model.P[pairs] @ solution.values - solution.values - solution.gain).max() <= scale
+    )
+    gain_lead = model.P @ solution.gain - solution.gain[model.states]
+    bias_lead = model.reward + model.P @ solution.values - (solution.values + solution.gain)[model.states]
+    assert gain_lead.max() <= 1e-9
+    assert bias_lead[gain_lead >= -1e-12].max() <= 1e-6
+
+
+def test_finite(model):
+    values = np.zeros(model.P.shape[1])
+    for _ in range(12):
+        values = best_lookahead(model, 1, values)
+    solution = solve(model, horizon=12)
+    assert np.abs(solution.values - values).max() <= 2 * solution.error_bound
+
+
+@pytest.mark.parametrize(("name", "method"), [*product(["maze", "lake"], ["auto", "pi"]), ("maze", "gs")])
+def test_total(name, method):
+    model = FAMILIES[name]()
+    solution = solve(model, method, gamma=1)
+    pairs = chosen(model, solution)
+    going = np.flatnonzero(model.P[pairs].diagonal() < 1 - 1e-12)
+    own = np.zeros(len(pairs))
+    own[going] = spsolve(
+        (sparse.identity(len(going)) - model.P[pairs[going]][:, going]).tocsc(), model.reward[pairs[going]]
+    )
+    assert np.abs(own - solution.values).max() <= solution.error_bound <= 1e-6
+    assert (best_lookahead(model, 1, own) - own).max() <= 1e-6
+
+
+def test_the_queue_with_one_server_speed_has_its_textbook_mean():
+    n, arrival, service = 5000, 0.3, 0.4
+    state = np.arange(n)
+    targets = np.clip(state[:, None] + [1, -1, 0], 0, n - 1)
+    model = workloads._pack(state, 0 * state, targets, [arrival, service, 1 - arrival - service], -state, 1)
+    solution = solve(model, average=True)
+    assert abs(solution.gain[0] + arrival / (service - arrival)) <= 1e-9
+
+
+@pytest.mark.parametrize("criterion", [{"gamma": 0.999}, {"gamma": 1}, {"average": True}, {"horizon": 5}], ids=str)
+def test_interpreted_and_compiled_kernels_agree(monkeypatch, criterion):
+    model = workloads.queue(21) if "average" in criterion else workloads.maze(24)
+    prepare = jit.Kernel._prepare
+
+    def interpreted(kernel, work, arguments):
+        return prepare(jit.Kernel(kernel.function), 0, arguments)
+
+    for name in "WORTH_IMPORTING", "WORTH_LOADING":
+        monkeypatch.setattr(jit, name, 0)
+    monkeypatch.setattr(jit, "WORTH_A_THREAD", 100)
+    compiled = solve(model, **criterion)
+    monkeypatch.setattr(jit, "WORTH_LOADING", 1)
+    monkeypatch.setattr(jit.Kernel, "_prepare", interpreted)
+    plain = solve(model, **criterion)
+    assert np.abs(compiled.values - plain.values).max() <= compiled.error_bound + plain.error_bound
