@@ -60,7 +60,8 @@ def test_values_agree_with_linear_algebra_under_every_criterion(seed):
 
 
 def test_the_course_notes_policy(cli):
-    problem = "kind: grid\ngamma: 0.9\nreward: 0\nmap: [GX., ...]\nlegend: {G: {terminal: true, enter: 100}, X: {enter: -100}}"
+    legend = "legend: {G: {terminal: true, enter: 100}, X: {enter: -100}}"
+    problem = "kind: grid\ngamma: 0.9\nreward: 0\nmap: [GX., ...]\n" + legend
     assert cli("evaluate p.yaml --policy left --format json", {"p.yaml": problem}).json["values"][2] == pytest.approx(
         -10
     )
@@ -164,7 +165,7 @@ def test_gains_by_stage_read_back(cli, format):
         "evaluate line4 --policy 0",
         "evaluate double-integrator --policy 0.5,1",
         "explain grid4x3 --state 2,2",
-        "explain gambler --state 40",
+        "explain gambler --state 12",
         "explain double-integrator",
         "grade grid4x4 --values 0 --policy uniform",
         "grade double-integrator --values 1 --policy 0.5,1",

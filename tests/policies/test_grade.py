@@ -1,9 +1,15 @@
+from functools import cache
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dpsolve
 
 RIGHT = "2,2,0,0\n2,2,0,0\n0,0,3.5,-1\n0,0,-1,-10\n"
 CORRIDOR = "kind: grid\ngamma: 1\nactions: [left, right]\nreward: 0\nmap: '. . . 1'\n"
+
+loaded = cache(dpsolve.load)
 
 
 def mistakes(done):
@@ -26,6 +32,18 @@ def test_an_unreadable_submission_fails_alone(cli):
     assert verdicts == [(True, False), *[(False, True)] * 3, (False, False), (True, False)]
     assert mistakes(done)[4] == [([2, 2], "missing")]
     assert cli("grade nowhere.yaml --values a.csv").status == cli("grade grid4x4").status == 2
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(["grid4x3", "racing", "line4", "double-integrator"]),
+    st.lists(
+        st.sampled_from([*",,;\t\n\n |:#[]{}>^0123", "cool", "state", "value", "action", "t", "K", "null", "1e999"])
+    ),
+)
+def test_any_text_gets_a_verdict(name, pieces):
+    text = "".join(pieces) + "\n,\n,"
+    assert "submission" in dpsolve.render(dpsolve.grade(loaded(name), text, text))
 
 
 def test_a_submission_cannot_point_at_the_answer(cli):
@@ -58,6 +76,11 @@ def test_any_optimal_action_passes_and_every_listed_one_must_be_optimal(cli):
     ]
 
 
+def test_a_state_with_one_action_may_be_left_out_but_not_given_another(cli):
+    files = {"a": "worn: overhaul\npoor: overhaul\n", "b": "good,-\nworn,overhaul\npoor,overhaul\nbroken,run\n"}
+    assert mistakes(cli("grade machine --policy a b --format json", files)) == [[], [("broken", "not offered")]]
+
+
 def test_greedy_actions_that_loop_for_ever_fail(cli):
     files = {"p.yaml": CORRIDOR, "on": ">>>E", "loop": ">><E", "dither": "<> <> <> E"}
     assert cli("run p.yaml --format json", files).json["optimal_actions"][:3] == [["left", "right"]] * 3
@@ -67,6 +90,11 @@ def test_greedy_actions_that_loop_for_ever_fail(cli):
 
 def test_looping_for_ever_passes_where_it_is_best(cli):
     assert cli("grade p.yaml --policy left", {"p.yaml": CORRIDOR.replace(" 1'", " -1'")}).status == 0
+
+
+def test_ties_pass_if_some_choice_among_them_is_optimal(cli):
+    assert cli("grade grid4x4 --gamma 1 --policy o", {"o": cli("run grid4x4 --gamma 1").out}).status == 0
+    assert cli("grade grid4x4 --gamma 1 --policy stay").status == 1
 
 
 def test_infinite_values(cli):

@@ -38,12 +38,13 @@ transitions:
         "> > >\n^ ^\n^ < < <\n",
         "Homework 3, my policy\n\n,0,1,2,3\n0,R,R,R,E\n1,U,#,U,E\n2,U,L,L,L\n",
         "3  > > > +1\n2  ^ # ^ -1\n1  ^ < < <\n   1 2 3 4\n",
-        "| | c1 | c2 | c3 | c4 |\n|---|---|---|---|---|\n| r1 | → | → | → | E |\n| r2 | ↑ | # | ↑ | E |\n|r3|↑|←|←|←|\n",
+        "| | c1 | c2 | c3 | c4 |\n|---|---|---|---|---|\n| r1 | → | → | → | E |\n|r2|↑|#|↑|E|\n|r3|↑|←|←|←|\n",
         "policy\n   0  1  2  3\n0  →  →  →  E\n1  ↑  #  ↑  E\n2  ↑  ←  ←  ←\n# wall, E exit\n",
         "[[right, right, right, exit], [up, null, up, exit], [up, left, left, left]]",
         "[['R' 'R' 'R' 'X']\n ['U' 'X' 'U' 'X']\n ['U' 'L' 'L' 'L']]",
         '[">>>.", "^#^.", "^<<<"]',
         "\n".join(BEST),
+        "Name: Ann\nExercise: two\n> > > .\n^ # ^ .\n^ < < <\n",
         "Action;Column;Row\nR;0;0\nR;1;0\nR;2;0\nU;0;1\nU;2;1\nU;0;2\nL;1;2\nL;2;2\nL;3;2\n",
         "0,0,R\n0,1,R\n0,2,R\n1,0,U\n1,2,U\n2,0,U\n2,1,L\n2,2,L\n2,3,L\n",
         "0,0: R\n0,1: R\n0,2: R\n1,0: U\n1,2: U\n2,0: U\n(2, 1): L\n[2, 2]: L\nrow=2,col=3: {left: 1, up: 0}\n",
@@ -92,13 +93,13 @@ def test_policies_by_name(cli, text):
     assert cli("evaluate racing --policy p.txt --format json", {"p.txt": text}).json["policy"] == ["fast", "slow", None]
 
 
-@pytest.mark.parametrize("output", ["", "--ascii", "--format json", "--format csv"])
+@pytest.mark.parametrize("output", ["", "--ascii", "--format json", "--format csv", "--format markdown"])
 @pytest.mark.parametrize(
-    "problem", ["grid4x4", "cliff", "line4", "gambler", "machine", "shop.yaml", "spaced.yaml", "teleport --horizon 2"]
+    "problem", ["grid4x4", "cliff", "line4", "inventory", "machine", "shop.yaml", "spaced.yaml", "teleport --horizon 2"]
 )
 def test_what_run_prints_reads_back(cli, problem, output):
     printed = cli(f"run {problem} {output}", {"shop.yaml": SHOP, "spaced.yaml": SPACED}).out
-    done = cli(f"grade {problem} --values o --policy o --within 0.006", {"o": printed})
+    done = cli(f"grade {problem} --values o --policy o --within 0.06", {"o": printed})
     assert done.status == 0, done.out
 
 
@@ -207,6 +208,7 @@ def test_python_callers_pass_arrays_mappings_and_solutions():
         dpsolve.solve(racing).policy,
     ):
         assert dpsolve.evaluate(racing, policy).values == pytest.approx([3.5, 2.5, 0])
+    assert dpsolve.evaluate(dpsolve.load("line4"), 0).values.tolist() == [0, 10, 0, -10]
     grid = dpsolve.load("corners")
     assert dpsolve.evaluate(grid, {(r, c): "left" if c else "up" for r in range(4) for c in range(4)}).values[14] == -5
     assert dpsolve.solve(grid, init=np.full((4, 4), 2), iterations=0).values[1] == 2

@@ -16,7 +16,7 @@ def agrees(simulation):
     st.integers(0, 10**6),
     st.sampled_from([{"gamma": 0.8}, {"horizon": 5}, {"average": True}]),
     st.sampled_from([None, "uniform"]),
-    st.sampled_from([150, 2000]),  # one run after another, and all in step
+    st.sampled_from([500, 2000]),  # one run after another, and all in step
 )
 def test_the_mean_agrees_with_the_exact_value_however_early_runs_are_cut(seed, criterion, policy, runs):
     random = np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """Holds submitted values and policies against one solution."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -130,16 +131,20 @@ class _Key(_Answers):
         return WrongActions(None, at, ["never ends"] * len(at), taken, [""] * len(at), decisions.lookahead)
 
     def _falling_short(self, rule: Rule) -> Ints:
-        """The states of the loops that earn too little, not those that merely lead there."""
+        """The states of the loops that earn too little, however the rule's ties are settled."""
         from dpsolve.solvers.chain import Chain
 
-        best, followed = self.solution, under(self.problem, Policy(lambda t: rule))
-        mdp, count = followed.mdp, len(best.values)
+        best, whole, count = self.solution, self.problem.mdp, len(self.problem.states)
+        mdp = under(self.problem, Policy(lambda t: rule)).mdp
         lasting = (Chain(mdp, mdp.first_pair[:-1]).recurrent_class >= 0) & (mdp.action != NO_ACTION)
         if not lasting.any():
             return np.empty(0, np.intp)
+        pairs = {"action": whole.action, "reward": whole.reward, "row_of_pair": whole.every_row}
+        listed = replace(
+            whole, first_pair=rule.starts(whole), **{name: part[rule.pairs] for name, part in pairs.items()}
+        )
         try:
-            own = limit(followed, self.options)
+            own = limit(replace(self.problem, stage=lambda t: listed), self.options)
         except NoAnswerError as failure:
             raise InputError(f"the policy never ends, and cannot be evaluated. {failure}") from None
         short = shortfall(self.problem, own.values, best.values, 2 * (own.error_bound + best.error_bound)) > 0

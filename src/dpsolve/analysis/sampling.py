@@ -1,17 +1,20 @@
 """Draws steps of a finite model under a policy: for many runs at once, or ahead of time for a few long ones."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.arrays import Bools, Floats, Ints, offsets
 from dpsolve.model.layout import Column
 from dpsolve.model.policy import Rule
 from dpsolve.model.problem import ENDED, Problem
 
-BLOCK = 64  # neighbouring states whose stocks of draws are topped up together
-FIRST_DRAWS, MOST_DRAWS = 16, 65_536  # per state and refill
+BLOCK = 128  # neighbouring states whose stocks of draws are topped up together
+FEWEST_DRAWS, MOST_DRAWS = 8, 16_384  # per state and refill
+FIRST_DRAWS = 2048  # in all states together
 
 
 class Steps(NamedTuple):
@@ -52,7 +55,7 @@ class Sampler:
         pairs, asked = _distinct(states.astype(np.int64) * width + actions)
         listed = problem.outcomes(t, (pairs // width).astype(np.int32), (pairs % width).astype(np.int32))
         starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
-        every = Steps((pairs % width)[listed.origin], listed.next_state, listed.amount, listed.noise)
+        every = Steps((pairs % width).astype(np.int32)[listed.origin], listed.next_state, listed.amount, listed.noise)
         return every.taken(self._pick(starts, np.cumsum(listed.probability), asked))
 
     def _actions(self, t: int, states: Ints) -> Ints:
@@ -82,9 +85,10 @@ class Walker:
     def __init__(self, sampler: Sampler, over: Bools, recording: bool) -> None:
         self.sampler, self.over, self.recording = sampler, over, recording
         self.stocks: dict[int, Iterator[tuple[int, int, float]]] = {}
+        self.serials: dict[int, Iterator[int]] = {}  # the numbers of the draws left in each stock
         self.sizes = np.zeros(len(over), np.int64)
         self.batches: list[Steps] = []
-        self.drawn = 0
+        self.drawn, self.fewest = 0, max(FEWEST_DRAWS, FIRST_DRAWS // len(over))
         self.used: list[int] = []
 
     def walk(self, state: int, steps: int, gamma: float) -> tuple[int, int, float]:
@@ -107,17 +111,17 @@ class Walker:
         return Steps.joined(self.batches).taken(np.array(self.used, np.intp))
 
     def _refill(self, state: int) -> None:
-        """Its neighbours get at least as many, since one call for all costs little more than one for itself."""
-        size = min(max(4 * int(self.sizes[state]), FIRST_DRAWS), MOST_DRAWS)
-        near = np.arange(state - state % BLOCK, min(state - state % BLOCK + BLOCK, len(self.over)), dtype=np.int32)
-        near = near[~self.over[near] & (self.sizes[near] < size) & (size * BLOCK <= MOST_DRAWS) | (near == state)]
-        self.sizes[near] = size
-        batch = self.sampler.draw(0, np.repeat(near, size))
-        reached, amounts = (memoryview(np.ascontiguousarray(part)) for part in (batch.next_state, batch.amount))  # type: ignore[arg-type]
-        for low, each in zip(range(0, size * len(near), size), near.tolist(), strict=True):
-            serials = range(self.drawn + low, self.drawn + low + size)
-            self.stocks[each] = zip(serials, reached[low : low + size], amounts[low : low + size], strict=True)
-        self.drawn += size * len(near)
+        """Neighbours that run low are topped up too, since one call for all costs little more than one for itself."""
+        block = range(state - state % BLOCK, min(state - state % BLOCK + BLOCK, len(self.over)))
+        near = np.array([s for s in block if 2 * length_hint(self.serials.get(s, ())) <= self.sizes[s]], np.int32)
+        near = near[~self.over[near]]
+        self.sizes[near] = sizes = np.clip(3 * self.sizes[near], self.fewest, MOST_DRAWS)
+        batch = self.sampler.draw(0, np.repeat(near, sizes))
+        reached, amounts = (np.ascontiguousarray(part).data for part in (batch.next_state, batch.amount))
+        for each, (low, high) in zip(near.tolist(), pairwise(offsets(sizes).tolist()), strict=True):
+            self.serials[each] = serials = iter(range(self.drawn + low, self.drawn + high))
+            self.stocks[each] = zip(serials, reached[low:high], amounts[low:high], strict=True)
+        self.drawn += len(batch.amount)
         self.batches += [batch] * self.recording
 
 

@@ -15,7 +15,7 @@ from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.simulation import Simulation, Trajectory
 from dpsolve.model.solution import Solution
 
-FEW_RUNS = 200  # with fewer left, a step for all at once is slower than following each alone
+FEW_RUNS = 999  # with fewer left, a step for all at once is slower than following each alone
 ENDLESS_STEPS = 1000  # by default, for runs that need not end and have no discount
 MOST_STEPS = 10_000_000  # in one run
 MOST_RUNS = 10_000_000

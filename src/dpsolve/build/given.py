@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dpsolve.build.context import Context, is_file
-from dpsolve.errors import Place
+from dpsolve.errors import InputError, Place
 from dpsolve.spec import document, files, limits
 from dpsolve.spec.base import expect
 from dpsolve.spec.located import Fields, Located, Source, Text
@@ -39,7 +39,8 @@ def open_given(given: Any, folder: Path, option: str) -> Given:
     if "\n" in given.strip():
         above = "\n" * (given.line + 1) if isinstance(given, Text) else ""
         return _parsed(Source(named_at.source if named_at else option, above + given))._replace(name="")
-    if _FILE_NAME.fullmatch(given) or (os.path.exists(folder / given) and not os.path.isdir(folder / given)):
+    is_there = os.path.exists(folder / given) and ("/" in given or not os.path.isdir(folder / given))
+    if is_there or _FILE_NAME.fullmatch(given):
         return _read(folder / given, named_at)
     text = given if isinstance(given, Text) else as_text(given, option)
     inline = not named_at and text.startswith(("[", "{"))
@@ -80,13 +81,19 @@ def _content(source: Source) -> Any:
     text = source.text
     if re.match(r"\s*\[", text) and "," not in text:  # as NumPy prints an array
         return Source(source.name, re.sub(r"[\[\]']", " ", text), source.private)
-    if not (source.name.lower().endswith((".json", ".yaml", ".yml")) or _STRUCTURED.match(text[:5000] + "\n")):
+    is_declared = source.name.lower().endswith((".json", ".yaml", ".yml")) or re.match(r"\s*[\[{]", text)
+    if not (is_declared or _STRUCTURED.match(text[:5000] + "\n")):
         return source
     with suppress(ValueError, RecursionError):  # JSON is also YAML, whose parser is slower but says what is wrong
         if isinstance(data := json.loads(text, object_pairs_hook=_without_repeats), dict | list):
             return data
     files.check_size(len(text), source.name, limits.PROBLEM_FILE_BYTES, None)
-    root = document.parse(source)
+    try:
+        root = document.parse(source)
+    except InputError:
+        if is_declared:
+            raise
+        return source  # a table under lines such as "Name: ..."
     return source if isinstance(root, Text) else root
 
 

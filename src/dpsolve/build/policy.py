@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def read_policy(problem: Problem, given: Any, folder: Path, option: str = "--pol
             {"t": t, "policy": replace(given, decisions=choice).policy} for t, _, _, choice in given.stages if choice
         ]
         given = {"criterion": "", "policy": given.policy, "stages": staged}
-    reader = _Reader(problem, open_given(given, folder, option), strict)
+    reader = _Reader(problem, open_given(str(given) if isinstance(given, Real) else given, folder, option), strict)
     rule, times = reader.worded() if isinstance(reader.given.content, Text) else reader.tabled()
     remembered = lru_cache(maxsize=2)(rule)
     varies = times is not None or problem.time_varying
@@ -56,15 +57,15 @@ def read_actions(problem: Any, given: Any, folder: Path) -> Any:
 class _Reader:
     def __init__(self, problem: Problem, given: Given, strict: bool) -> None:
         self.problem, self.given, self.strict = problem, given, strict
+        self.minded = acting_states(problem, "exit", "jump", "teleport")  # what stands in any other is ignored
         self._offer = lru_cache(maxsize=2)(lambda t: Offer(problem, t))
 
     def offer(self, t: int) -> Offer:
         return self._offer(t if self.problem.time_varying else 0)
 
     def choosing(self, t: int) -> Bools:
-        """The states in which the policy has a say. No run is ever in a cell that jumps."""
-        several = np.diff(self.problem.stage(t).first_pair)[: len(self.problem.states)] > 1
-        return several & acting_states(self.problem, "jump", "teleport") if self.problem.marks else several
+        """The states for which the policy must name an action."""
+        return self.minded & (np.diff(self.problem.stage(t).first_pair)[: len(self.minded)] > 1)
 
     def worded(self) -> tuple[Callable[[int], Rule], range | None]:
         text, problem = self.given.content, self.problem
@@ -144,7 +145,7 @@ class _Reader:
         return self._rule(0, pairs, table[mdp.state_of_pair[pairs], mdp.action[pairs]].astype(float), {}, None)
 
     def _from_entries(self, t: int, entries: Entries) -> Rule:
-        offer, entries = self.offer(t), entries.within(self.choosing(t))
+        offer, entries = self.offer(t), entries.within(self.minded)
         keys = entries.items
         if not set(map(type, keys)) <= {str, int, float, type(None)}:
             keys = list(map(repr, keys))
@@ -154,7 +155,9 @@ class _Reader:
         sort = np.fromiter(map(numbers.__getitem__, keys), np.intp, len(keys))
         if not any(isinstance(item, Mapping) for item in items.values()):
             entries.refuse_repeats(self.problem)
-        return self._from_choices(t, entries, [offer.choice(item) or [] for item in items.values()], sort)
+        given = np.array([bool(_text(item)) for item in items.values()], bool)[sort] | self.choosing(t)[entries.state]
+        choices = [offer.choice(item) or [] for item in items.values()]
+        return self._from_choices(t, entries.only(given), choices, sort[given])
 
     def _from_choices(self, t: int, entries: Entries, choices: list[Choice], sort: Ints) -> Rule:
         """Entry i makes the choice numbered sort[i]."""
@@ -167,6 +170,7 @@ class _Reader:
     def _matched(self, t: int, entries: Entries, entry: Ints, wanted: Floats, chance: Floats) -> Rule:
         pairs, rounded = self.offer(t).find(entries.state[entry], wanted) if len(entry) else (entry, entry > 0)
         bad = self.choosing(t)
+        bad[entries.state] = True
         bad[entries.state[entry]] = False
         bad[entries.state[entry[pairs < 0]]] = True
         index = np.full(len(bad), -1)

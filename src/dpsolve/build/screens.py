@@ -8,7 +8,9 @@ from dpsolve.spec.table import Table
 
 LONGEST = 5_000_000  # characters; a longer file was written by a program, and is one table
 
-_ANSWER = re.compile(r"(Optimal values and policy|After [\d,]+ iterations?: values|Values of the policy)\b")
+_ANSWER = re.compile(
+    r"(Optimal values and policy|After [\d,]+ iterations?: values|Values of the policy|Values at the horizon)\b"
+)
 _BELOW = re.compile(
     r"\s*([•o] stay(,|$)|action: |# wall|T terminal|E exit|J jump|\* teleport|several arrows|a \| b: "
     r"|Start .*: (value|bias|gain)|Gain( so far)?: |(Not c|C)onverged: |Q-values: |Loss of |No loss: )"
@@ -20,7 +22,10 @@ def own_part(source: Source, headings: Sequence[str]) -> Source:
     """The text with all else blanked out, so that places stay as they were."""
     if len(source.text) > LONGEST:
         return source
-    lines = re.sub(r"\x1b\[[\d;]*m", "", source.text).split("\n")
+    text = re.sub(r"\x1b\[[\d;]*m", "", source.text)  # colours
+    if re.search(f"(?m)^### {_ANSWER.pattern}", text):
+        text = re.sub(r"(?m)^### |\*\*|^[-:| ]+$|(?<!\\)\||\\(.)", lambda markup: markup[1] or "", text)
+    lines = text.split("\n")
     top = max((number + 1 for number, line in enumerate(lines) if _ANSWER.match(line)), default=0)
     lines[:top] = [""] * top
     titles = [

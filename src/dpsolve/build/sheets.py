@@ -24,7 +24,7 @@ def read_sheet(source: Source, subject: Subject) -> dict[int, Entries]:
     labelled = [axis.levels for axis in subject.problem.states.axes if axis.levels.dtype.kind in "OU"]
     names = map(str, chain(subject.labels, *labelled))
     table = Table(source)
-    if table.separator == "|" and all("," in source.lines[line] for line in table.lines[-ROWS_ABOVE:]):
+    if table.rows and table.separator == "|" and all("," in source.lines[line] for line in table.lines[-ROWS_ABOVE:]):
         table = table if "|" in source.lines[table.lines[0]] else Table(source, ",")  # the bars are those of ties
     try:
         return _read(split_at_spaces(source, names) if table.separator == " " else table, subject)
@@ -182,7 +182,8 @@ class _Sheet:
     def _are_labels(self, cells: Sequence[str], axis: Axis) -> bool:
         """The variable's values, a count from 0 or 1 in either direction, or words that all differ."""
         numbers = to_numbers(cells)
-        if numbers.min() in (0, 1) and abs(np.diff(numbers).sum()) == len(cells) - 1 and _are_distinct(numbers):
+        counts = (np.arange(len(cells))[::way] + first for first in (0, 1) for way in (1, -1))
+        if any((numbers == count).all() for count in counts):
             return True
         are_words = all(cell.lower() not in HOLES for cell in cells) and not all(map(self.subject.fits, cells))
         return _are_distinct(find_levels(axis, cells)) or (are_words and len(set(cells)) == len(cells))
@@ -207,5 +208,5 @@ class _Sheet:
         return self.table.cell(row, column).place
 
 
-def _are_distinct(positions: np.ndarray) -> bool:
+def _are_distinct(positions: Ints) -> bool:
     return bool((positions >= 0).all() and np.diff(np.sort(positions)).all())

@@ -6,7 +6,7 @@ from dpsolve.api.policies import explain_with
 from dpsolve.cli.options import Changes, File, Output, Solving, real
 from dpsolve.cli.progress import progress
 
-WITHOUT = ("method", "stop_change", "init_policy", "q", "trace", "show", "plot")
+WITHOUT = ("method", "stop_change", "init_policy", "q", "trace", "show")
 
 
 def command(

@@ -10,7 +10,7 @@ from dpsolve.cli.options import FILE, Changes, Output, Solving, real
 from dpsolve.cli.progress import progress
 from dpsolve.errors import InputError
 
-WITHOUT = ("q", "trace", "show", "plot")
+WITHOUT = ("q", "trace", "show")
 VARIADIC = {"--values": "(?s).+", "--policy": "(?s).+"}
 _PART_NAMES = {"v", "value", "values", "p", "pi", "policy", "policies", "k"}
 

@@ -18,7 +18,7 @@ from dpsolve.views.mixtures import chance_cells, chance_column, chance_items, is
 from dpsolve.views.names import state_names
 from dpsolve.views.problem import introduction
 from dpsolve.views.sample import Sample
-from dpsolve.views.solution import has_one_gain, headlines, q_values, verdict
+from dpsolve.views.solution import has_one_gain, headlines, noise_of, q_values, verdict
 from dpsolve.views.steps import steps
 from dpsolve.views.style import Style, bound, counted
 from dpsolve.views.tables import Layer, key, value_cells
@@ -35,7 +35,7 @@ def document(result: Evaluation | LQREvaluation, style: Style) -> Document:
         *_values(result, sample, style),
         *(q_values(result, sample, style) if style.q else []),
         *_losses(result, sample, style),
-        *headlines(result, style),
+        *(_without_action(result, note) for note in headlines(result, style)),
         *_closing(result),
     ]
 
@@ -95,7 +95,7 @@ def _steps(result: Evaluation, sample: Sample, style: Style) -> Document:
 
 
 def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
-    problem, t, noise = result.problem, result.decisions.t, result.error_bound * result.converged
+    problem, t, noise = result.problem, result.decisions.t, noise_of(result)
     layers = [_layer("bias" if problem.criterion.average else "value", result.values, sample, style, noise)]
     if result.gain is not None and not has_one_gain(result):
         layers.insert(0, _layer("gain", result.gain, sample, style, noise))
@@ -134,7 +134,7 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
     if what == "bias":
         page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
     if what != "gain" or np.ptp(lost) > 2 * best.error_bound + 1e-9 * lost.max():
-        noise = best.error_bound + result.error_bound * result.converged
+        noise = noise_of(best) + noise_of(result)
         layers = [_layer("loss", lost, sample, style, noise), _layer(f"best {what}", optimum, sample, style, noise)]
         page.append(sample.tables(layers))
     worst, start = int(lost.argmax()), result.problem.start
@@ -148,6 +148,12 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         text += f". The start loses {style.number(lost[start], 4)}"
     hints = [Hint("--output FILE.csv or --format json gives every state.", "muted")] * (not sample.whole)
     return [*page, Note(text + "."), *hints]
+
+
+def _without_action(result: Evaluation, note: Note) -> Note:
+    """A random policy has no one action at the start."""
+    random = result.problem.criterion.horizon != 0 and is_random(result.problem, result.given, result.decisions.t)
+    return note._replace(text=note.text.partition(", action ")[0]) if random else note
 
 
 def _is_cut(result: Evaluation) -> bool:

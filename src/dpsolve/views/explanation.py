@@ -1,16 +1,19 @@
 """One backup as it is written by hand: a sum for each action, a line for each outcome, and then the choice."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.explanation import Explanation, LQRExplanation
 from dpsolve.model.layout import Column, labels
 from dpsolve.model.problem import ENDED, Outcomes
-from dpsolve.views.columns import column
+from dpsolve.views.columns import Texts, column, json_items, weave
 from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Table
+from dpsolve.views.json import Items, label_pieces
 from dpsolve.views.names import action_column, action_names, level, state_names
 from dpsolve.views.problem import introduction
 from dpsolve.views.style import Style, bound, counted, significant
@@ -43,7 +46,7 @@ def data(result: Explanation | LQRExplanation, style: Style) -> dict[str, Any]:
         "gain": result.gain,
         "optimal_actions": [action for action, best in zip(actions, result.optimal, strict=True) if best],
         "q": dict(zip(_names(result), result.q.tolist(), strict=True)),
-        "actions": (_action_data(result, place, action) for place, action in enumerate(actions)),
+        "actions": _action_data(result, actions),
     }
 
 
@@ -81,16 +84,26 @@ def reached_names(problem: Any, states: Ints) -> list[str]:
     return ["(end)" if state == ENDED else name for state, name in zip(states.tolist(), named, strict=True)]
 
 
-def _action_data(result: Explanation, place: int, action: Any) -> dict[str, Any]:
-    listed, problem = _outcomes(result, np.array([place])), result.problem
-    fields = {"action": action, "q": result.q[place], "optimal": result.optimal[place]}
-    extra = {"probability": result.chance, "next_gain": result.next_gain}
-    parts = {"next": state_labels(problem, listed.next_state), "probability": listed.probability}
-    parts |= dict(zip((problem.objective, "next_value", "term"), (listed.amount, *_terms(result, listed)), strict=True))
-    if listed.noise:
-        parts["noise"] = labels(list(listed.noise))
-    outcomes = (dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True))
-    return fields | {name: part[place] for name, part in extra.items() if part is not None} | {"outcomes": outcomes}
+def _action_data(result: Explanation, actions: list[Any]) -> Iterator[dict[str, Any]]:
+    listed, problem = _outcomes(result, np.arange(len(actions))), result.problem
+    later, terms = _terms(result, listed)
+    numbers = {"probability": listed.probability, problem.objective: listed.amount, "next_value": later, "term": terms}
+    pieces: list[Any] = [b'{"next":', np.array(list(map(to_json, state_labels(problem, listed.next_state))), object)]
+    for name, values in numbers.items() if actions else ():
+        pieces += [f',"{name}":'.encode(), json_items(values)]
+    pieces += [b',"noise":', *label_pieces(list(listed.noise))] if listed.noise else []
+
+    def outcomes(low: int, high: int) -> Items:
+        return Items(high - low, lambda at: weave(len(at), *(_part(piece, low + at) for piece in pieces), b"},"))
+
+    per_action = {"q": result.q, "optimal": result.optimal, "probability": result.chance, "next_gain": result.next_gain}
+    for place, ends in enumerate(pairwise(np.searchsorted(listed.origin, np.arange(len(actions) + 1)).tolist())):
+        fields = {name: part[place] for name, part in per_action.items() if part is not None}
+        yield {"action": actions[place]} | fields | {"outcomes": outcomes(*ends)}
+
+
+def _part(piece: bytes | Texts, at: Ints) -> bytes | Texts:
+    return piece if isinstance(piece, bytes) else piece[at]
 
 
 def _outcomes(result: Explanation, places: Ints) -> Outcomes:
@@ -222,8 +235,10 @@ class _Page:
         elif self._is_relative():
             how = "takes off the first state's value (after averaging with the old values, if the model is periodic)"
             notes.append(f"Relative value iteration then {how}: {self.now} = {number(result.value)}.")
-        elif np.isinf(result.value) and result.k is None:
-            notes.append("A value is infinite where runs may go on for ever with a gain that is not 0.")
+        elif result.k is None and np.isinf(result.later).any():
+            notes.append(
+                "A value is infinite where the long-run gain is not 0. Where inf meets -inf, the gains decide."
+            )
         if result.k is None:
             notes.append(f"The values used have an error ≤ {bound(result.error_bound)}.")
         return [Note(note, "muted") for note in notes]

@@ -96,7 +96,7 @@ def _summary(verdict: Verdict) -> str:
 
 def _details(result: Grading, verdict: Verdict, style: Style, most: int | None) -> Document:
     page: Document = [Heading(verdict.name)]
-    page += [Note(f"  {line}") for error in verdict.errors for line in str(error).split("\n")]
+    page += [Note(f"  {line}") for error in dict.fromkeys(map(str, verdict.errors)) for line in error.split("\n")]
     mistakes, rows = list(_mistakes(result, verdict, most)), []
     for part, t, _, name, fault, given, expected in mistakes:
         if isinstance(expected, list):

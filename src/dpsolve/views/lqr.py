@@ -23,9 +23,9 @@ def document(result: LQRSolution | LQRProblem, style: Style) -> Document:
     if isinstance(result, LQRProblem):
         given = result.stage(0)._asdict() | {"P0": result.P0}
         shown = {name: np.asarray(part) for name, part in given.items() if name in "ABQR" or np.any(part)}
-        return [*_heading(result), *([Note("At t = 0:")] if result.time_varying else []), matrices(shown, style)]
+        return [*heading(result), *([Note("At t = 0:")] if result.time_varying else []), matrices(shown, style)]
     steps = _stages(result, style) if result.stages else _iterations(result, style)
-    return [*_heading(result.problem), *steps, *_answer(result, style), *closed_loop(result), verdict(result)]
+    return [*heading(result.problem), *steps, *_answer(result, style), *closed_loop(result), verdict(result)]
 
 
 def matrices(named: Mapping[str, Floats], style: Style) -> Panels | Table:
@@ -73,7 +73,7 @@ def verdict(solution: LQRSolution) -> Note:
     return Note(f"Converged: {facts}", "good") if solution.converged else Note(f"Not converged: {facts}", "bad")
 
 
-def _heading(problem: LQRProblem) -> Document:
+def heading(problem: LQRProblem) -> Document:
     states, inputs = problem.size
     words = criterion_words(problem.criterion, "cost")
     about = f"LQR with {counted(states, 'state')} and {counted(inputs, 'input')}: {words}"

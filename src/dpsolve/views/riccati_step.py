@@ -33,7 +33,7 @@ def document(result: LQRExplanation, style: Style) -> Document:
     ahead = f"({following} + {noise})" if result.noise_cost else following
     left = f"average cost + {now}(x)" if result.average_cost else f"{now}(x)"
     return [
-        *lqr._heading(problem),
+        *lqr.heading(problem),
         Heading(f"Backup {when}: P is that of {later}"),
         Note(
             f"H = R + {g}B'PB and G = {'N′ + ' * has_cross}{g}B'PA; K solves HK = G; new P = Q + {g}A'PA - G'K".replace(

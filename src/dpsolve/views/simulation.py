@@ -28,14 +28,16 @@ RECORDED_STEPS = 100_000  # in JSON, unless --trace
 def document(result: Simulation, style: Style) -> Document:
     problem = result.problem
     if problem.kind == "lqr":
-        from dpsolve.views.lqr import _heading
+        from dpsolve.views.lqr import heading
         from dpsolve.views.riccati_step import vector
 
-        page, start = _heading(problem), vector(result.start, style)
+        page, start = heading(problem), vector(result.start, style)
     else:
         page, start = introduction(problem), "state " + reached_names(problem, np.array([result.start]))[0]
     policy = "the optimal policy" if result.policy_name is None else f"the policy {result.policy_name or 'given'}"
     page.append(Heading(f"{counted(result.runs, 'run')} from {start} under {policy}, seed {result.seed}"))
+    if problem.kind != "lqr" and problem.discretised:
+        page.append(Note("These are runs of the discretised model, which moves between the points of its grid."))
     if (path := result.trajectory) is None:
         return [*page, _summary(result, style), *_cut_short(result, style)]
     if problem.kind == "grid" and (problem.drawable or style.full):
@@ -162,17 +164,22 @@ def _outcome(result: Simulation, path: Trajectory, style: Style) -> list[Note]:
 def _summary(result: Simulation, style: Style) -> Table:
     totals, error = result.totals, result.standard_error
     exact = style.number(result.exact)
-    if error and np.isfinite(result.exact):
+    if error and np.isfinite(result.exact) and _is_unbiased(result):
         exact += f", which is {abs(result.mean - result.exact) / error:.1f} standard errors away"
     rows = [
         [f"mean {_measure(result)}".removeprefix("mean average "), style.number(result.mean)],
         ["standard error", "unknown" if error is None else significant(error, 3)],
         ["exact", exact],
         ["lowest, highest", f"{style.number(totals.min())}, {style.number(totals.max())}"],
-        ["mean steps", style.number(result.mean_steps, 4)],
+        ["mean steps", f"{result.mean_steps:,.1f}".removesuffix(".0")],
         ["cut short", f"{result.cut_short:,} of {counted(result.runs, 'run')}"],
     ]
     return Table(rows, align="l")
+
+
+def _is_unbiased(result: Simulation) -> bool:
+    """Whether what stopping early left out is small beside the noise, or if there is none beside the value."""
+    return abs(result.remainder) <= max((result.standard_error or 1e-3 * abs(result.exact)) / 10, 1e-12)
 
 
 def _measure(result: Simulation) -> str:
@@ -192,7 +199,7 @@ def _cut_short(result: Simulation, style: Style) -> list[Note]:
     text = f"Averaging over only {steps} leaves out" if result.per_step else text
     if not np.isfinite(remainder):
         return [Note(f"{text} an infinite amount.", "bad")]
-    if abs(remainder) <= max(1e-4 * abs(result.exact), (result.standard_error or 0) / 10):
-        return [Note(f"{text} a negligible {significant(remainder, 2)}.", "muted")]
+    if _is_unbiased(result):
+        return [Note(f"{text} {f'a negligible {significant(remainder, 2)}' if remainder else 'nothing'}.", "muted")]
     whole = style.number(result.completed_mean) + ("" if error is None else f" ± {significant(error, 2)}")
     return [Note(f"{text} {style.number(remainder, 4)} by the exact values. Adding that gives {whole}.", "bad")]

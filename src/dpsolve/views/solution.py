@@ -54,7 +54,7 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
 
     def shaded(title: str, values: Floats) -> Layer:
         shown = values[sample.states]
-        return Layer(title, value_cells(shown, style.numbers(shown, noise=_noise(solution))))
+        return Layer(title, value_cells(shown, style.numbers(shown, noise=noise_of(solution))))
 
     layers = [shaded("bias" if problem.criterion.average else "value", solution.values)]
     if solution.gain is not None and not has_one_gain(solution):
@@ -82,7 +82,7 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     shown = row_of_state[lookahead.state] >= 0
     state, action, q, optimal = Lookahead._make(array[shown] for array in lookahead)
     actions = distinct(action_column(problem, solution.decisions.t, state, action))
-    cells = value_cells(q, style.numbers(q, noise=_noise(solution)))
+    cells = value_cells(q, style.numbers(q, noise=noise_of(solution)))
     cells = [cell._replace(text=cell.text + " *"[best]) for cell, best in zip(cells, optimal.tolist(), strict=True)]
     if len(actions.levels) > Q_COLUMNS:
         listed = [Cell(level(name)) for name in actions.values.tolist()]
@@ -143,13 +143,13 @@ def headlines(solution: Solution, style: Style) -> list[Note]:
 
 
 def _number(solution: Solution, style: Style, value: float) -> str:
-    return style.numbers(value, 6, _noise(solution))(value)
+    return style.numbers(value, 6, noise_of(solution))(value)
 
 
-def _noise(solution: Solution) -> float:
+def noise_of(solution: Solution) -> float:
     return solution.error_bound if solution.converged else 0.0
 
 
 def has_one_gain(solution: Solution) -> bool:
     assert solution.gain is not None
-    return bool(np.ptp(solution.gain) <= max(2 * _noise(solution), 1e-12 * np.abs(solution.gain).max()))
+    return bool(np.ptp(solution.gain) <= max(2 * noise_of(solution), 1e-12 * np.abs(solution.gain).max()))
