@@ -135,19 +135,27 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
     if what != "gain" or np.ptp(lost) > 2 * best.error_bound + 1e-9 * lost.max():
         noise = noise_of(best) + noise_of(result)
-        layers = [_layer("loss", lost, sample, style, noise), _layer(f"best {what}", optimum, sample, style, noise)]
+        layers = [
+            _layer("loss", _rounded(lost, style), sample, style, noise),
+            _layer(f"best {what}", optimum, sample, style, noise),
+        ]
         page.append(sample.tables(layers))
     worst, start = int(lost.argmax()), result.problem.start
-    text = (
-        f"{np.count_nonzero(lost):,} of {counted(len(lost), 'state')} lose; the most is {style.number(lost[worst], 4)}"
-    )
-    text += f", in {_name(result, worst)}"
+    text = f"Loss in {np.count_nonzero(lost):,} of {counted(len(lost), 'state')}; "
+    text += f"the most is {style.number(lost[worst], 4)}, in {_name(result, worst)}"
     if len(page) == 1:
         text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
     elif start is not None and start != worst:
         text += f". The start loses {style.number(lost[start], 4)}"
     hints = [Hint("--output FILE.csv or --format json gives every state.", "muted")] * (not sample.whole)
     return [*page, Note(text + "."), *hints]
+
+
+def _rounded(lost: Floats, style: Style) -> Floats:
+    """To four figures of the largest, so that the many tiny losses do not set the number of decimals."""
+    largest = lost[np.isfinite(lost)].max(initial=0)
+    is_chosen = style.digits is not None or style.sig is not None
+    return lost if is_chosen or not 1e-9 < largest < 1e9 else lost.round(3 - int(np.floor(np.log10(largest))))
 
 
 def _without_action(result: Evaluation, note: Note) -> Note:

@@ -155,7 +155,7 @@ class _Page:
         if result.chance is None:
             best = [self.names[place] for place in np.flatnonzero(result.optimal)]
             more = f" and {len(best) - LISTED_ACTIONS:,} more" * (len(best) > LISTED_ACTIONS)
-            page.append(Note(f"Best action{'s, tied' * (len(best) > 1)}: {', '.join(best[:LISTED_ACTIONS])}{more}"))
+            page.append(Note(f"Best action{'s, tied' * (len(best) > 1)}: {' | '.join(best[:LISTED_ACTIONS])}{more}"))
         return page + self._remarks()
 
     def number(self, value: float) -> str:

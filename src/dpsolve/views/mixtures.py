@@ -42,8 +42,10 @@ def chance_cells(problem: Problem, policy: Policy, t: int, states: Ints) -> list
                 ARROWS[n] if problem.kind == "grid" else n for n in action_names(problem, t, state[at], action[at])
             ]
             parts = [f"{sign}:{significant(p, 3)}" for sign, p in zip(signs, chance[at], strict=True)]
-            more = [f"{high - low - len(at)} more"] * (high - low > len(at))
+            more = [f"{high - low - len(at)} others"] * (high - low > len(at))
             cells[place] = Cell("|".join(parts + more))
+        elif high - low > LISTED_TIES and problem.kind != "grid":
+            cells[place] = Cell(f"any of {high - low}")
     return cells
 
 
