@@ -25,6 +25,8 @@ WORTH_LOADING = 50_000  # and this much as long as loading one more kernel from 
 WORTH_A_THREAD = 100_000
 UNINTERRUPTED = 30_000_000  # longer calls go to a worker thread, so that Ctrl-C is heard meanwhile
 
+AHEAD = 512  # entries: how far ahead of a scan to prefetch
+
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -61,6 +63,10 @@ class Kernel:
         return self.compiled, [_unsigned(a) if isinstance(a, np.ndarray) else a for a in arguments]
 
 
+def prefetch(array: Any, index: int) -> None:
+    """In a compiled kernel, starts to fetch array[index] without waiting for it. The index may be out of range."""
+
+
 def foresee(work: int) -> None:
     """Say that this much work is coming, so that compiling need not wait until it has been done slowly."""
     if work >= WORTH_IMPORTING:
@@ -87,12 +93,31 @@ def _unsigned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     import numba
 
+    _teach_prefetch()
     # Sums may be reordered, which the rounding bounds allow for; infinities keep their meaning.
     settings = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
     try:
         return numba.njit(cache=True, **settings)(function)
     except RuntimeError:  # nowhere to write the cache
         return numba.njit(**settings)(function)
+
+
+@cache
+def _teach_prefetch() -> None:
+    from llvmlite import ir
+    from numba import extending, types
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address, word = builder.bitcast(builder.gep(data, [index]), ir.IntType(8).as_pointer()), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        for_reading, keep_near, is_data = word(0), word(3), word(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        builder.call(function, [address, for_reading, keep_near, is_data])
+
+    hint = extending.intrinsic(lambda context, array, index: (types.void(array, index), generate))
+    extending.overload(prefetch, inline="always")(lambda array, index: lambda array, index: hint(array, index))
 
 
 @cache

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpsolve
-from dpsolve.solvers import auto, equations, plans
+from dpsolve.solvers import equations, plans, shortlists
 
 EXAMPLES = int(os.environ.get("DPSOLVE_EXAMPLES", 100))
 METHODS = ["auto", "vi", "gs", "pi", "mpi", "lp"]
@@ -24,7 +24,7 @@ def route(request):
         if request.param == "as large":
             patch.setattr(plans, "_CHEAP", 0)
             patch.setattr(equations, "DENSE_STATES", 0)
-            patch.setattr(auto, "SWEEP_BUDGET", -100)
+            patch.setattr(shortlists, "BUDGET", 15)
         yield request.param
 
 

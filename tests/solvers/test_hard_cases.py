@@ -20,7 +20,8 @@ TOTALS = {
     "sweeps from 0 borrow on the last step": (BORROW, [0, -2, 0], ["wait", "repay"]),
     "a greedy action loops for ever": ("s: {wait: {reward: 0, to: s}, go: {reward: 1, to: end}}", [1, 0], ["go"]),
     "only the state on the loop gives up its first action": (
-        "s: {on: {reward: 0, to: t}, out: {reward: 1, to: end}}, t: {wait: {reward: 0, to: t}, out: {reward: 1, to: end}}",
+        "s: {on: {reward: 0, to: t}, out: {reward: 1, to: end}},"
+        "t: {wait: {reward: 0, to: t}, out: {reward: 1, to: end}}",
         [1, 1, 0],
         ["on", "out"],
     ),
@@ -32,7 +33,8 @@ TOTALS = {
         ["go", "stay", "stay", "go"],
     ),
     "a tiny chance of a trap": (
-        "s: {risk: {reward: 9, to: {end: 1, trap: 1e-12}}, go: {reward: 3, to: end}}, trap: {stay: {reward: -1, to: trap}}",
+        "s: {risk: {reward: 9, to: {end: 1, trap: 1e-12}}, go: {reward: 3, to: end}},"
+        "trap: {stay: {reward: -1, to: trap}}",
         [3, "-inf", 0],
         ["go", "stay"],
     ),
@@ -77,7 +79,8 @@ def test_total(cli, name, method):
 
 AVERAGES = {
     "Puterman's example 9.1.1": (
-        "s1: {a1: {reward: 3, to: s1}, a2: {reward: 1, to: s2}}, s2: {a1: {reward: 0, to: s2}, a2: {reward: 1, to: s3}},"
+        "s1: {a1: {reward: 3, to: s1}, a2: {reward: 1, to: s2}},"
+        "s2: {a1: {reward: 0, to: s2}, a2: {reward: 1, to: s3}},"
         "s3: {a1: {reward: 2, to: s3}}",
         ([3, 2, 2], [0, -1, 0], ["a1", "a2", "a1"]),
     ),
@@ -183,7 +186,8 @@ def test_an_invalid_method_names_a_valid_one(cli, options):
 
 
 def test_after_an_asked_stop_the_policy_is_greedy_and_the_bound_true(cli):
-    chain = "s: {now: {reward: 1, to: end}, later: {reward: 0, to: a}}, a: {go: {reward: 0, to: b}}, b: {go: {reward: 10, to: end}}"
+    chain = "s: {now: {reward: 1, to: end}, later: {reward: 0, to: a}},"
+    chain += "a: {go: {reward: 0, to: b}}, b: {go: {reward: 10, to: end}}"
     result = cli("run p.yaml --iterations 1 --format json", mdp("gamma: 0.9", chain)).json
     assert (result["values"], result["policy"][0], result["converged"]) == ([1, 0, 10, 0], "now", False)
     assert result["error_bound"] >= 9
@@ -210,8 +214,9 @@ def test_with_a_horizon_iteration_k_has_k_steps_to_go(cli):
 @pytest.mark.parametrize("prize", [1, -1])
 def test_ties_that_delay_the_end_beyond_double_precision(cli, criterion, prize):
     """Going left takes about 4^80 steps to reach the end, and still gets there."""
+    step = "{{to: {{{}: {}, {}: {}}}}}".format
     states = (
-        f"{s}: {{left: {{to: {{{max(s - 1, 0)}: 0.8, {s + 1}: 0.2}}}}, right: {{to: {{{max(s - 1, 0)}: 0.2, {s + 1}: 0.8}}}}}}"
+        f"{s}: {{left: {step(max(s - 1, 0), 0.8, s + 1, 0.2)}, right: {step(max(s - 1, 0), 0.2, s + 1, 0.8)}}}"
         for s in range(80)
     )
     files = mdp(criterion, ", ".join([*states, f"80: {{out: {{reward: {prize}, to: end}}}}"]))

@@ -4,13 +4,13 @@ from math import isqrt
 
 import numpy as np
 
-from dpsolve.jit import Kernel
+from dpsolve.jit import AHEAD, Kernel, prefetch
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.rows import Rows
 
 _WORTH_SHARING = 100_000  # entries
 _LONG_ROW = 16  # a shorter row is read as fast as its expectation is looked up
-_PROBES = 4
+_PROBES, _BATCH = 4, 32
 
 
 def are_clean(rows: Rows, n_states: int) -> bool:
@@ -45,13 +45,16 @@ def _first_twins(rows: Rows, expected: int) -> Ints:
 @Kernel
 def _are_clean(start: int, stop: int, row_start: Ints, next_state: Ints, probability: Floats, n_states: int) -> bool:
     wrong = False
-    for row in range(start, stop):
-        first, last = row_start[row], row_start[row + 1]
-        total = 0.0
-        for entry in range(first, last):
-            total += probability[entry]
-            wrong |= not (probability[entry] > 0) & (next_state[entry] >= 0) & (next_state[entry] < n_states)
-        wrong |= not abs(total - 1) <= (2 + last - first) * EPS / 2
+    for batch in range(start, stop, _BATCH):  # small enough to stay in the cache between the two loops
+        end = min(batch + _BATCH, stop)
+        for entry in range(row_start[batch], row_start[end]):
+            wrong |= (probability[entry] <= 0) | (next_state[entry] < 0) | (next_state[entry] >= n_states)
+        for row in range(batch, end):
+            first, last = row_start[row], row_start[row + 1]
+            total = 0.0
+            for entry in range(first, last):
+                total += probability[entry]
+            wrong |= not abs(total - 1) <= (2 + last - first) * EPS / 2
     return not wrong
 
 
@@ -62,6 +65,9 @@ def _find_twins(
     """The key samples a row at three places, so only the comparison reads all of it."""
     for row in range(start, stop):
         twins[row], first = row, row_start[row]
+        for entry in range(first, row_start[row + 1], 8):
+            prefetch(probability, entry + AHEAD)
+            prefetch(next_state, entry + AHEAD)
         key = length = 0 + row_start[row + 1] - first
         for position in (0, length // 2, length - 1):
             if length and 0 <= probability[first + position] <= 1:
@@ -74,10 +80,11 @@ def _find_twins(
                 table[slot] = row
                 break
             if row_start[other] + length == row_start[other + 1]:
-                differs, second = False, row_start[other]
-                for position in range(length):
-                    differs |= next_state[first + position] != next_state[second + position]
-                    differs |= probability[first + position] != probability[second + position]
+                # Left unsigned, which lets the loop use vector instructions; wrapping round does no harm.
+                differs, back = False, first - row_start[other]
+                for entry in range(first, row_start[row + 1]):
+                    differs |= next_state[entry] != next_state[entry - back]
+                    differs |= probability[entry] != probability[entry - back]
                 if not differs:
                     twins[row] = other
                     break

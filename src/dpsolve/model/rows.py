@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.jit import Kernel
+from dpsolve.jit import Kernel, prefetch
 from dpsolve.model.arrays import Floats, Ints, offsets
 
 
@@ -22,8 +22,8 @@ class Rows(NamedTuple):
 
         With `place`, there is a row for each state, and state s is renumbered place[s].
         """
-        source = self.start[rows]
-        lengths = ordered = self.start[1:][rows] - source
+        source = self.start.take(rows)
+        lengths = ordered = self.start[1:].take(rows) - source
         if place is not None:
             ordered = np.empty_like(lengths)
             ordered[place] = lengths
@@ -41,6 +41,10 @@ def _copy(
     start: Ints, packed_state: Ints, packed_probability: Floats,
 ) -> None:  # fmt: skip
     for row in range(first, last):
+        coming = source[min(row + 16, last - 1)]
+        for offset in (0, 8):
+            prefetch(probability, coming + offset)
+            prefetch(next_state, coming + offset)
         entry, target = source[row], place[row] if len(place) else row
         for slot in range(start[target], start[target + 1]):
             packed_state[slot] = place[next_state[entry]] if len(place) else next_state[entry]

@@ -5,39 +5,45 @@ Where it does not, it takes a first policy outward from the best states, and sol
 roughly with a preconditioned Krylov method, more exactly as the policy settles: an inexact Newton's method.
 """
 
-from collections.abc import Generator
 from itertools import count
-from math import inf, log
+from math import inf
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.bellman import Backup, Bellman, backup, near_best
+from dpsolve.solvers.bellman import Bellman, backup
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.equations import Equations
 from dpsolve.solvers.outward import outward_policy
+from dpsolve.solvers.shortlists import sweep_while_fast
 from dpsolve.solvers.steps import Step, Steps
-from dpsolve.solvers.submodels import following, packed, stopping_pairs
+from dpsolve.solvers.submodels import following, stopping_pairs
 
-SWEEP_BUDGET = 300  # solving the equations of a whole run of policies costs about as much as this many sweeps
-FORCING = 0.05  # an evaluation leaves this share of the residual that it was given
+FORCING = 0.1  # an evaluation leaves this share of the residual that it was given
 PATIENCE = 4  # iterations near the rounding level that may pass without progress
-_CALL = 20_000  # calling a kernel costs as much as visiting this many entries
 RIPENING = 4  # backups that let the best places show themselves before the first evaluation
 CREEP = 12  # iterations that may pass without the residual falling tenfold, before another outward pass
 
 
 def discounted(bellman: Bellman, values: Floats, tol: float) -> Steps:
     goal = tol * (1 - bellman.gamma)
-    values = yield from _sweep_while_fast(bellman, values, goal)
-    greedy = bellman(values)
-    if greedy.span > greedy.rounding:
+    mdp, scattered = bellman.mdp, _is_scattered(bellman.mdp)
+    values = yield from sweep_while_fast(bellman, values, goal, scattered)
+    if bellman(values).span > bellman(values).rounding:
         for _ in range(RIPENING):
-            values = greedy.values
-            greedy = bellman(values)
-        # Where a state has many actions, one step reaches far: paths are short, and an outward pass is dear.
-        yield from newton(bellman, values, greedy.pairs, goal, outward_at=bellman.mdp.n_pairs // (10 * len(values)))
+            values = bellman(values).values
+        # Where a state has many actions, or moves go anywhere, paths are short and an outward pass is dear.
+        outward_at = max(mdp.n_pairs // (10 * mdp.n_states), 3 * CREEP * scattered)
+        yield from newton(bellman, values, bellman(values).pairs, goal, outward_at)
+
+
+def _is_scattered(mdp: MDP) -> bool:
+    """Whether moves in a large model jump about with no pattern, judging by a sample."""
+    states = np.linspace(0, mdp.n_states - 1, 101).astype(np.int32)
+    reached = mdp.next_state[mdp.row_start[mdp.rows(mdp.first_pair[states]) + 1] - 1]
+    spread = np.sort(np.abs(np.diff(reached - states)))[len(states) // 2]
+    return bool(spread > max(mdp.n_states / 20, 2000))
 
 
 def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_at: int = CREEP) -> Steps:
@@ -52,7 +58,7 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
         # The tolerance always falls, which is what makes inexact policy iteration converge.
         tolerance = max(min(0.9 * tolerance, FORCING * own.residual), goal / 4, own.rounding / 16)
         if k == outward_at:  # the pass starts from the best places, so their values had better be right
-            tolerance *= FORCING
+            tolerance *= FORCING / 4
         if own.residual:
             values = values + equations.approximate(own.values - values, min(tolerance / own.residual, 0.3))
         if floor is not None:
@@ -63,10 +69,11 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
         least, waited = (own.residual, 0) if own.residual < 0.9 * least else (least, waited + stalled)
         if own.residual <= own.rounding / 2 or waited == PATIENCE:
             return
-        better = greedy = own.pairs
-        if np.array_equal(greedy, pairs):
+        if np.array_equal(own.pairs, pairs):
             tolerance *= FORCING**2
             continue
+        values, own = own.values, bellman(own.values)  # looking two steps ahead saves about one policy in four
+        better = greedy = own.pairs
         if own.residual < landmark / 10 and k > outward_at - CREEP >= 0:
             landmark, outward_at = own.residual, k + CREEP
         elif k >= outward_at:
@@ -76,42 +83,6 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
         equations = Equations(following(mdp, pairs), gamma, failures)
         if pairs is not greedy:
             own = backup(equations.chain, gamma, values)
-
-
-def _sweep_while_fast(bellman: Bellman, values: Floats, goal: float) -> Generator[Step, None, Floats]:
-    """Modified policy iteration, for as long as its contraction promises to reach the goal within the budget."""
-    mdp, gamma = bellman.mdp, bellman.gamma
-    sweep = _CALL + mdp.n_states + mdp.expanded_entries * mdp.n_states / mdp.n_pairs
-    backup_cost = 3 + (mdp.n_pairs + mdp.n_entries) / sweep
-    budget, spent, spans = SWEEP_BUDGET + 10 * backup_cost, 0.0, []
-
-    def too_slow(before: float, after: float, cost: float) -> bool:
-        return after > goal and (after >= before or spent + cost * log(goal / after) / log(after / before) > budget)
-
-    while True:
-        yield Step("mpi", values)
-        swept = greedy = bellman(values)
-        spans.append(greedy.span)
-        if greedy.span <= greedy.rounding or (len(spans) > 3 and too_slow(spans[1], greedy.span, spent)):
-            return values
-        contenders, enough = _contenders(bellman, greedy, goal)
-        spent += backup_cost
-        while swept.span > max(enough, goal, greedy.rounding) or swept is greedy:
-            previous, swept = swept, backup(contenders, gamma, swept.values)
-            spent += 1
-            if spent > backup_cost + 3 and too_slow(previous.span, min(swept.span, gamma * previous.span), 1):
-                return swept.values
-        values = swept.values
-
-
-def _contenders(bellman: Bellman, greedy: Backup, goal: float) -> tuple[MDP, float]:
-    """The actions to sweep with, and the span down to which that is worth while."""
-    mdp = bellman.mdp
-    if mdp.row_of_pair is None and len(greedy.expected):
-        near = near_best(mdp, bellman.gamma, greedy, greedy.span / 3)
-        if len(near) < 2 * mdp.n_states:  # few actions can still win, so solve among those to the end
-            return packed(mdp, near), goal
-    return packed(mdp, greedy.pairs), FORCING * greedy.span
 
 
 def _kept_stopping(mdp: MDP, pairs: Ints, fallback: Ints) -> Ints:

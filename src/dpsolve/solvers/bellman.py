@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.jit import Kernel
+from dpsolve.jit import AHEAD, Kernel, prefetch
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 
@@ -48,7 +48,9 @@ class Bellman:
 
 def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup:
     """One synchronous backup. A later action displaces an earlier one only if better by `slack` plus rounding."""
-    apart = mdp.n_rows < mdp.n_pairs or (mdp.n_rows == mdp.n_pairs and mdp.n_entries >= _LONG_ROW * mdp.n_rows)
+    # Expectations come first where rows are shared, or long and to be chosen among; else one fused loop is faster.
+    worth_keeping = mdp.n_entries >= _LONG_ROW * mdp.n_rows and mdp.n_pairs > 1.1 * mdp.n_states
+    apart = mdp.n_rows < mdp.n_pairs or (mdp.n_rows == mdp.n_pairs and worth_keeping)
     if not (values[-1] or values.any()) and mdp.n_rows <= mdp.n_pairs:
         pooled = np.zeros(mdp.n_rows)
     else:
@@ -65,18 +67,27 @@ def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup
     return Backup(new, pairs, min(lows), max(highs), pooled, 2 * relative * max(sizes) + mdp.reward_error)
 
 
-def near_best(mdp: MDP, gamma: float, greedy: Backup, margin: float) -> Ints:
-    """The pairs within a margin of the best, in a backup of unshared rows that kept its expectations."""
-    near = np.empty(mdp.n_pairs, bool)
-    bar = greedy.values - margin - greedy.rounding
-    _mark_above.over(mdp.n_states, mdp.n_pairs, mdp.first_pair, mdp.reward, greedy.expected, float(gamma), bar, near)
-    return np.flatnonzero(near)
+def near_best(mdp: MDP, gamma: float, greedy: Backup, margin: float) -> tuple[Bools, Ints]:
+    """The pairs within a margin of the best, and their number in each state. The backup has each pair's expectation."""
+    near, counts = np.empty(mdp.n_pairs, bool), np.empty(mdp.n_states, np.int32)
+    bar = greedy.values - (margin + greedy.rounding)
+    _mark_above.over(
+        mdp.n_states, mdp.n_pairs, mdp.first_pair, mdp.reward, greedy.expected, float(gamma), bar, near, counts
+    )
+    return near, counts
 
 
 def expect(mdp: MDP, values: Floats) -> Floats:
     """E[V(s')] for each pair."""
     expected = _expect_rows(mdp, values)
     return expected if mdp.row_of_pair is None else expected[mdp.row_of_pair]
+
+
+def sweep(mdp: MDP, gamma: float, values: Floats) -> Floats:
+    """TV and nothing else, which is twice as fast for a policy whose rows are packed."""
+    if mdp.row_of_pair is None and mdp.n_pairs == mdp.n_states:
+        return _expect_rows(mdp, values, mdp.reward, gamma)
+    return backup(mdp, gamma, values).values
 
 
 def q_values(mdp: MDP, gamma: float, values: Floats) -> Floats:
@@ -115,21 +126,26 @@ def first_per_state(mdp: MDP, chosen: Bools) -> Ints:
     return pairs[np.searchsorted(pairs, mdp.first_pair[:-1])]
 
 
-def _expect_rows(mdp: MDP, values: Floats) -> Floats:
-    expected = np.empty(mdp.n_rows)
-    _expect.over(mdp.n_rows, mdp.n_entries, mdp.row_start, mdp.next_state, mdp.probability, values, expected)
+def _expect_rows(mdp: MDP, values: Floats, reward: Floats = _NO_FLOATS, gamma: float = 1.0) -> Floats:
+    expected, rows = np.empty(mdp.n_rows), (mdp.row_start, mdp.next_state, mdp.probability)
+    _expect.over(mdp.n_rows, mdp.n_entries, *rows, mdp.longest_row >= _LONG_ROW, reward, float(gamma), values, expected)
     return expected
 
 
 @Kernel
 def _expect(
-    start: int, stop: int, row_start: Ints, next_state: Ints, probability: Floats, values: Floats, expected: Floats
-) -> None:
+    start: int, stop: int, row_start: Ints, next_state: Ints, probability: Floats, long_rows: bool, reward: Floats,
+    gamma: float, values: Floats, expected: Floats,
+) -> None:  # fmt: skip
     for row in range(start, stop):
+        if long_rows:  # lookups of values fill the processor's queue, so that it reads ahead too little
+            for entry in range(row_start[row], min(row_start[row + 1], row_start[row] + 64), 8):
+                prefetch(probability, entry + AHEAD)
+                prefetch(next_state, entry + AHEAD)
         total = 0.0
         for entry in range(row_start[row], row_start[row + 1]):
             total += probability[entry] * values[next_state[entry]]
-        expected[row] = total
+        expected[row] = reward[row] + gamma * total if len(reward) else total
 
 
 @Kernel
@@ -184,8 +200,12 @@ def _advantage(
 
 @Kernel
 def _mark_above(
-    start: int, stop: int, first_pair: Ints, reward: Floats, expected: Floats, gamma: float, bar: Floats, above: Bools
-) -> None:
+    start: int, stop: int, first_pair: Ints, reward: Floats, expected: Floats, gamma: float, bar: Floats,
+    above: Bools, counts: Ints,
+) -> None:  # fmt: skip
     for state in range(start, stop):
+        count = 0
         for pair in range(first_pair[state], first_pair[state + 1]):
-            above[pair] = reward[pair] + gamma * expected[pair] >= bar[state]
+            above[pair] = is_above = reward[pair] + gamma * expected[pair] >= bar[state]
+            count += is_above
+        counts[state] = count

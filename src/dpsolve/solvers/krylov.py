@@ -39,13 +39,13 @@ class Krylov:
     def solve(self, b: Floats, reduction: float, most_products: int) -> tuple[Floats, float]:
         """An x, and the share of the preconditioned residual that it leaves."""
         size = max(float(b.max()), -float(b.min())) or 1.0
-        r = b[self.order]
+        r = b.take(self.order)
         r /= size
         x, reached = self._bicgstab(self._substitute(self.lower, r), reduction, most_products)
         x = self._substitute(self.upper, x)
         x /= self.pivot
         x *= size
-        return x[self.place], reached
+        return x.take(self.place), reached
 
     def occupancy(self) -> Floats:
         """Roughly the solution of the transposed system for b = 1: where the chain spends its time."""

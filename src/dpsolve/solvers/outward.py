@@ -6,13 +6,12 @@ deterministic shortest paths and only a guess otherwise; the guess is evaluated 
 chosen action may lead to a state settled earlier, so with gamma = 1 the policy reaches the seeds for sure.
 """
 
-from heapq import heappop, heappush
 from math import inf
 
 import numpy as np
 
-from dpsolve.jit import Kernel
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.jit import Kernel, prefetch
+from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.bellman import backup, expect
 from dpsolve.solvers.graph import Graph
@@ -20,7 +19,7 @@ from dpsolve.solvers.graph import Graph
 
 def outward_policy(mdp: MDP, gamma: float, values: Floats, pairs: Ints) -> tuple[Floats, Ints]:
     """Improve on a policy with about these values, which are -inf where it has nothing to offer."""
-    graph = Graph(mdp)
+    graph, n = Graph(mdp), mdp.n_states
     # Absorbing states, and those that lead only to them, come first, or pits would pass for ordinary ground.
     known = ~graph.having(graph.moving)
     if known.any():
@@ -38,7 +37,7 @@ def outward_policy(mdp: MDP, gamma: float, values: Floats, pairs: Ints) -> tuple
     _settle(
         mdp.n_pairs + mdp.expanded_entries + 10 * mdp.n_states, *graph.entering, *graph.users, mdp.state_of_pair,
         mdp.reward, float(gamma), usual, toll, seeds, int(known.sum()), values, pairs,
-        np.zeros(mdp.n_states, bool), np.zeros(2 * mdp.n_rows),
+        np.zeros(2 * mdp.n_rows), np.empty(n + 2, np.int32), np.empty(n + 2), np.zeros(n, np.int64),
     )  # fmt: skip
     return values, pairs
 
@@ -47,18 +46,29 @@ def outward_policy(mdp: MDP, gamma: float, values: Floats, pairs: Ints) -> tuple
 def _settle(
     entering_start: Ints, entering: Ints, probability: Floats, user_start: Ints, users: Ints, state_of_pair: Ints,
     reward: Floats, gamma: float, usual: float, toll: float, seeds: Ints, n_known: int, values: Floats, pairs: Ints,
-    settled: Bools, sums: Floats,
+    sums: Floats, heap: Ints, keys: Floats, slot: Ints,
 ) -> None:  # fmt: skip
-    """`sums` holds, for each row, the probability of its settled successors and their share of its value."""
-    heap, seed = [(inf, 0)], 0
-    while seed < len(seeds) or len(heap) > 1:
-        if seed < n_known or (seed < len(seeds) and -values[seeds[seed]] <= heap[0][0]):
+    """`sums` holds, for each row, the probability of its settled successors and their share of its value.
+
+    States that have been improved wait in a binary heap, counted from 1. A state's `slot` is its place there, 0 if it
+    has none, or -1 once it is settled. Raising a key in place makes this twice as fast as `heapq`.
+    """
+    size = seed = 0
+    while seed < len(seeds) or size:
+        if seed < n_known or not size or (seed < len(seeds) and values[seeds[seed]] > keys[1]):
             state, seed = 0 + seeds[seed], seed + 1
+            if slot[state]:
+                continue
         else:
-            state = heappop(heap)[1]
-        if settled[state]:
-            continue
-        settled[state] = True
+            state, item, key, at = 0 + heap[1], heap[size], keys[size], 1
+            size -= 1
+            while 2 * at <= size:
+                child = 2 * at + int(keys[2 * at + 1] > keys[2 * at])  # one past the end is `key`, which stops the loop
+                if keys[child] <= key:
+                    break
+                heap[at], keys[at], slot[heap[child]], at = heap[child], keys[child], at, child
+            heap[at], keys[at], slot[item] = item, key, at
+        slot[state] = -1
         for position in range(entering_start[state], entering_start[state + 1]):
             row = entering[position]
             sums[2 * row] += gamma * probability[position]
@@ -66,10 +76,18 @@ def _settle(
             for user in range(user_start[row], user_start[row + 1]):
                 pair = users[user]
                 source = state_of_pair[pair]
-                if not settled[source]:
-                    # Waiting for a settled successor repeats the step, but must not collect a prize each time.
-                    prize = max(reward[pair] - usual, 0.0)
-                    guess = prize + (reward[pair] - prize - toll + sums[2 * row + 1]) / (1 - gamma + sums[2 * row])
-                    if guess > values[source]:
-                        values[source], pairs[source] = guess, pair
-                        heappush(heap, (-guess, 0 + source))
+                at = slot[source]
+                if at < 0:
+                    continue
+                # Waiting for a settled successor repeats the step, but must not collect a prize each time.
+                prize = max(reward[pair] - usual, 0.0)
+                guess = prize + (reward[pair] - prize - toll + sums[2 * row + 1]) / (1 - gamma + sums[2 * row])
+                if guess > values[source]:
+                    if not at:
+                        size = at = size + 1
+                        prefetch(entering, entering_start[source])
+                        prefetch(probability, entering_start[source])
+                        prefetch(probability, entering_start[source] + 8)
+                    while at > 1 and keys[at // 2] < guess:
+                        heap[at], keys[at], slot[heap[at // 2]], at = heap[at // 2], keys[at // 2], at, at // 2
+                    heap[at], keys[at], slot[source], values[source], pairs[source] = source, guess, at, guess, pair

@@ -3,10 +3,10 @@
 import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.solvers.bellman import Bellman, backup
+from dpsolve.solvers.bellman import Bellman, sweep
 from dpsolve.solvers.equations import Equations
 from dpsolve.solvers.steps import Step, Steps
-from dpsolve.solvers.submodels import following
+from dpsolve.solvers.submodels import following, packed
 
 EVALUATION_SWEEPS = 20
 
@@ -28,7 +28,7 @@ def modified_policy_iteration(bellman: Bellman, values: Floats, pairs: Ints | No
     while True:
         greedy = bellman(values)
         yield Step("mpi", values, gain=greedy.values - values if average else None)
-        chain, pairs = following(bellman.mdp, greedy.pairs if pairs is None else pairs), None
+        chain, pairs = packed(bellman.mdp, greedy.pairs if pairs is None else pairs), None
         for _ in range(EVALUATION_SWEEPS):
-            swept = backup(chain, bellman.gamma, values).values
+            swept = sweep(chain, bellman.gamma, values)
             values = (values + swept - values[0] - swept[0]) / 2 if average else swept

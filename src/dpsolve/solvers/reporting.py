@@ -59,7 +59,10 @@ def within_rounding(bound: float, *values: Floats | None) -> bool:
 
 def rounding_failure(bound: float, tol: float) -> str:
     if bound == inf:
-        return "these values could not be certified: runs can last too long, or hang on too small a chance, for double precision."
+        return (
+            "these values could not be certified: runs can last too long, or turn on too small a chance, for double "
+            "precision. Add a small cost for each step, or use a gamma below 1."
+        )
     return (
         f"rounding keeps the error bound above --tol {tol:g}. "
         "Raise --tol, or make the problem less extreme: a gamma further from 1, or shorter runs."

@@ -17,19 +17,18 @@ def following(mdp: MDP, pairs: Ints) -> MDP:
     chain = replace(
         mdp,
         first_pair=np.arange(mdp.n_states + 1, dtype=np.int32),
-        action=mdp.action[pairs],
-        reward=mdp.reward[pairs],
+        action=mdp.action.take(pairs),
+        reward=mdp.reward.take(pairs),
         row_of_pair=mdp.rows(pairs),
     )
     return chain.with_rows_of(mdp)
 
 
-def packed(mdp: MDP, pairs: Ints) -> MDP:
-    """The model with only these pairs, which are ascending and include one of each state, and only their rows."""
-    one_each = len(pairs) == mdp.n_states
-    first_pair = np.arange(len(pairs) + 1) if one_each else np.searchsorted(pairs, mdp.first_pair)
+def packed(mdp: MDP, pairs: Ints, first_pair: Ints | None = None) -> MDP:
+    """The model with only these pairs, by default one for each state, and a copy of only their rows."""
+    first_pair = np.arange(len(pairs) + 1, dtype=np.int32) if first_pair is None else first_pair
     rows = _rows(mdp).only(mdp.rows(pairs))
-    return MDP(first_pair.astype(np.int32), mdp.action[pairs], mdp.reward[pairs], None, *rows).with_rows_of(mdp)
+    return MDP(first_pair, mdp.action.take(pairs), mdp.reward.take(pairs), None, *rows).with_rows_of(mdp)
 
 
 def renumbered(chain: MDP, order: Ints) -> tuple[Rows, Ints]:
