@@ -17,7 +17,7 @@ from benchmarks.measure import best_time
 from benchmarks.workloads import Workload
 
 TOL = 1e-6
-TIME_LIMIT = 60.0
+TIME_LIMIT = 15.0
 
 # Does what is not timed, and returns the function that is, which returns the values.
 Entrant = Callable[[Workload], Callable[[], np.ndarray]]
@@ -46,8 +46,8 @@ def attempt(
     receiver, sender = context.Pipe(duplex=False)
 
     def child() -> None:
-        entrant(warm_up or model)()
         solve = entrant(model)
+        (entrant(warm_up) if warm_up else solve)()
         Path("/proc/self/clear_refs").write_text("5")
         before = _memory("VmRSS")
         sender.send("ready")
@@ -57,7 +57,7 @@ def attempt(
         sender.send("solved")
         peak = _memory("VmHWM") - before
         sender.send(
-            Result(name, min(first, best_time(solve, 7, 2.0)) if first < 5 else first, peak, np.asarray(values))
+            Result(name, min(first, best_time(solve, 7, 1.0)) if first < 2 else first, peak, np.asarray(values))
         )
 
     process = context.Process(target=child)

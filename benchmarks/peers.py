@@ -23,22 +23,29 @@ def quantecon_backward(horizon):
     return lambda model: lambda: quantecon.markov.backward_induction(_discrete_dp(model), horizon)[0][0]
 
 
+_nested = {}
+
+
+def as_nested_lists(model):
+    """mdpsolver's input. The last one is kept, so that its methods need not each wait for it."""
+    if _nested.get("model") is not model:
+        firsts = np.searchsorted(model.states, range(model.P.shape[1] + 1))
+        rows = {"tranMatProbs": model.P.data, "tranMatColumns": model.P.indices}
+        lists = {name: _runs(_runs(array.tolist(), model.P.indptr), firsts) for name, array in rows.items()}
+        _nested.update(model=model, lists=lists | {"rewards": _runs(model.reward.tolist(), firsts)})
+    return _nested["lists"]
+
+
+def _runs(items, starts):
+    return [items[first:last] for first, last in pairwise(starts.tolist())]
+
+
 def mdpsolver_by(algorithm, update="standard"):
-    """It takes nested lists. Making them, and loading them into it, is left out of its time."""
+    """Making its nested lists, and loading them into it, is left out of its time."""
 
     def prepare(model):
-        def by_state(items):
-            return [
-                items[a:b] for a, b in pairwise(np.searchsorted(model.states, range(model.P.shape[1] + 1)).tolist())
-            ]
-
-        def by_pair(array):
-            items = array.tolist()
-            return by_state([items[a:b] for a, b in pairwise(model.P.indptr.tolist())])
-
         solver = mdpsolver.model()
-        rows = {"tranMatProbs": by_pair(model.P.data), "tranMatColumns": by_pair(model.P.indices)}
-        solver.mdp(discount=model.gamma, rewards=by_state(model.reward.tolist()), **rows)
+        solver.mdp(discount=model.gamma, **as_nested_lists(model))
         # Without these it would start each repeat from the last one's answer.
         cold = {"initPolicy": [0] * model.P.shape[1], "initValueVector": [0.0] * model.P.shape[1]}
 

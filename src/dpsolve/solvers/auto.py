@@ -23,7 +23,7 @@ from dpsolve.solvers.submodels import following, stopping_pairs
 FORCING = 0.1  # an evaluation leaves this share of the residual that it was given
 PATIENCE = 4  # iterations near the rounding level that may pass without progress
 RIPENING = 4  # backups that let the best places show themselves before the first evaluation
-CREEP = 12  # iterations that may pass without the residual falling tenfold, before another outward pass
+CREEP = 12  # iterations after which a residual that has hardly fallen earns another outward pass
 
 
 def discounted(bellman: Bellman, values: Floats, tol: float) -> Steps:
@@ -51,9 +51,8 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
     mdp, gamma = bellman.mdp, bellman.gamma
     failures: list[float] = []
     equations = Equations(following(mdp, pairs), gamma, failures)
-    own, floor = backup(equations.chain, gamma, values), None
-    tolerance = least = landmark = inf
-    waited = 0
+    own = backup(equations.chain, gamma, values)  # by the policy that is to be evaluated
+    tolerance, floor, residuals = inf, None, []
     for k in count():
         # The tolerance always falls, which is what makes inexact policy iteration converge.
         tolerance = max(min(0.9 * tolerance, FORCING * own.residual), goal / 4, own.rounding / 16)
@@ -64,25 +63,29 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
         if floor is not None:
             values, floor = np.maximum(values, floor), None  # where the outward policy proved worse than the old
         yield Step("pi", values, pairs)
+
         own = bellman(values)
-        stalled = least < 1000 * own.rounding
-        least, waited = (own.residual, 0) if own.residual < 0.9 * least else (least, waited + stalled)
-        if own.residual <= own.rounding / 2 or waited == PATIENCE:
+        residuals.append(own.residual)
+        if _only_rounding_is_left(residuals, own.rounding):
             return
         if np.array_equal(own.pairs, pairs):
             tolerance *= FORCING**2
             continue
         values, own = own.values, bellman(own.values)  # looking two steps ahead saves about one policy in four
-        better = greedy = own.pairs
-        if own.residual < landmark / 10 and k > outward_at - CREEP >= 0:
-            landmark, outward_at = own.residual, k + CREEP
-        elif k >= outward_at:
-            floor, (values, better) = values, outward_policy(mdp, gamma, values, greedy)
-            landmark, outward_at, tolerance = own.residual, 2 * k + CREEP, inf
+        better = own.pairs
+        if k >= outward_at:
+            if residuals[k] > residuals[k // 2] / 10:
+                floor, (values, better), tolerance = values, outward_policy(mdp, gamma, values, better), inf
+            outward_at = 2 * k + CREEP
         pairs = better if gamma < 1 else _kept_stopping(mdp, better, pairs)
         equations = Equations(following(mdp, pairs), gamma, failures)
-        if pairs is not greedy:
+        if pairs is not own.pairs:
             own = backup(equations.chain, gamma, values)
+
+
+def _only_rounding_is_left(residuals: list[float], rounding: float) -> bool:
+    before, lately = min(residuals[:-PATIENCE], default=inf), min(residuals[-PATIENCE:])
+    return residuals[-1] <= rounding / 2 or 0.9 * before <= lately < 1000 * rounding
 
 
 def _kept_stopping(mdp: MDP, pairs: Ints, fallback: Ints) -> Ints:

@@ -29,15 +29,13 @@ def sweep_while_fast(bellman: Bellman, values: Floats, goal: float, scattered: b
         yield Step("mpi", progress.values)
         greedy = bellman(progress.values)
         goal, spans = max(goal, greedy.rounding), [*spans[-3:], greedy.span]
-        if greedy.span <= greedy.rounding:
+        if greedy.span <= greedy.rounding or progress.budget <= 0:
             return progress.values
         if len(spans) > 3 and not scattered:  # news that spreads by a few states an improvement is slow too
             by_improvements = _steps_to(goal, spans[3], (spans[3] / spans[0]) ** (1 / 3)) * (_IMPROVEMENT + _BURST)
             if min(by_improvements, 2 * _steps_to(goal, spans[3], bellman.gamma)) > progress.budget:
                 return progress.values
         progress = _evaluate(bellman.mdp, bellman.gamma, greedy, goal, progress)
-        if progress.budget <= 0:
-            return progress.values
 
 
 class _Progress(NamedTuple):
