@@ -11,7 +11,7 @@ import dpsolve
 from dpsolve.build.load import open_problem
 from dpsolve.errors import InputError
 from dpsolve.model.settings import Settings
-from dpsolve.spec import columns
+from dpsolve.spec.tables import columns
 
 FROM_CSV = "{kind: mdp, gamma: 0.5, source: {file: m.csv}}"
 HEADER = "state,action,next,probability,reward\n"

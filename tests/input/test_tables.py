@@ -8,7 +8,7 @@ import pytest
 
 from dpsolve.errors import InputError
 from dpsolve.spec.files import decode
-from dpsolve.spec.table import Table, read_numbers, table_numbers
+from dpsolve.spec.tables.table import Table, read_numbers, table_numbers
 
 NUMBERS = [[1.5, -2, 0], [1250.5, 0.25, 7]]
 CLEAN = "1.5,-2,0\n1250.5,0.25,7\n"

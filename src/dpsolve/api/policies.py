@@ -133,20 +133,20 @@ def simulate_with(
 
 def _policy(problem: Any, given: Any, strict: bool = True) -> Any:
     if problem.kind == "lqr":
-        from dpsolve.build.gains import read_gains
+        from dpsolve.build.answers.gains import read_gains
 
         return read_gains(problem, given, Path(), strict)
-    from dpsolve.build.policy import read_policy
+    from dpsolve.build.answers.policy import read_policy
 
     return read_policy(problem, given, Path(), strict=strict)
 
 
 def _values(problem: Any, given: Any) -> Any:
     if problem.kind == "lqr":
-        from dpsolve.build.gains import read_matrices
+        from dpsolve.build.answers.gains import read_matrices
 
         return read_matrices(problem, given, Path(), "--values", "Pp")
-    from dpsolve.build.values import read_tables
+    from dpsolve.build.answers.values import read_tables
 
     return read_tables(problem, given, Path(), "--values")
 
@@ -165,10 +165,10 @@ def _state(problem: Any, given: Any, option: str) -> Any:
     if given is None and problem.start is not None:
         return problem.start
     if problem.kind == "lqr":
-        from dpsolve.build.gains import read_vector
+        from dpsolve.build.answers.gains import read_vector
 
         return read_vector(problem, given, option)
-    from dpsolve.build.naming import read_state
+    from dpsolve.build.answers.naming import read_state
 
     return int(acting_states(problem).argmax()) if given is None else read_state(problem.states, given, option)
 

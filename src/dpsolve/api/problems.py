@@ -71,7 +71,7 @@ def from_gymnasium(
     env: Any, *, gamma: float | None = None, horizon: int | None = None, average: bool = False
 ) -> Problem:
     """A model from the table `P` of a Gymnasium environment, such as FrozenLake or Taxi."""
-    from dpsolve.build.gymnasium import from_environment
+    from dpsolve.build.mdp.gymnasium import from_environment
 
     return from_environment(env, _criterion(gamma, horizon, average))
 
@@ -167,11 +167,11 @@ def options_for(problem: "Problem | LQRProblem", **given: Any) -> Options:
     if given.keys() & {"tol", "iterations", "stop_change"}:  # a rule for stopping replaces the file's
         given = {"iterations": None, "stop_change": None} | given
     if "init" in given:
-        from dpsolve.build.values import read_values
+        from dpsolve.build.answers.values import read_values
 
         given["init"] = read_values(problem, given["init"], Path())
     if "init_policy" in given:
-        from dpsolve.build.policy import read_actions
+        from dpsolve.build.answers.policy import read_actions
 
         given["init_policy"] = read_actions(problem, given["init_policy"], Path())
     return problem.options._replace(**given)

@@ -89,7 +89,7 @@ class Context:
     def array(self, node: Node, constants: Mapping[str, Any] | None = None, holes: bool = False) -> Floats:
         """Numbers in any shape. With `holes`, a cell that is blank or a placeholder such as # is NaN."""
         if is_file(node):
-            from dpsolve.spec.table import read_numbers
+            from dpsolve.spec.tables.table import read_numbers
 
             return read_numbers(self.path(node), node.place, holes)
         if isinstance(node, Items):

@@ -103,7 +103,7 @@ def _model_spec(path: Path) -> ProblemSpec:
     """What a problem file would say to read this model."""
     keys: dict[str, Any] = {"kind": "mdp", "source": {"file": str(path)}}
     if path.suffix.lower() == ".npz":
-        from dpsolve.spec.binary import read_npz
+        from dpsolve.spec.tables.binary import read_npz
 
         criterion, _ = read_npz(path, Place(str(path)), ("gamma", "horizon", "average"))
         keys |= {key: str(value) for key, value in criterion.items()}
@@ -123,11 +123,11 @@ def _options(solver: SolverSpec, problem: Any, context: Context) -> Options:
         if (node := getattr(solver, key)) is not None:
             given[key] = context.whole(node, least, what=key)
     if solver.init is not None:
-        from dpsolve.build.values import read_values
+        from dpsolve.build.answers.values import read_values
 
         given["init"] = read_values(problem, solver.init, context.folder)
     if solver.init_policy is not None:
-        from dpsolve.build.policy import read_actions
+        from dpsolve.build.answers.policy import read_actions
 
         given["init_policy"] = read_actions(problem, solver.init_policy, context.folder)
     return Options(**given)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dpsolve.errors import InputError, Place
 from dpsolve.spec import files
 from dpsolve.spec.located import HOLES, Source, Text
-from dpsolve.spec.numerals import not_a_number, parse_numbers
+from dpsolve.spec.tables.numerals import not_a_number, parse_numbers
 
 _DECORATION = re.compile(r"\s*(```.*|sep=.|\|[-:| ]*--[-:| ]*)\s*")  # a code fence, Excel's hint, a Markdown rule
 _SPACED_DECIMAL_COMMAS = re.compile(r"[^\s,]+(,\d+)?(\s+[^\s,]+(,\d+)?)+")
@@ -80,7 +80,7 @@ def read_numbers(path: Path, named_at: Place | None = None, holes: bool = False)
     """A .npy file, or a table of text. With `holes`, a cell that is blank or a placeholder such as # is NaN."""
     if path.suffix.lower() != ".npy":
         return table_numbers(Table(files.read_source(path, named_at)), holes)
-    from dpsolve.spec.binary import read_npy
+    from dpsolve.spec.tables.binary import read_npy
 
     numbers = read_npy(path, named_at)
     if not holes and np.isnan(numbers).any():

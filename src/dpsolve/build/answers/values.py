@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.build.entries import Entries, Subject, read_entries
-from dpsolve.build.given import as_text, context_of, open_given
-from dpsolve.build.naming import quoted, to_numbers
+from dpsolve.build.answers.entries import Entries, Subject, read_entries
+from dpsolve.build.answers.given import as_text, context_of, open_given
+from dpsolve.build.answers.naming import quoted, to_numbers
 from dpsolve.build.states import PerState, state_name
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.policy import ANY_TIME, Tables, acting_states
 from dpsolve.model.problem import Problem
 from dpsolve.spec.located import HOLES, Node, Text
-from dpsolve.spec.numerals import not_a_number
+from dpsolve.spec.tables.numerals import not_a_number
 
 _HEADINGS = ("values", "value", "bias", "v", "v*")
 
@@ -23,7 +23,7 @@ _HEADINGS = ("values", "value", "bias", "v", "v*")
 def read_values(problem: Any, given: Any, folder: Path) -> Floats:
     """V_0, with 0 in the states that a mapping leaves out; for LQR, the matrix P_0."""
     if problem.kind == "lqr":
-        from dpsolve.build.gains import read_matrices
+        from dpsolve.build.answers.gains import read_matrices
 
         matrices = read_matrices(problem, given, folder, "--init", "Pp")
         return matrices[min(matrices)]["P"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dpsolve.build.context import Context
-from dpsolve.build.transitions import Model, Transitions, listed_dynamics
+from dpsolve.build.mdp.transitions import Model, Transitions, listed_dynamics
 from dpsolve.errors import InputError
 from dpsolve.spec.base import expect
 from dpsolve.spec.located import Fields, Items, Node, Text, nearest, refuse

@@ -6,8 +6,8 @@ import numpy as np
 
 from dpsolve.build.context import Context
 from dpsolve.build.finite import Dynamics, assemble, per_state_amounts
+from dpsolve.build.mdp.transitions import Model
 from dpsolve.build.states import StateFinder
-from dpsolve.build.transitions import Model
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.problem import Outcomes, Problem
 from dpsolve.spec.base import expect
@@ -43,7 +43,7 @@ def _read(spec: MDPSpec, terminal: list[Text], context: Context) -> Model:
     if spec.source is None:
         if spec.transitions is None:
             raise spec.error("kind", "'transitions' is missing", "Add 'transitions', or a 'source' to read them from.")
-        from dpsolve.build.inline import read_transitions
+        from dpsolve.build.mdp.inline import read_transitions
 
         return read_transitions(spec.transitions, terminal, context)
     if spec.transitions is not None:
@@ -55,17 +55,17 @@ def _read(spec: MDPSpec, terminal: list[Text], context: Context) -> Model:
     if source.layout and not is_npz:
         raise source.error("layout", "only a .npz file has a 'layout'")
     if source.file is None:
-        from dpsolve.build.gymnasium import read_named
+        from dpsolve.build.mdp.gymnasium import read_named
 
         return read_named(source, context)
     if source.options:
         raise source.error("options", "'options' are for a Gymnasium environment")
     path = context.path(spec.source)
     if is_npz:
-        from dpsolve.build.npz import read_arrays
+        from dpsolve.build.mdp.npz import read_arrays
 
         return read_arrays(path, source.file.place, source.layout)
-    from dpsolve.build.csv import read_table
+    from dpsolve.build.mdp.csv import read_table
 
     return read_table(path, source.file.place, terminal)
 

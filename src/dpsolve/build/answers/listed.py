@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.build.entries import Entries, Subject, whole_times
-from dpsolve.build.naming import Locate, find_states, split_states
+from dpsolve.build.answers.entries import Entries, Subject, whole_times
+from dpsolve.build.answers.naming import Locate, find_states, split_states
 from dpsolve.model.arrays import Ints
 from dpsolve.model.policy import ANY_TIME
-from dpsolve.spec.table import Table
+from dpsolve.spec.tables.table import Table
 
 _CHANCE = ("probability", "prob", "p", "chance")
 

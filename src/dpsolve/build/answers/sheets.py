@@ -5,16 +5,16 @@ from itertools import chain
 
 import numpy as np
 
-from dpsolve.build.entries import Entries, Subject, states_in_order
-from dpsolve.build.listed import read_listed
-from dpsolve.build.naming import NO_STATE, find_levels, find_states, state_at, to_numbers
-from dpsolve.build.screens import own_part, split_at_spaces
+from dpsolve.build.answers.entries import Entries, Subject, states_in_order
+from dpsolve.build.answers.listed import read_listed
+from dpsolve.build.answers.naming import NO_STATE, find_levels, find_states, state_at, to_numbers
+from dpsolve.build.answers.screens import own_part, split_at_spaces
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Ints, offsets
 from dpsolve.model.layout import Axis
 from dpsolve.model.policy import ANY_TIME
 from dpsolve.spec.located import HOLES, Source
-from dpsolve.spec.table import Table
+from dpsolve.spec.tables.table import Table
 
 ROWS_ABOVE = 30  # of titles and notes, at most
 

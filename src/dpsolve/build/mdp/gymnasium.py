@@ -6,7 +6,7 @@ import numpy as np
 
 from dpsolve.build.context import Context
 from dpsolve.build.finite import as_problem
-from dpsolve.build.transitions import Model, Transitions, listed_dynamics
+from dpsolve.build.mdp.transitions import Model, Transitions, listed_dynamics
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.problem import ENDED, Problem

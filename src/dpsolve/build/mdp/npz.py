@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from dpsolve.build.arrays import from_arrays, from_pairs
 from dpsolve.build.finite import Dynamics
-from dpsolve.build.transitions import Model
+from dpsolve.build.mdp.transitions import Model
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Ints
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.layout import Axis, Column, States
 from dpsolve.model.problem import ENDED, Outcomes, Problem
-from dpsolve.spec.binary import read_npz
+from dpsolve.spec.tables.binary import read_npz
 
 _PAIR_FORM = ("states", "actions", "indptr", "indices", "data")
 _EXTRAS = ("state_names", "action_names", "terminal", "sink", "final", "start")  # what `export` adds

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dpsolve.build.context import Context, is_file
-from dpsolve.build.matrices import AXES, Written, find_size, in_full, sampled
+from dpsolve.build.lqr.matrices import AXES, Written, find_size, in_full, sampled
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import Criterion

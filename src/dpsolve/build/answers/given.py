@@ -62,7 +62,7 @@ def context_of(problem: Any, folder: Path) -> Context:
 
 def _read(path: Path, named_at: Place | None) -> Given:
     if path.suffix.lower() == ".npy":
-        from dpsolve.spec.binary import read_npy
+        from dpsolve.spec.tables.binary import read_npy
 
         return Given(read_npy(path, named_at), Place(str(path)), str(path), True)
     return _parsed(files.read_source(path, named_at))

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpsolve.build.answers.given import Given
+from dpsolve.build.answers.naming import NO_STATE, Locate, find_levels, find_states, split_states, state_at, to_numbers
 from dpsolve.build.context import describe_shape
-from dpsolve.build.given import Given
-from dpsolve.build.naming import NO_STATE, Locate, find_levels, find_states, split_states, state_at, to_numbers
 from dpsolve.build.states import state_name
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Bools, Ints
@@ -56,7 +56,7 @@ class Entries(NamedTuple):
 def read_entries(given: Given, subject: Subject) -> dict[int, Entries]:
     """By time, if the problem has a horizon and the entries have times; else the earliest, under ANY_TIME."""
     if isinstance(given.content, Source):
-        from dpsolve.build.sheets import read_sheet
+        from dpsolve.build.answers.sheets import read_sheet
 
         found = read_sheet(given.content, subject)
     else:
@@ -130,7 +130,7 @@ def _per_state(data: Any, subject: Subject, place: Place | None, states: Ints | 
             return Entries(in_order, data, _locator(data, place))
     lines = [data] if isinstance(data, str) else data if isinstance(data, list | tuple) else []
     if lines and all(isinstance(line, str) for line in lines) and len(lines) in (1, every.shape[0]):
-        from dpsolve.build.sheets import read_sheet
+        from dpsolve.build.answers.sheets import read_sheet
 
         above = "\n" * max(place.line - 1, 0) if place else ""
         return read_sheet(Source(place.source if place else "table", above + "\n".join(lines)), subject).popitem()[1]

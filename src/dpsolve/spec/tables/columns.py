@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from dpsolve.errors import InputError, Place
 from dpsolve.spec import files, limits
 from dpsolve.spec.located import Source, Text, nearest
-from dpsolve.spec.numerals import parse_numbers
-from dpsolve.spec.table import Table, split_rows
+from dpsolve.spec.tables.numerals import parse_numbers
+from dpsolve.spec.tables.table import Table, split_rows
 
 LARGE_BYTES = 2**20  # a file up to this size is read whole before Arrow could be imported
 _WHOLE_NUMBERS = re.compile(r"(?:(?:0|-?[1-9]\d{0,17})?\n)*+", re.ASCII)
@@ -50,7 +50,7 @@ class Columns:
         self.header = _find_header(self.head, spellings, required)
         self.arrow: Any = None
         if path.stat().st_size > LARGE_BYTES and self.header.separator != " ":
-            from dpsolve.spec.arrow import ArrowColumns
+            from dpsolve.spec.tables.arrow import ArrowColumns
 
             self.arrow = ArrowColumns.read(path, json.detect_encoding(head), self.header, numeric)
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.build.transitions import Model, Transitions, listed_dynamics
+from dpsolve.build.mdp.transitions import Model, Transitions, listed_dynamics
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import ENDED
-from dpsolve.spec.columns import Columns
 from dpsolve.spec.located import Text, nearest
-from dpsolve.spec.numerals import not_a_number
+from dpsolve.spec.tables.columns import Columns
+from dpsolve.spec.tables.numerals import not_a_number
 
 _SPELLINGS = {
     "state": ("state", "fromstate", "currentstate", "from", "s"),

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve.build.answers.entries import stages_of, whole_times
+from dpsolve.build.answers.given import Given, as_text, context_of, open_given
+from dpsolve.build.answers.naming import to_numbers
 from dpsolve.build.context import describe_shape
-from dpsolve.build.entries import stages_of, whole_times
-from dpsolve.build.given import Given, as_text, context_of, open_given
-from dpsolve.build.naming import to_numbers
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import Law, LQRProblem, LQRSolution
 from dpsolve.model.policy import ANY_TIME, Matrices
 from dpsolve.spec.located import Node, Source, Text
-from dpsolve.spec.table import Table, table_numbers
+from dpsolve.spec.tables.table import Table, table_numbers
 
 
 def read_matrices(problem: LQRProblem, given: Any, folder: Path, option: str, names: str) -> Matrices:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.build.naming import PRINTED, Labels, by_variable, to_numbers
+from dpsolve.build.answers.naming import PRINTED, Labels, by_variable, to_numbers
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, owners
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.build.actions import Choice, Offer
-from dpsolve.build.entries import Entries, Subject, read_entries
-from dpsolve.build.given import Given, context_of, open_given
+from dpsolve.build.answers.actions import Choice, Offer
+from dpsolve.build.answers.entries import Entries, Subject, read_entries
+from dpsolve.build.answers.given import Given, context_of, open_given
+from dpsolve.build.answers.naming import quoted
 from dpsolve.build.lower import normalised
-from dpsolve.build.naming import quoted
 from dpsolve.build.states import state_name
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
@@ -46,7 +46,7 @@ def read_policy(problem: Problem, given: Any, folder: Path, option: str = "--pol
 def read_actions(problem: Any, given: Any, folder: Path) -> Any:
     """Where policy iteration starts: the likeliest action's code in each state, or the gain K."""
     if problem.kind == "lqr":
-        from dpsolve.build.gains import read_matrices
+        from dpsolve.build.answers.gains import read_matrices
 
         matrices = read_matrices(problem, given, folder, "--init-policy", "Kk")
         return matrices[min(matrices)]["K"]

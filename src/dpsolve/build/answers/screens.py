@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from dpsolve.spec.located import Source
-from dpsolve.spec.table import Table
+from dpsolve.spec.tables.table import Table
 
 LONGEST = 5_000_000  # characters; a longer file was written by a program, and is one table
 

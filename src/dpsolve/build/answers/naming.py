@@ -10,7 +10,7 @@ import numpy as np
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.layout import Axis, States
-from dpsolve.spec.numerals import parse_numbers
+from dpsolve.spec.tables.numerals import parse_numbers
 
 NO_STATE = -1
 PRINTED = 1e-5  # the relative error of a number as the screen prints it

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dpsolve.build.cells import Cells
 from dpsolve.build.context import Context
 from dpsolve.build.finite import Dynamics, assemble, distribution, per_state_amounts
-from dpsolve.build.floor import DIRECTIONS, Floor, World
+from dpsolve.build.grid.cells import Cells
+from dpsolve.build.grid.floor import DIRECTIONS, Floor, World
 from dpsolve.build.lower import NEGATIVE_TOLERANCE, offered_pairs
 from dpsolve.build.moves import Payments, move_amounts, payments
 from dpsolve.build.states import PerState, state_name

@@ -1,0 +1,1 @@
+"""Tables in files of their own: small ones of text, long ones by column, and NumPy's."""
