@@ -12,9 +12,10 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.bellman import Bellman, backup
+from dpsolve.solvers.bellman import Backup, Bellman, advantage, backup
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.equations import Equations
+from dpsolve.solvers.gauss_seidel import swept_in_place
 from dpsolve.solvers.outward import outward_policy
 from dpsolve.solvers.shortlists import sweep_while_fast
 from dpsolve.solvers.steps import Step, Steps
@@ -23,6 +24,7 @@ from dpsolve.solvers.submodels import following, stopping_pairs
 FORCING = 0.1  # an evaluation leaves this share of the residual that it was given
 PATIENCE = 4  # iterations near the rounding level that may pass without progress
 RIPENING = 4  # backups that let the best places show themselves before the first evaluation
+_FEW_ENTRIES = 50  # a state
 CREEP = 12  # iterations after which a residual that has hardly fallen earns another outward pass
 
 
@@ -59,7 +61,9 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
         if k == outward_at:  # the pass starts from the best places, so their values had better be right
             tolerance *= FORCING / 4
         if own.residual:
-            values = values + equations.approximate(own.values - values, min(tolerance / own.residual, 0.3))
+            values = values + equations.approximate(
+                _residual(equations, values, own), min(tolerance / own.residual, 0.3)
+            )
         if floor is not None:
             values, floor = np.maximum(values, floor), None  # where the outward policy proved worse than the old
         yield Step("pi", values, pairs)
@@ -71,16 +75,32 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
         if np.array_equal(own.pairs, pairs):
             tolerance *= FORCING**2
             continue
-        values, own = own.values, bellman(own.values)  # looking two steps ahead saves about one policy in four
+        values = _looked_ahead(bellman, own.values)
+        own = bellman(values)
         better = own.pairs
         if k >= outward_at:
             if residuals[k] > residuals[k // 2] / 10:
+                del equations  # the pass needs the memory
                 floor, (values, better), tolerance = values, outward_policy(mdp, gamma, values, better), inf
             outward_at = 2 * k + CREEP
         pairs = better if gamma < 1 else _kept_stopping(mdp, better, pairs)
         equations = Equations(following(mdp, pairs), gamma, failures)
         if pairs is not own.pairs:
             own = backup(equations.chain, gamma, values)
+
+
+def _residual(equations: Equations, values: Floats, own: Backup) -> Floats:
+    """Near the end it is summed in differences, or long runs would multiply its rounding."""
+    if own.residual > 1e6 * own.rounding:
+        return own.values - values
+    return advantage(equations.chain, equations.gamma, equations.chain.reward, values)[0]
+
+
+def _looked_ahead(bellman: Bellman, values: Floats) -> Floats:
+    """Where sweeps in place are cheap, one each way carries an improvement far, and saves whole policies."""
+    if bellman.mdp.expanded_entries > _FEW_ENTRIES * bellman.mdp.n_states:
+        return values
+    return swept_in_place(bellman, swept_in_place(bellman, values), backward=True)
 
 
 def _only_rounding_is_left(residuals: list[float], rounding: float) -> bool:

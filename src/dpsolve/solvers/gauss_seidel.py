@@ -9,20 +9,25 @@ from dpsolve.solvers.steps import Step, Steps
 
 
 def gauss_seidel(bellman: Bellman, values: Floats) -> Steps:
-    mdp = bellman.mdp
-    model = mdp.first_pair, mdp.reward, mdp.every_row, mdp.row_start, mdp.next_state, mdp.probability
     while True:
         yield Step("gs", values)
-        values = values.copy()
-        _sweep(mdp.n_pairs + mdp.expanded_entries, *model, float(bellman.gamma), values)
+        values = swept_in_place(bellman, values)
+
+
+def swept_in_place(bellman: Bellman, values: Floats, backward: bool = False) -> Floats:
+    mdp, values = bellman.mdp, values.copy()
+    model = mdp.first_pair, mdp.reward, mdp.every_row, mdp.row_start, mdp.next_state, mdp.probability
+    _sweep(mdp.n_pairs + mdp.expanded_entries, *model, float(bellman.gamma), backward, values)
+    return values
 
 
 @Kernel
 def _sweep(
     first_pair: Ints, reward: Floats, rows: Ints, row_start: Ints, next_state: Ints, probability: Floats,
-    gamma: float, values: Floats,
+    gamma: float, backward: bool, values: Floats,
 ) -> None:  # fmt: skip
-    for state in range(len(values)):
+    for turn in range(len(values)):
+        state = len(values) - 1 - turn if backward else turn
         best = -inf
         for pair in range(first_pair[state], first_pair[state + 1]):
             total = 0.0
