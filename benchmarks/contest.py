@@ -66,8 +66,6 @@ def attempt(
     try:
         receiver.recv()
         return receiver.recv() and receiver.recv() if receiver.poll(limit) else None
-    except EOFError:
-        return None
     finally:
         process.kill()
         process.join()

@@ -1,11 +1,13 @@
 """The other solvers, each asked for the same accuracy."""
 
+from functools import partial
 from itertools import pairwise
 
 import mdpsolver
 import numpy as np
 import quantecon
 import stormpy
+from stormpy import datastructures, models
 
 from benchmarks.contest import TOL
 
@@ -60,22 +62,23 @@ def mdpsolver_by(algorithm, update="standard"):
 
 def storm_sound(model):
     """Least expected cost to the free absorbing states. Building its model is left out of its time."""
-    builder = stormpy.SparseMatrixBuilder(0, 0, 0, False, True, 0)
+    n = model.P.shape[1]
+    builder = datastructures.SparseMatrixBuilder[float](force_dimensions=False, has_custom_row_grouping=True)
     rows = np.repeat(np.arange(len(model.states)), np.diff(model.P.indptr))
-    groups = np.searchsorted(model.states, range(model.P.shape[1]))
+    groups = np.searchsorted(model.states, range(n))
     builder.add_next_values(rows.tolist(), model.P.indices.tolist(), model.P.data.tolist(), groups.tolist())
-    labels = stormpy.storage.StateLabeling(model.P.shape[1])
-    for label, states in ("init", [0]), ("goal", set(model.states[model.reward == 0].tolist())):
+    labels = models.StateLabeling(n)
+    for label, states in ("init", [0]), ("goal", model.states[model.reward == 0].tolist()):
         labels.add_label(label)
-        labels.set_states(label, stormpy.BitVector(model.P.shape[1], list(states)))
-    costs = {"cost": stormpy.SparseRewardModel(optional_state_action_reward_vector=(-model.reward).tolist())}
-    mdp = stormpy.storage.SparseMdp(stormpy.SparseModelComponents(builder.build(), labels, costs))
-    question = stormpy.parse_properties('Rmin=? [F "goal"]')[0]
-    environment = stormpy.Environment()
-    environment.solver_environment.set_force_sound()
-    # Its precision is relative, and no value here is above the number of states; this asks it for less than ours.
-    environment.solver_environment.minmax_solver_environment.precision = stormpy.Rational(TOL / model.P.shape[1] ** 0.5)
-    return lambda: -np.array(stormpy.model_checking(mdp, question, environment=environment).get_values())
+        labels.set_states(label, datastructures.BitVector(n, states))
+    costs = {"cost": models.SparseRewardModel[float](optional_state_action_reward_vector=(-model.reward).tolist())}
+    mdp = models.SparseMdp[float](models.SparseModelComponents[float](builder.build(), labels, costs))
+    question = stormpy.parse_property('Rmin=? [F "goal"]')
+    environment = stormpy.environments.sound()
+    environment.solver().min_max().precision = stormpy.Rational(TOL)
+    environment.solver().min_max().relative_termination_criterion = False
+    check = partial(stormpy.model_checking, mdp, question, environment=environment)
+    return lambda: -np.array(check().get_finite_value_vector())
 
 
 DISCOUNTED = {

@@ -83,7 +83,11 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
                 del equations  # the pass needs the memory
                 floor, (values, better), tolerance = values, outward_policy(mdp, gamma, values, better), inf
             outward_at = 2 * k + CREEP
-        pairs = better if gamma < 1 else _kept_stopping(mdp, better, pairs)
+        pairs = (
+            better
+            if gamma < 1 or (better is own.pairs and _climbs(mdp, values, own))
+            else _kept_stopping(mdp, better, pairs)
+        )
         equations = Equations(following(mdp, pairs), gamma, failures)
         if pairs is not own.pairs:
             own = backup(equations.chain, gamma, values)
@@ -106,6 +110,12 @@ def _looked_ahead(bellman: Bellman, values: Floats) -> Floats:
 def _only_rounding_is_left(residuals: list[float], rounding: float) -> bool:
     before, lately = min(residuals[:-PATIENCE], default=inf), min(residuals[-PATIENCE:])
     return residuals[-1] <= rounding / 2 or 0.9 * before <= lately < 1000 * rounding
+
+
+def _climbs(mdp: MDP, values: Floats, greedy: Backup) -> bool:
+    """Whether each greedy step raises the expected value or stops, which shows that the policy stops for sure."""
+    flat = np.flatnonzero(greedy.values - mdp.reward.take(greedy.pairs) <= values + 2 * greedy.rounding)
+    return not len(mdp.entries(greedy.pairs[flat])[1])
 
 
 def _kept_stopping(mdp: MDP, pairs: Ints, fallback: Ints) -> Ints:
