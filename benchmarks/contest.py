@@ -3,6 +3,7 @@
 Each attempt runs in a forked process, so that it can be stopped at a time limit and its memory measured (Linux).
 """
 
+import ctypes
 import multiprocessing
 import re
 import time
@@ -48,6 +49,7 @@ def attempt(
     def child() -> None:
         solve = entrant(model)
         (entrant(warm_up) if warm_up else solve)()
+        ctypes.CDLL(None).malloc_trim(0)  # or the solve would reuse, uncounted, what the warm-up freed
         Path("/proc/self/clear_refs").write_text("5")
         before = _memory("VmRSS")
         sender.send("ready")
