@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dpsolve.errors import InputError, Place
 from dpsolve.spec.expression import parse, parse_range
-from dpsolve.spec.expression.syntax import MAX_DEPTH, MAX_LENGTH
+from dpsolve.spec.limits import EXPRESSION_DEPTH, EXPRESSION_LENGTH
 
 PARAMS = {
     "p": 0.25,
@@ -122,11 +122,11 @@ def test_a_mistake_is_underlined(text, underlined, says):
 
 @pytest.mark.parametrize(
     "text",
-    ["1" * (MAX_LENGTH + 1), "(" * 9000, "-" * 9000 + "1", "2^" * 9000 + "2", "1 if 0 else " * 1000 + "1"],
+    ["1" * (EXPRESSION_LENGTH + 1), "(" * 9000, "-" * 9000 + "1", "2^" * 9000 + "2", "1 if 0 else " * 1000 + "1"],
     ids=len,
 )
 def test_size_and_depth_are_limited(text):
-    with pytest.raises(InputError, match=f"{MAX_LENGTH:,}|{MAX_DEPTH} deep"):
+    with pytest.raises(InputError, match=f"{EXPRESSION_LENGTH:,}|{EXPRESSION_DEPTH} deep"):
         parse(text)
 
 

@@ -196,3 +196,26 @@ def test_one_final_number_spares_terminal_states(build):
 
 def test_final_is_ignored_without_a_horizon(build):
     assert build(LINE + "states: 3\nterminal: [0]\ncost: {final: T + x}").final is None
+
+
+def test_exits_cells_and_places_may_be_formulas(build):
+    text = """
+kind: grid
+gamma: 1
+params: {pit: 4, goal: [0, 4]}
+map: ["-pit ~ ~ 1/2 ."]
+legend: {"~": {step: -10 * col}}
+cells: [{at: goal, terminal: true}]
+actions: [right]
+reward: 0
+"""
+    assert build(text).mdp.reward[:5].tolist() == [-4, -10, -20, 0.5, 0]
+
+
+def test_a_letter_in_a_map_is_not_the_horizon(refusal):
+    assert "unknown symbol 'T'" in refusal("{kind: grid, horizon: 3, map: [S.T], cost: 1}")
+
+
+def test_an_empty_cell_in_a_spreadsheet_map_is_not_skipped(refusal):
+    message = refusal("{kind: grid, gamma: 1, map: {file: m.csv}, cost: 1}", {"m.csv": "S,\n,1\n"})
+    assert message.startswith("m.csv:1:3: this cell of the map is empty")

@@ -148,3 +148,10 @@ def test_paths_are_relative_to_the_problem_file(cli, tmp_path):
 
 def test_a_file_goes_before_a_bundled_problem_of_its_name(cli):
     assert cli("run forest.yaml --format json", {"forest.yaml": CLEAN}).json["states"] == ["café"]
+
+
+def test_states_of_an_mdp_may_be_named_as_a_grids_amounts(build, refusal):
+    text = "kind: mdp\ngamma: 0.9\nparams: {even: {move: 0.5, bump: 0.5}}\nreward: {move: 1, bump: 2}\ntransitions:\n"
+    mdp = build(text + "  move: {go: {to: even}}\n  bump: {go: {to: move}}").mdp
+    assert (mdp.reward.tolist(), mdp.probability.tolist()) == ([1, 2], [0.5, 0.5, 1])
+    assert "only grids and lines have 'move'" in refusal(text + "  a: {go: {to: a}}")

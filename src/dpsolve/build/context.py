@@ -2,7 +2,7 @@
 
 import math
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ class Context:
         self.criterion = Criterion()
         self.params: dict[str, Any] = {}
         self.scope: dict[str, Any] = {}
+        self.labels: set[str] = set()  # the words that a param may hold in place of numbers
         self.reads_criterion = False
         self._numbers_made = 0
 
@@ -42,20 +43,24 @@ class Context:
         self.reads_criterion |= not expression.names.isdisjoint(("gamma", "T"))
         return expression
 
-    def names(self, text: Text) -> frozenset[str]:
-        """Those that a formula uses."""
-        return frozenset() if NUMBER.fullmatch(text) or text in _INFINITIES else self.expression(text).names
+    def names(self, node: Node) -> set[str]:
+        """Those that its formulas use."""
+        formulas = (text for text in texts(node) if not (NUMBER.fullmatch(text) or text in _INFINITIES))
+        return {name for text in formulas if text not in self.labels for name in self.expression(text).names}
 
     def evaluate(self, node: Node, constants: Mapping[str, Any] | None = None) -> Any:
-        """A number, an array or a mapping by label, from a formula, nested lists, a mapping or {file: ...}.
+        """A number, a label, a table or a mapping by label, from a formula, nested lists, a mapping or {file: ...}.
 
-        `constants` are further names for formulas, such as the time t.
+        A table is an array, or a list if it has labels or rows of different lengths. `constants` are further names for
+        formulas, such as the time t.
         """
         if isinstance(node, Text):
             if NUMBER.fullmatch(node):
                 return float(node)
             if node in _INFINITIES:
                 return _INFINITIES[node]
+            if node in self.labels:
+                return str(node)
             value = self.expression(node).evaluate(ChainMap(dict(constants), self.scope) if constants else self.scope)
             if not constants and node not in self.scope:
                 self._count(getattr(value, "size", 0), node)
@@ -64,14 +69,16 @@ class Context:
             table = self.array(node)
             return table.ravel() if table.ndim == 2 and 1 in table.shape else table  # one row or column is a list
         if isinstance(node, Items):
-            return self.array(node, constants)
+            lengths = {len(item) for item in node if isinstance(item, Items)}
+            is_table = len(lengths) < 2 and not (self.labels and self.labels.intersection(texts(node)))
+            return self.array(node, constants) if is_table else [self.evaluate(item, constants) for item in node]
         return {key.label: self.evaluate(value, constants) for key, value in node.items()}
 
     def number(self, node: Node, low: float = -math.inf, high: float = math.inf, what: str = "this") -> float:
         value = self.evaluate(expect(node, Text))
         if type(value) is not float:
             if isinstance(value, dict | str) or np.ndim(value):
-                raise node.error("expected one number here, not a list or a mapping")
+                raise node.error(f"expected one number here, not {_describe(value)}")
             value = float(value)
         if not low <= value <= high:
             span = f"at least {low:,.12g}" if high == math.inf else f"from {low:,.12g} to {high:,.12g}"
@@ -96,9 +103,10 @@ class Context:
             return self._stacked(node, constants, holes)
         if holes and isinstance(node, Text) and node.lower() in HOLES and node not in self.scope:
             return np.array(np.nan)
-        value = None if isinstance(node, Fields) else self.evaluate(node, constants)
-        if value is None or isinstance(value, dict | str):
-            raise node.error("expected numbers here, not a mapping", "A table in a file is written {file: path}.")
+        value = node if isinstance(node, Fields) else self.evaluate(node, constants)
+        if np.asarray(value).dtype.kind != "f":
+            mend = "A table in a file is written {file: path}." * isinstance(node, Fields)
+            raise node.error(f"expected numbers here, not {_describe(value)}", mend)
         return np.asarray(value, float)
 
     def spelt_out(self, node: Node) -> Node:
@@ -139,7 +147,22 @@ def is_file(node: Node) -> bool:
     return isinstance(node, Fields) and list(node) == ["file"]
 
 
+def texts(node: Node) -> Iterator[Text]:
+    """The single values in it, but for keys and the names of files."""
+    if isinstance(node, Text):
+        yield node
+    elif not is_file(node):
+        for item in node.values() if isinstance(node, Fields) else node:
+            yield from texts(item)
+
+
 def describe_shape(shape: tuple[int, ...]) -> str:
     if len(shape) < 2:
         return f"a list of {shape[0]:,}" if shape else "one number"
     return f"a {' x '.join(map(str, shape))} table"
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, dict | str):
+        return "a mapping" if isinstance(value, dict) else f"the label '{value}'"
+    return describe_shape(value.shape) if np.asarray(value).dtype.kind == "f" else "a list of labels"

@@ -18,7 +18,7 @@ from dpsolve.spec.common import FiniteSpec
 from dpsolve.spec.located import Node
 
 Objective = Literal["cost", "reward"]
-_SIGNS = {"cost": -1.0, "reward": 1.0}
+SIGNS = {"cost": -1.0, "reward": 1.0}
 
 
 class Dynamics(NamedTuple):
@@ -35,11 +35,16 @@ class Dynamics(NamedTuple):
 
 def per_state_amounts(spec: FiniteSpec, context: Context, variables: Sequence[str]) -> dict[str, PerState]:
     """Those of the file's block that it gives, by key."""
-    block = spec.cost or spec.reward
-    given = {key: getattr(block, key, None) for key in ("step", "enter", "bump", "final")}
-    if given["final"] is not None and context.criterion.horizon is None:
-        given["final"], context.reads_criterion = None, True  # it is ignored, and may use T
+    given = {key: getattr(spec.amounts, key, None) for key in ("step", "enter", "bump")}
+    given["final"] = final_in_force(spec, context)
     return {key: PerState(node, context, variables) for key, node in given.items() if node is not None}
+
+
+def final_in_force(spec: FiniteSpec, context: Context) -> Node | None:
+    final = spec.amounts.final if spec.amounts else None
+    if final is not None and context.criterion.horizon is None:
+        final, context.reads_criterion = None, True  # it is ignored, and may use T
+    return final
 
 
 def distribution(chances: Sequence[float], node: Node, what: str) -> Floats:
@@ -54,7 +59,7 @@ def assemble(
 ) -> Problem:
     key = next((key for key in (objective, "transitions", "source") if key in spec.written), "kind")
     if final:
-        more["final"] = final_amounts(final, dynamics.states, dynamics.counts == 0, _SIGNS[objective])
+        more["final"] = final_amounts(final, dynamics.states, dynamics.counts == 0, SIGNS[objective])
     return as_problem(spec.kind.lower(), dynamics, objective, context.criterion, spec.written.key(key), **more)
 
 
@@ -67,14 +72,5 @@ def as_problem(
     def blame(state: int, cause: str, mend: str) -> InputError:
         return InputError(f"state {state_name(states, state)} {cause}", mend, where.place if where else None)
 
-    mdp = lowered or lower(counts, action, outcomes, most_outcomes, _SIGNS[objective], blame)
-    return Problem(
-        kind,
-        objective,
-        criterion,
-        states,
-        names,
-        lambda t: mdp,
-        lambda t, *pairs: outcomes(*pairs),
-        **more,
-    )
+    mdp = lowered or lower(counts, action, outcomes, most_outcomes, SIGNS[objective], blame)
+    return Problem(kind, objective, criterion, states, names, lambda t: mdp, lambda t, *pairs: outcomes(*pairs), **more)

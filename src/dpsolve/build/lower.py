@@ -11,6 +11,7 @@ from dpsolve.model.problem import ENDED, Outcomes
 
 _CHUNK = 100_000  # outcomes: few enough for the processor's cache
 SUM_TOLERANCE, NEGATIVE_TOLERANCE = 1e-6, 1e-12
+ONLY_FORBIDS = "An infinite amount can only forbid an action: a cost of inf, or a reward of -inf."
 
 # Makes the error for a row of probabilities, or for a state, from its number, the cause and the mend.
 Blame = Callable[[int, str, str], InputError]
@@ -114,8 +115,7 @@ def _with_loops(outcomes: Callable[[Ints, Ints], Outcomes], states: Ints, action
 def without_forbidden(mdp: MDP, blame: Blame) -> MDP:
     allowed = mdp.reward != -np.inf
     if (wrong := allowed & ~np.isfinite(mdp.reward)).any():
-        mend = "An infinite amount can only forbid an action: a cost of inf, or a reward of -inf."
-        raise blame(int(mdp.state_of_pair[wrong.argmax()]), "has a step that is infinitely good", mend)
+        raise blame(int(mdp.state_of_pair[wrong.argmax()]), "has a step that is infinitely good", ONLY_FORBIDS)
     counts = np.add.reduceat(allowed, mdp.first_pair[:-1], dtype=np.int32)
     if not counts.all():
         mend = "Leave it one finite action, or make it terminal (in a grid, or a wall)."

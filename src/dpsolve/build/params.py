@@ -1,34 +1,39 @@
 """The params and the criterion in force: the file's, under the caller's settings."""
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dpsolve.build.context import Context, is_file
+from dpsolve.build.context import Context, texts
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.model.settings import Settings
 from dpsolve.spec import document, limits
 from dpsolve.spec.common import ProblemSpec
-from dpsolve.spec.located import Fields, Items, Node, Source, Text
+from dpsolve.spec.located import Node, Source, Text
 
 # These two take their turn among the params, under names that no param can have.
 _HORIZON, _DISCOUNT = "the horizon", "the discount"
 _OPTIONS = {"gamma": "--gamma", "discount": "--gamma", "T": "--horizon", "horizon": "--horizon"}
+_WORD = re.compile(r"(?!not )[^\W\d]\w*( (?!(if|and|or|in)\b)\w+)*")  # such as `idle` or `on hold`
 
 
 def evaluate_params(spec: ProblemSpec, settings: Settings, folder: Path) -> Context:
     """Params go in order, but those that use gamma or T wait for them, as these wait for the params they use."""
     context = Context(folder)
     pending = _given_params(spec, settings)
+    if spec.kind.lower() == "system":
+        context.labels = _labels(spec, pending)
     criterion = _given_criterion(spec, settings)
     for name, key in (("T", _HORIZON), ("gamma", _DISCOUNT)):
         if name in pending and getattr(spec, _OPTIONS[name][2:]) == name and criterion[key] not in (None, name, "inf"):
             pending[name] = criterion[key]  # `horizon: T` makes the param T the horizon, so --horizon sets both
     pending |= criterion
-    needs = {name: {_key(used, spec) for used in _names(given, context)} for name, given in pending.items()}
+    used = {name: context.names(given) if isinstance(given, Node) else () for name, given in pending.items()}
+    needs = {name: {_key(other, spec) for other in others} for name, others in used.items()}
     _check_order(spec, needs)
     while pending:
         waiting = len(pending)
@@ -83,12 +88,16 @@ def _key(name: str, spec: ProblemSpec) -> str:
     return name if name in spec.params else {"gamma": _DISCOUNT, "T": _HORIZON}.get(name, name)
 
 
-def _names(given: Any, context: Context) -> Iterator[str]:
-    if isinstance(given, Text):
-        yield from context.names(given)
-    elif isinstance(given, Items | Fields) and not is_file(given):
-        for item in given.values() if isinstance(given, Fields) else given:
-            yield from _names(item, context)
+def _labels(spec: ProblemSpec, params: Mapping[str, Any]) -> set[str]:
+    """The words in params that name nothing, where a domain lists them or no number stands beside them."""
+    listed = {text for key in ("states", "actions") if key in spec.written for text in texts(spec.written.field(key))}
+    taken, labels = {*params, "gamma", "T", "pi", "inf", "true", "false", "True", "False"}, set[str]()
+    for node in params.values():
+        written = set(texts(node)) if isinstance(node, Node) else set()
+        words = {text for text in written if _WORD.fullmatch(text)} - taken
+        are_all_words = not isinstance(node, Text) and words == written
+        labels |= words if are_all_words else words & listed
+    return labels
 
 
 def _check_order(spec: ProblemSpec, needs: dict[str, set[str]]) -> None:

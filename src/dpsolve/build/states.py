@@ -15,6 +15,8 @@ from dpsolve.spec.base import expect
 from dpsolve.spec.common import BLOCK_KEYS
 from dpsolve.spec.located import Fields, Items, Node, Text, nearest
 
+NO_STATE = -1  # at a wall, or where a state is excluded
+
 
 def state_name(states: States, state: int) -> str:
     """How a message names a state."""
@@ -24,6 +26,11 @@ def state_name(states: States, state: int) -> str:
     if list(label) == ["row", "col"]:
         return str(list(label.values()))
     return ", ".join(f"{name} = {value}" for name, value in label.items())
+
+
+def state_at(states: States) -> Ints:
+    """The state in each cell of the box, or NO_STATE."""
+    return states.boxed(np.arange(len(states), dtype=np.int32), NO_STATE).ravel()
 
 
 class StateFinder:
@@ -50,6 +57,8 @@ class StateFinder:
 
     def _parts(self, node: Node) -> list[Node]:
         names = [axis.name for axis in self.states.axes]
+        if isinstance(node, Text) and len(names) > 1 and node.partition("[")[0] in self.context.params:
+            node = self.context.spelt_out(node)
         if isinstance(node, Fields):
             parts = [node.field(name) for name in names] if set(node) == set(names) else []
         elif isinstance(node, Text) and len(names) > 1:
@@ -65,7 +74,7 @@ class StateFinder:
         name, levels = self.states.axes[index][:2]
         if levels.dtype == object:
             known = self._labels[index]
-            for spelling in (str(text), str(text.label)):
+            for spelling in (str(text), str(text.label), str(self.context.params.get(text, text)).removesuffix(".0")):
                 if spelling in known:
                     return known[spelling]
             raise text.error(f"unknown {name} {text.shown}", did_you_mean(text, known))
@@ -122,6 +131,8 @@ class PerState:
             try:
                 state = finder.state(key)
             except InputError:
+                if key in BLOCK_KEYS:
+                    raise key.error(f"only grids and lines have {key.shown}", "Make it part of 'step'.") from None
                 if near := nearest(key, BLOCK_KEYS):
                     raise key.error(f"unknown key {key.shown}", near) from None
                 raise
@@ -133,9 +144,9 @@ class PerState:
         return amounts
 
     def _from_table(self, states: States, needed: Bools) -> Floats:
-        if isinstance(self.constant, str):
+        table = np.asarray(self.constant)
+        if table.dtype.kind != "f":
             raise self.node.error("this gives a label where a number is needed")
-        table = np.asarray(self.constant, float)
         if not table.ndim:
             return np.broadcast_to(table, len(states))
         if table.squeeze().shape != tuple(size for size in states.shape if size != 1):

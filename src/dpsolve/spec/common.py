@@ -43,13 +43,13 @@ class Amounts(Spec):
 
     @classmethod
     def expand(cls, node: Node) -> Fields:
-        if isinstance(node, Fields) and any(key in BLOCK_KEYS for key in node):
+        if isinstance(node, Fields) and any(key in cls.model_fields for key in node):
             return node
         return Fields({Text("step").beside(node): node}).beside(node)
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        short = {"propertyNames": {"not": {"enum": list(BLOCK_KEYS)}}}
+        short = {"propertyNames": {"not": {"enum": list(cls.model_fields)}}}
         return {"anyOf": [handler(core_schema), short]}
 
 
@@ -63,11 +63,15 @@ class FiniteSpec(ProblemSpec):
     reward: Amounts | None = Field(None, description="What is maximised.")
 
     @property
+    def amounts(self) -> Amounts | None:
+        return self.cost or self.reward
+
+    @property
     def objective(self) -> Literal["cost", "reward"]:
         if self.cost and self.reward:
             later = max("cost", "reward", key=lambda word: self.written.key(word).line)
             raise self.error(later, "a file has either 'cost' or 'reward', not both", "A cost is minus a reward.")
-        if not (self.cost or self.reward):
+        if not self.amounts:
             mend = "Add 'cost: ...' to minimise, or 'reward: ...' to maximise; 0 will do."
             raise self.error("kind", "the file has neither 'cost' nor 'reward'", mend)
         return "cost" if self.cost else "reward"

@@ -13,6 +13,7 @@ from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.spec import limits
 
 HOLES = ("", "#", "~", "-", ".", "_", "x", "wall", "null", "nan", ".nan")  # what a table may have at a wall
+SAVE_AS_UTF8 = "Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,17})", re.ASCII)
 _FRACTIONAL = re.compile(r"[-+]?(0|[1-9]\d{0,17})?(\.\d+|(\.\d+)?[eE][-+]?\d\d?)", re.ASCII)
@@ -86,9 +87,7 @@ class Text(str, Located):
     def check_decoded(self) -> None:
         """Which code page a file was saved in cannot be known, so a name in one is refused, not guessed at."""
         if "\ufffd" in self:
-            raise self.error(
-                f"{self.shown} has a letter that is not UTF-8", "Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
-            )
+            raise self.error(f"{self.shown} has a letter that is not UTF-8", SAVE_AS_UTF8)
 
     def part(self, start: int, stop: int | None = None) -> "Text":
         """A slice without the spaces around it, which still knows its place."""

@@ -33,6 +33,11 @@ class Map(NamedTuple):
 
 def rows_of_file(source: Source, is_table: bool) -> list[Text]:
     """In a spreadsheet's table, separators and quotes become spaces, which leaves each cell in its column."""
+    if is_table:
+        from dpsolve.spec.tables.table import Table
+
+        if (blank := Table(source).first_blank()) is not None:
+            raise blank.error("this cell of the map is empty", "Write . for floor, or # for a wall.")
     spaces = str.maketrans(',;"', "   ") if is_table else {}
     return [Text(line.translate(spaces)).at(source, index, 0) for index, line in enumerate(source.lines)]
 

@@ -37,7 +37,7 @@ class SystemSpec(FiniteSpec):
     states: MapOf[Domain] = Field(description="Each variable's domain: a..b, a list, or {from, to, points}.")
     actions: MapOf[Domain] = Field({}, description="Each variable's domain. Its bounds may use the state.")
     noise: MapOf[Distribution] = Field({}, description="Each variable's distribution, such as {poisson: 4}.")
-    let: MapOf[Scalar] = Field({}, description="Named formulas, for use in any other.")
+    let: MapOf[Value] = Field({}, description="Named formulas or lists of them, for use in any other.")
     require: Scalar | None = Field(None, description="What an action must satisfy to be offered.")
     exclude: Scalar | None = Field(None, description="States that satisfy this do not exist.")
     terminal: Scalar | None = Field(None, description="In states that satisfy this, the run is over.")

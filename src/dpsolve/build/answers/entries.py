@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from dpsolve.build.answers.given import Given
-from dpsolve.build.answers.naming import NO_STATE, Locate, find_levels, find_states, split_states, state_at, to_numbers
+from dpsolve.build.answers.naming import Locate, find_levels, find_states, split_states, to_numbers
 from dpsolve.build.context import describe_shape
-from dpsolve.build.states import state_name
+from dpsolve.build.states import NO_STATE, state_at, state_name
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Bools, Ints
 from dpsolve.model.policy import ANY_TIME
 from dpsolve.model.problem import Problem
 from dpsolve.spec.located import Located, Source
+
+_Stage = TypeVar("_Stage")
 
 
 class Subject(NamedTuple):
@@ -53,7 +55,7 @@ class Entries(NamedTuple):
             raise InputError(cause, "Keep one of the two.", self.locate(second))
 
 
-def read_entries(given: Given, subject: Subject) -> dict[int, Entries]:
+def read_entries(given: Given, subject: Subject) -> Mapping[int, Entries]:
     """By time, if the problem has a horizon and the entries have times; else the earliest, under ANY_TIME."""
     if isinstance(given.content, Source):
         from dpsolve.build.answers.sheets import read_sheet
@@ -61,12 +63,18 @@ def read_entries(given: Given, subject: Subject) -> dict[int, Entries]:
         found = read_sheet(given.content, subject)
     else:
         found = _from_data(given.content, subject, given.place)
-    horizon = subject.problem.criterion.horizon
+    return within_horizon(found, subject.problem.criterion.horizon, given.place)
+
+
+def within_horizon(
+    found: Mapping[int, _Stage], horizon: int | None, place: Place | None, at_horizon: bool = True
+) -> Mapping[int, _Stage]:
+    """Without a horizon, only the earliest counts, and for all times."""
     if horizon is None or ANY_TIME in found:
         return {ANY_TIME: found[min(found)]}
-    if max(found) > horizon:
+    if max(found) >= horizon + at_horizon:
         cause = f"this goes on to time {max(found)}, but the horizon is {horizon}"
-        raise InputError(cause, "Give the same --horizon as it was made with.", given.place)
+        raise InputError(cause, "Give the same --horizon as it was made with.", place)
     return found
 
 

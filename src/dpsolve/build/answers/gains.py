@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.build.answers.entries import stages_of, whole_times
+from dpsolve.build.answers.entries import stages_of, whole_times, within_horizon
 from dpsolve.build.answers.given import Given, as_text, context_of, open_given
 from dpsolve.build.answers.naming import to_numbers
 from dpsolve.build.context import describe_shape
+from dpsolve.build.lqr.matrices import fitted
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import Law, LQRProblem, LQRSolution
@@ -23,13 +24,7 @@ def read_matrices(problem: LQRProblem, given: Any, folder: Path, option: str, na
     (n, m), main = problem.size, names[0]
     shapes = {"K": (m, n), "k": (m,), "P": (n, n), "p": (n,)}
     opened = open_given(_as_data(given), folder, option)
-    found = _by_time(problem, opened, main)
-    horizon = problem.criterion.horizon
-    if horizon is None or ANY_TIME in found:
-        found = {ANY_TIME: found[min(found)]}
-    elif max(found) > horizon - (main == "K"):
-        cause = f"this goes on to time {max(found)}, but the horizon is {horizon}"
-        raise InputError(cause, "Give the same --horizon as it was made with.", opened.place)
+    found = within_horizon(_by_time(opened, main), problem.criterion.horizon, opened.place, at_horizon=main == "P")
 
     def matrix(name: str, written: Any) -> Floats:
         if isinstance(written, Node) and not opened.from_file:
@@ -46,7 +41,7 @@ def _as_data(given: Any) -> Any:
     return given._asdict() if isinstance(given, Law) else given
 
 
-def _by_time(problem: LQRProblem, given: Given, main: str) -> Mapping[int, Mapping[str, Any]]:
+def _by_time(given: Given, main: str) -> Mapping[int, Mapping[str, Any]]:
     content = given.content
     if isinstance(content, Source):
         return _from_table(Table(content), main)
@@ -101,13 +96,10 @@ def _shaped(name: str, written: Any, shape: tuple[int, ...], place: Place | None
     values = to_numbers(cells.ravel().tolist()).reshape(cells.shape)
     if not (values.size and np.isfinite(values).all()):
         raise InputError(f"{name} must be a table of finite numbers, with rows of equal length", "", place)
-    if not values.ndim and (len(shape) == 1 or shape[0] == shape[1] or not values):
-        return values * (np.ones(shape) if len(shape) == 1 else np.eye(shape[0], shape[1]))
-    if values.squeeze().shape != tuple(side for side in shape if side > 1):
+    if (full := fitted(values.squeeze()[None], shape)) is None:
         mend = "Is it transposed?" * (values.shape == shape[::-1])
         raise InputError(f"{name} must be {describe_shape(shape)}, not {describe_shape(values.shape)}", mend, place)
-    values = values.reshape(shape)
-    return values / 2 + values.T / 2 if name == "P" else values
+    return full[0] / 2 + full[0].T / 2 if name == "P" else full[0]
 
 
 def read_gains(problem: LQRProblem, given: Any, folder: Path, strict: bool) -> Matrices:

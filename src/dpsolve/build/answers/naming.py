@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve.build.states import NO_STATE, state_at
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.layout import Axis, States
+from dpsolve.spec.expression.values import find
+from dpsolve.spec.located import SAVE_AS_UTF8
 from dpsolve.spec.tables.numerals import parse_numbers
 
-NO_STATE = -1
 PRINTED = 1e-5  # the relative error of a number as the screen prints it
 
 Locate = Callable[[int], Place | None]  # where the item with this index was written
@@ -38,19 +40,13 @@ def find_states(states: States, columns: Sequence[Sequence[Any]], locate: Locate
     return state_at(states)[np.ravel_multi_index(positions, states.shape)]
 
 
-def state_at(states: States) -> Ints:
-    """The state in each cell of the box."""
-    return states.boxed(np.arange(len(states), dtype=np.int32), NO_STATE).ravel()
-
-
 def find_levels(axis: Axis, names: Sequence[Any], snap: bool = False) -> Ints:
     """The position of each among the variable's values, or -1."""
     if axis.levels.dtype.kind in "OU":
         known = Labels(axis.levels.tolist())
         return np.fromiter(map(known.position, map(str, names)), np.intp, len(names))
     levels, numbers = axis.levels.astype(float), to_numbers(names, ";")
-    order = np.argsort(levels, kind="stable")
-    nearest = order[np.searchsorted(levels[order[:-1]] / 2 + levels[order[1:]] / 2, numbers)]
+    nearest, _ = find(levels, numbers)
     slack = (PRINTED * abs(levels[nearest]) + 1e-12) * (axis.levels.dtype.kind == "f")
     inside = snap & (levels.min() <= numbers) & (numbers <= levels.max())
     return np.where(inside | (abs(levels[nearest] - numbers) <= slack), nearest, -1)
@@ -121,7 +117,7 @@ def _loosely(name: str) -> str | float:
 
 def _unknown(axis: Axis, name: Any, place: Place | None) -> InputError:
     if "\ufffd" in str(name):
-        mend = "Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
+        mend = SAVE_AS_UTF8
     elif axis.levels.dtype.kind in "OU":
         mend = did_you_mean(name, axis.levels)
     else:

@@ -7,8 +7,9 @@ import numpy as np
 
 from dpsolve.build.answers.entries import Entries, Subject, states_in_order
 from dpsolve.build.answers.listed import read_listed
-from dpsolve.build.answers.naming import NO_STATE, find_levels, find_states, state_at, to_numbers
+from dpsolve.build.answers.naming import find_levels, find_states, to_numbers
 from dpsolve.build.answers.screens import own_part, split_at_spaces
+from dpsolve.build.states import NO_STATE, state_at
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Ints, offsets
 from dpsolve.model.layout import Axis

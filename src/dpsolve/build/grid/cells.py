@@ -1,6 +1,8 @@
 """What stands in each cell of a grid: its map, its legend and its list of cells, put together."""
 
+import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,13 @@ from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.layout import Axis, States
 from dpsolve.spec import files, limits
 from dpsolve.spec.grid import CellSpec, GridSpec
-from dpsolve.spec.located import NUMBER, Items, Node, Text, refuse
+from dpsolve.spec.located import Items, Node, Text, refuse
 from dpsolve.spec.map import Map, read_map, rows_of_file, rows_of_node
 
 ROLES = ("wall", "terminal", "exit", "jump", "teleport")  # a cell has at most one
 _BUILT_IN: dict[str, dict[str, Any]] = {".": {}, "_": {}, "#": {"wall": True}, "S": {"start": True}}
 
-Properties = dict[str, Any]  # True for a flag, a float for an amount, a node for a destination
+Properties = dict[str, Any]  # True for a flag; an amount or a destination as it was written
 
 
 class Cells:
@@ -50,10 +52,18 @@ class Cells:
 
     def overlay(self, amounts: Floats | float, key: str) -> Floats:
         """Per state: the cell's own amount where it has one."""
-        own = np.array([sort.get(key, np.nan) for sort in self.sorts])
-        if np.isnan(own).all():
+        own = [sort.get(key) for sort in self.sorts]
+        if all(text is None for text in own):
             return np.broadcast_to(amounts, len(self.sort))
-        return np.where(self.having(key), own[self.sort], amounts)
+        formulas = {
+            text: PerState(text, self.context, ("row", "col")) for text in dict.fromkeys(own) if text is not None
+        }
+        fixed = {text: self.context.number(text) for text, each in formulas.items() if each.constant is not None}
+        amounts = np.where(self.having(key), np.array([fixed.get(text, np.nan) for text in own])[self.sort], amounts)
+        for text in formulas.keys() - fixed.keys():
+            here = np.array([other == text for other in own])[self.sort]
+            amounts[here] = formulas[text].over(self.states, here)[here]
+        return amounts
 
     def destinations(self, role: str) -> Ints:
         """Per state: where its jump or teleport lands, or else itself."""
@@ -86,10 +96,18 @@ class Cells:
             if cell.at is not None:
                 raise cell.error("at", "'at' belongs in 'cells'", "The map says where a symbol is.")
             known[symbol] = _over({}, self._properties(cell))
-        sorts = [known[symbol] if symbol in known else _exit(symbol) for symbol in picture.symbols]
+        sorts = [known[symbol] if symbol in known else self._exit(symbol, picture) for symbol in picture.symbols]
         unknown = [code for code, sort in enumerate(sorts) if sort is None][: limits.REPORTED_MISTAKES]
         refuse(_unknown(picture.written(int((picture.cells == code).argmax())), known) for code in unknown)
         return sorts  # type: ignore[return-value]
+
+    def _exit(self, symbol: str, picture: Map) -> Properties | None:
+        """For a symbol that is a number, or a formula of the params."""
+        amount = Text(symbol.replace("−", "-").replace("–", "-")).beside(picture.rows[0])
+        with suppress(InputError):
+            if self.context.names(amount) <= self.context.params.keys() and math.isfinite(self.context.number(amount)):
+                return {"exit": amount}
+        return None
 
     def _apply(self, cells: list[CellSpec]) -> None:
         finder = StateFinder(self.states, self.context)
@@ -105,7 +123,7 @@ class Cells:
         roles = [role for role in ROLES if given.get(role, False) is not False]
         if len(roles) > 1:
             raise cell.error(roles[1], f"a cell cannot be both '{roles[0]}' and '{roles[1]}'", "Keep one of the two.")
-        return given | {key: self.context.number(given[key]) for key in ("step", "enter", "exit") if key in given}
+        return given
 
 
 def _over(old: Properties, new: Properties) -> Properties:
@@ -113,11 +131,6 @@ def _over(old: Properties, new: Properties) -> Properties:
     if any(new.get(role, False) is not False for role in ROLES):
         old = {key: value for key, value in old.items() if key not in ROLES}
     return {key: value for key, value in (old | new).items() if value is not False}
-
-
-def _exit(symbol: str) -> Properties | None:
-    number = symbol.replace("−", "-").replace("–", "-")
-    return {"exit": float(number)} if NUMBER.fullmatch(number) else None
 
 
 def _unknown(symbol: Text, known: Mapping[str, Properties]) -> InputError:

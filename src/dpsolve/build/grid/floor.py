@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpsolve.build.moves import Payments
+from dpsolve.build.states import NO_STATE, state_at
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.layout import MOVES, Column, States
 from dpsolve.model.problem import Outcomes
@@ -20,8 +21,7 @@ class Floor:
     def __init__(self, states: States, wind: Ints | None) -> None:
         self.rows, self.cols = states.shape
         self.wind = wind
-        numbers = states.boxed(np.arange(len(states), dtype=np.int32), -1)
-        self.state_at = np.pad(numbers, 1, constant_values=-1).ravel()
+        self.state_at = np.pad(state_at(states).reshape(states.shape), 1, constant_values=NO_STATE).ravel()
         self.position = np.flatnonzero(self.state_at >= 0)
         self.offset = _DOWN * (self.cols + 2) + _RIGHT
 

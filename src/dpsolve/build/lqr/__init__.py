@@ -1,7 +1,7 @@
 """kind: lqr, from a file or from arrays. Both are read into `Written` matrices and assembled alike."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -29,7 +29,11 @@ def build(spec: "LQRSpec", context: Context) -> LQRProblem:
         raise spec.error("Qf", "'Qf' is another name for 'P0'", "Keep one of the two.")
     nodes = {name: getattr(spec, name) for name in AXES} | ({} if spec.Qf is None else {"P0": spec.Qf})
     horizon = context.criterion.horizon
-    if horizon is None and nodes["P0"] is not None and {"t", "T"} & _names(nodes["P0"], context):
+    if (
+        horizon is None
+        and nodes["P0"] is not None
+        and ({"t", "T"} - context.params.keys()) & context.names(nodes["P0"])
+    ):
         nodes["P0"] = None  # there is no end at which to pay it
     given = {name: _read(name, node, context) for name, node in nodes.items() if node is not None}
     dt, place = (context.number(spec.continuous.dt), spec.continuous.dt.place) if spec.continuous else (None, None)
@@ -148,7 +152,7 @@ def _over_time(node: Node, context: Context, times: range) -> Floats:
         if entries.ndim > 2 and entries[0].size > max(entries.shape[1:]):
             raise node.error("'diag' takes one list of numbers", "Write {diag: [1, 2, 3]}.")
         return entries if entries.ndim == 1 else _diagonals(entries.reshape(len(entries), -1), node.place)
-    if not times or "t" not in _names(node, context):
+    if not times or "t" in context.params or "t" not in context.names(node):
         return context.array(node)[None]
     _check_length(len(times), 1, node.place)
     if isinstance(node, Text):
@@ -174,16 +178,3 @@ def _formula(text: Text, context: Context, times: Ints) -> Floats:
     if any(table.shape != first.shape for table in tables):
         raise text.error("this changes its shape with t", "Give it the same shape at every time.")
     return np.array(tables)
-
-
-def _names(node: Node, context: Context) -> set[str]:
-    """Those that its formulas use, but for the params."""
-    return {name for text in _texts(node) for name in context.names(text)} - context.params.keys()
-
-
-def _texts(node: Node) -> Iterator[Text]:
-    if isinstance(node, Text):
-        yield node
-    elif not is_file(node):
-        for item in node.values() if isinstance(node, Fields) else node:
-            yield from _texts(item)

@@ -47,13 +47,18 @@ def in_full(name: str, written: Written, size: Size) -> Floats:
         raise InputError(f"{name} is empty", "Give it at least one number.", place)
     if not np.isfinite(values).all():
         raise InputError(f"{name} must hold finite numbers, not {values[~np.isfinite(values)][0]}", "", place)
-    if not found and (len(shape) == 1 or shape[0] == shape[1] or not values.any()):
-        values, found = np.multiply.outer(values, np.ones(shape) if len(shape) == 1 else np.eye(*shape)), shape
-    is_flat = len(found) + len(shape) == 3 and [side for side in found if side > 1] == [s for s in shape if s > 1]
-    if found != shape and not is_flat:
+    if (full := fitted(values, shape)) is None:
         raise _wrong_shape(name, shape, found, size, place)
-    values = values.reshape(len(values), *shape)
-    return _symmetric(name, values, place) if name in SYMMETRIC else values
+    return _symmetric(name, full, place) if name in SYMMETRIC else full
+
+
+def fitted(values: Floats, shape: tuple[int, ...]) -> Floats | None:
+    """A number fills a vector or a diagonal, and a flat list is one row or column. None for any other shape."""
+    found = values.shape[1:]
+    if not found and (len(shape) == 1 or shape[0] == shape[1] or not values.any()):
+        return np.multiply.outer(values, np.ones(shape) if len(shape) == 1 else np.eye(shape[0], shape[1]))
+    is_flat = len(found) + len(shape) == 3 and [side for side in found if side > 1] == [s for s in shape if s > 1]
+    return values.reshape(len(values), *shape) if found == shape or is_flat else None
 
 
 def sampled(A: Floats, B: Floats, dt: float) -> tuple[Floats, Floats]:

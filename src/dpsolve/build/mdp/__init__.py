@@ -21,7 +21,7 @@ def build(spec: MDPSpec, context: Context) -> Problem:
     )
     terminal = [expect(name, Text) for name in listed]
     model = _read(spec, terminal, context)
-    objective = spec.objective if spec.cost or spec.reward or not model.objective else model.objective
+    objective = spec.objective if spec.amounts or not model.objective else model.objective
     if model.objective not in (None, objective):
         cause = f"the transitions speak of '{model.objective}', so the file cannot have a '{objective}'"
         raise spec.error(objective, cause, "A cost is minus a reward.")

@@ -93,6 +93,8 @@ class _Reader:
                 self.targets.append(spec.to)
 
     def outcomes(self, to: Node) -> list[tuple[Text, float, float]]:
+        if isinstance(to, Text) and self.states.find(to) is None and to in self.context.params:
+            to = self.context.spelt_out(to)
         if isinstance(to, Text):
             return [(to, 1.0, 0.0)]
         if not to:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dpsolve.build.context import Context
+from dpsolve.build.finite import SIGNS, final_in_force
 from dpsolve.build.states import PerState, StateFinder, final_amounts
 from dpsolve.build.system.domains import public
 from dpsolve.build.system.formulas import System
@@ -38,18 +39,15 @@ LISTED_DRAWS = 2000  # with more draws of the noise than this, outcomes are list
 
 
 def build(spec: SystemSpec, context: Context) -> Problem:
-    objective, block = spec.objective, spec.cost or spec.reward
-    assert block is not None
-    sign = 1.0 if objective == "reward" else -1.0
+    objective = spec.objective
+    sign = SIGNS[objective]
     system = System(spec, context)
     states = _states(system)
     terminal = states.everywhere(system.terminal) if system.terminal else np.zeros(len(states), bool)
-    amount = _step(block.step, states, terminal)
+    amount = _step(spec.amounts.step if spec.amounts else None, states, terminal)
     final = None
-    if block.final is not None and context.criterion.horizon is None:
-        context.reads_criterion = True  # it is ignored, and may use T
-    elif block.final is not None:
-        given = _Final(block.final, states) if _is_formula(block.final, system) else PerState(block.final, context, ())
+    if (node := final_in_force(spec, context)) is not None:
+        given = _Final(node, states) if _is_formula(node, system) else PerState(node, context, ())
         final = final_amounts(given, states.states, terminal, sign)
     start = None if spec.start is None else _StartFinder(states, context).state(spec.start)
     stages = Stages(states, terminal, amount, sign)
@@ -102,11 +100,12 @@ def _step(node: Node | None, states: Pairs, terminal: Bools) -> Term:
 
 
 class _Final(PerState):
-    """A formula of the state, which may use `let` and labels."""
+    """A formula of the state, which may use `let` and labels. The time t is then T."""
 
     def __init__(self, node: Node, states: Pairs) -> None:
-        self.node, self.states, self.term = node, states, states.system.names.number(node)
-        restrict([self.term], [Level.STATE], node, "'final'")
+        self.node, self.term = node, states.system.names.number(node)
+        self.states = replace(states, t=states.system.context.criterion.horizon or 0)
+        restrict([self.term], [Level.TIME, Level.STATE], node, "'final'")
         self.constant = 0.0 if self.term.level == Level.CONSTANT else None
 
     def over(self, states: States, needed: Bools, elsewhere: float = 0.0) -> Floats:
@@ -118,10 +117,11 @@ class _StartFinder(StateFinder):
 
     def __init__(self, states: Pairs, context: Context) -> None:
         super().__init__(states.states, context)
-        self.variables = states.system.states
+        self.variables, self.names = states.system.states, states.system.names
 
     def _level(self, index: int, text: Text) -> int:
         state = self.variables[index]
+        text = text if state.term.value.labelled else self.names.fixed(text)
         if not state.continuous:
             return super()._level(index, text)
         value = state.confine(formula("x", source_of(text), x=self.context.number(text)), clip=False).value.data
@@ -156,13 +156,8 @@ class _Access:
         if self.lists_draws:
             return self.steps.outcomes(self.stages.pairs(t, states, codes))
         mdp = self.stages.stage(t)
-        pairs = np.searchsorted(_pair_keys(mdp.state_of_pair, mdp.action), _pair_keys(states, codes))
+        pairs = mdp.pairs_at(states, codes)
         starts, entries = mdp.entries(pairs)
         origin, next_state = owners(starts), mdp.next_state[entries]
         next_state[next_state == len(self.stages.terminal)] = ENDED
         return Outcomes(origin, mdp.probability[entries], next_state, self.stages.sign * mdp.reward[pairs][origin])
-
-
-def _pair_keys(states: Ints, codes: Ints) -> Ints:
-    """Numbers that rise in the order of the pairs."""
-    return (states.astype(np.int64) << 32) + codes

@@ -1,5 +1,6 @@
 """The values that a variable can take, and where among them a next state falls."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,8 +9,8 @@ import numpy as np
 
 from dpsolve.build.context import is_file
 from dpsolve.build.system.names import Names, source_of
-from dpsolve.build.system.terms import Level, Term, are_whole, evaluate, formula, variable
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.build.system.terms import Level, Term, are_whole, below, evaluate, formula, variable
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.spec import limits
 from dpsolve.spec.expression import parse_range
 from dpsolve.spec.expression.syntax import Source
@@ -59,8 +60,14 @@ def read_domain(node: Node, names: Names) -> Domain:
 
 
 def listed(items: Term, source: Source) -> Domain:
-    count = formula("count", source, count=items.value.table_shape[0])
-    return Domain(count, "items[digit]", {"items": items}, source)
+    return Domain(length_of(items), "items[digit]", {"items": items}, source)
+
+
+def length_of(items: Term) -> Term:
+    """A constant, unless the list comes from a table whose rows differ in length."""
+    if any(term.value.keys and np.isnan(term.value.data).any() for term in below([items])):
+        return formula("len(items)", items.source, items=items)
+    return formula("count", items.source, count=items.value.table_shape[0])
 
 
 def _continuous(spec: ContinuousSpec, names: Names) -> Domain:
@@ -74,13 +81,24 @@ def _continuous(spec: ContinuousSpec, names: Names) -> Domain:
     if spec.low is None or spec.to is None or spec.points is None:
         missing = "from" if spec.low is None else "to" if spec.to is None else "points"
         raise spec.written.error(f"'{missing}' is missing here", "Write {from: 0, to: 1, points: 11} or {grid: [...]}.")
-    points = names.context.whole(spec.points, 2, limits.ENTRIES, "points")
+    points = names.context.whole(names.fixed(spec.points), 2, limits.ENTRIES, "points")
     parts = {"low": names.number(spec.low), "high": names.number(spec.to)}
     steps = points - (not spec.wrap)
     count = formula(f"{points} if low < high else low == high", source, **parts)
-    # In this form both ends are exact, and 0.3 is 0.3 wherever the ends are whole.
-    rule = f"low if digit == 0 else high if digit == {steps} else (low * ({steps} - digit) + high * digit) / {steps}"
-    return Domain(count, rule, parts, source, True, spec.wrap)
+    point = f"(low * ({steps} - digit) + high * digit) / {steps}"
+    if all(end.level == Level.CONSTANT for end in parts.values()):
+        point = _as_decimal(point, max(abs(float(end.value.data)) for end in parts.values()))
+    return Domain(
+        count, f"low if digit == 0 else high if digit == {steps} else {point}", parts, source, True, spec.wrap
+    )
+
+
+def _as_decimal(point: str, scale: float) -> str:
+    """A point within rounding of 0.3 becomes 0.3, so that 'x >= 0.3' holds there, as does 'u <= x' across two grids."""
+    if not 1e-9 < scale < 1e11:
+        return point
+    decimal = f"round({point}, {11 - math.floor(math.log10(scale))})"
+    return f"{decimal} + 0 if abs({decimal} - {point}) <= {4 * EPS * scale} else {point}"
 
 
 def public(levels: Floats, continuous: bool) -> Array:
@@ -154,7 +172,7 @@ def fixed_points(name: Text, domain: Domain) -> Floats:
     """The values of a state variable, whose domain depends on nothing."""
     count = int(domain.size.value.data) + domain.wrap
     if "items" in domain.parts:
-        points = domain.parts["items"].value.data.astype(float)
+        points = domain.parts["items"].value.data[:count].astype(float)
     else:
         digit = variable("digit", Level.STATE, domain.source)
         points = evaluate([domain.at(digit)], {digit: Value(np.arange(count, dtype=float))})[0].data

@@ -123,7 +123,8 @@ class System:
     def _next(self, state: StateVariable) -> Term:
         if state.name not in self.spec.next:
             return state.term
-        return state.confine(self.names.value(self.spec.next[state.name]), self.spec.outside == "clip")
+        target = self.names.value(self.spec.next[state.name], as_number=not state.term.value.labelled)
+        return state.confine(target, self.spec.outside == "clip")
 
     def _condition(self, key: str, *allowed: Level) -> Term | None:
         if (text := getattr(self.spec, key)) is None:
@@ -144,7 +145,7 @@ def _names(spec: SystemSpec, context: Context) -> Names:
     names.definitions |= {name: partial(names.link, text) for name, text in spec.let.items()}
     for name, node in (spec.states | spec.actions).items():
         if isinstance(node, Items):
-            names.note_labels(node, formulas=name in spec.actions)
+            names.note_labels(node, formulas=name in spec.actions, quotes_count=not name.style)  # JSON quotes all
     for node in spec.noise.values():
         names.note_labels(list(listed_values(node)), formulas=True)
     return names

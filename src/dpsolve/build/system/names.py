@@ -1,7 +1,8 @@
 """What the names in a system's formulas stand for: variables, `let`, params and labels."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from dpsolve.build.context import Context, is_file
 from dpsolve.build.system.terms import Level, Term, constant, formula, link, operation
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.spec import expression, limits
-from dpsolve.spec.base import expect
 from dpsolve.spec.expression import CONSTANTS, Expression, syntax, values
 from dpsolve.spec.expression.syntax import KEYWORDS, Source
 from dpsolve.spec.located import NUMBER, Fields, Items, Node, Text
@@ -50,18 +50,19 @@ class Names:
             raise name.error(f"{name.shown} is also {other}", "Rename one of the two.")
         self.declared[name] = name
 
-    def note_labels(self, items: Iterable[Node], formulas: bool) -> None:
+    def note_labels(self, items: Sequence[Node], formulas: bool, quotes_count: bool = False) -> None:
         """Tells the labels in a list from its numbers. With `formulas`, these may use variables."""
         texts = [item for item in items if isinstance(item, Text) and not NUMBER.fullmatch(item)]
         labels = [text for text in texts if not self._is_formula(text)]
-        if labels:  # then T in [H, T] is one too
+        if quotes_count and len(texts) == len(items) and all(text.style and text.isidentifier() for text in texts):
+            labels = texts
+        elif labels:  # then T in [H, T] is one too
             labels += [text for text in texts if text.isidentifier()]
         elif not formulas or all(isinstance(item, Text) and item in self.declared for item in items):
             labels = [text for text in texts if text in self.declared and text not in self.definitions]
         for label in labels:
-            if label in self.declared or label in self.context.params:
-                what = "variable" if label in self.declared else "param"
-                raise label.error(f"the label {label.shown} is also the name of a {what}", "Rename one of the two.")
+            if label in self.declared and label not in self.definitions:  # a `let` may share its name
+                raise label.error(f"the label {label.shown} is also the name of a variable", "Rename one of the two.")
             self.labels[str(label)] = None
 
     def _is_formula(self, text: Text) -> bool:
@@ -69,6 +70,8 @@ class Names:
             raise text.error("a value is missing here")
         if re.fullmatch(r"[^.]+\.\.[^.]+", text):
             raise text.error("a range cannot be an item of a list", f"Write {text} without the brackets.")
+        if re.fullmatch(r"\d+(-\d+)+", text):  # a score such as 1-0
+            return False
         if not (text.style or _WORDS.fullmatch(text)):
             return True
         try:
@@ -92,9 +95,9 @@ class Names:
             self._open.pop()
         return self.terms[name]
 
-    def _resolve(self, node: syntax.Node) -> Term:
+    def _resolve(self, node: syntax.Node, numeric: Container[syntax.Node] = ()) -> Term:
         name = node.atom
-        if name in self.labels:
+        if name in self.labels and node not in numeric:
             return constant(values.constant(name), node.source)
         if name in self.terms or name in self.definitions:
             self.used.add(name)
@@ -104,53 +107,75 @@ class Names:
         self.context.reads_criterion |= name in ("gamma", "T")
         scope = self.context.scope
         if name not in scope:  # it may be a slip for any of these
+            for label in self.labels:
+                if not label.isidentifier() and node.source.whole.startswith(label, node.source.start):
+                    raise node.source.error(f"the label '{label}' is not one word", f"Write it in quotes: '{label}'.")
             scope = {known: known for known in (*self.terms, *self.definitions, *self.labels)} | scope
         return constant(expression.look_up(node, scope, {}), node.source)
 
-    def link(self, given: Node | Expression) -> Term:
-        """A formula, whose value may be a table."""
+    def _numeric(self, parsed: Expression, as_number: bool) -> set[syntax.Node]:
+        """Where a name that is both a label and a number is the number: the first in 'fix if a == fix else 0'."""
+        numbers = self.context.scope, self.terms, self.definitions
+        both = {name for name in parsed.names if name in self.labels and any(name in known for known in numbers)}
+        found = {parsed.tree} if as_number else set()
+        for node in reversed(parsed.nodes) if both else ():
+            if node.op in ("==", "!=", "in"):
+                sides = (self.link(side) for side in map(Expression, node.args) if side.names.isdisjoint(both))
+                found.update(() if any(side.value.labelled for side in sides) else node.args)
+            elif node.op == "index":
+                found.update(node.args[:1], (index for index in node.args if index.atom not in self._keys))
+            elif node.op in ("if", "list") and node not in found:
+                found.update(node.args[: node.op == "if"])
+            else:
+                found.update(node.args)
+        return {node for node in found if node.atom in both}
+
+    def link(self, given: Node | Expression, as_number: bool = False) -> Term:
+        """A formula or a list of them, whose value may be a table."""
+        if isinstance(given, Items):
+            return operation("list", [self.link(item, as_number) for item in given], source_of(given))
+        if isinstance(given, Text) and (NUMBER.fullmatch(given) or (given in self.labels and not as_number)):
+            return constant(values.constant(str(given)), source_of(given))
         if isinstance(given, Text) and given.lstrip("+-").lower() == ".inf":
             return constant(values.constant(self.context.evaluate(given)), source_of(given))
         parsed = given if isinstance(given, Expression) else self.context.expression(given)
-        for node in parsed.nodes:
-            if node.op == "label" and node.atom not in self.labels and node.atom not in self._keys:
+        for node in (node for node in parsed.nodes if node.op == "label" and not NUMBER.fullmatch(node.atom)):
+            if node.atom not in self.labels and node.atom not in self._keys:
                 mend = did_you_mean(node.atom, self.labels | self._keys)
                 raise node.source.error(f"unknown label {node.source.text}", mend)
-        return link(parsed, self._resolve)
+        return link(parsed, partial(self._resolve, numeric=self._numeric(parsed, as_number)))
 
-    def value(self, given: Node | Expression) -> Term:
+    def value(self, given: Node | Expression, as_number: bool = False) -> Term:
         """A formula for one number or label."""
-        term = self.link(given)
+        term = self.link(given, as_number)
         expression.check_single(_source(given), term.value)
         return term
 
     def number(self, given: Node | Expression) -> Term:
-        term = self.value(given)
+        term = self.value(given, as_number=True)
         return formula("x + 0", _source(given), x=term) if term.value.labelled else term
 
+    def fixed(self, node: Node) -> Text:
+        """A number that depends on no variable, though perhaps on `let`, as if it had been written out."""
+        restrict([term := self.number(node)], (), node, "this")
+        return Text(float(sound(term).value.data)).beside(node)
+
     def condition(self, given: Node) -> Term:
-        term = self.value(given)
+        term = self.value(given, as_number=True)
         return term if term.value.data.dtype == bool else formula("not not x", source_of(given), x=term)
 
-    def table(self, node: Node, mend: str) -> Term:
+    def table(self, node: Node, mend: str, as_number: bool = False) -> Term:
         """A list of values or formulas, a formula for a list, or a file."""
         source = source_of(node)
         if is_file(node):
             term = constant(values.constant(np.atleast_1d(self.context.array(node).squeeze())), source)
-        elif isinstance(node, Items):
-            term = operation("list", [self._item(expect(item, Text)) for item in node], source)
-        elif isinstance(node, Fields) or node.is_null:
+        elif isinstance(node, Fields) or (isinstance(node, Text) and node.is_null):
             raise node.error("expected a list here", mend)
         else:
-            term = self.link(node)
+            term = self.link(node, as_number)
         if len(term.value.keys) != 1 or not term.value.table_shape[0]:
             raise node.error(f"expected a list of one or more values, not '{source.text}'", mend)
         return term
-
-    def _item(self, text: Text) -> Term:
-        if text in self.labels or NUMBER.fullmatch(text):
-            return constant(values.constant(str(text)), source_of(text))
-        return self.value(text)
 
     def levels(self, node: Node, mend: str) -> Term:
         """The list of the values that a variable takes."""

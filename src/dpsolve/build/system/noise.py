@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpsolve.build.lower import NEGATIVE_TOLERANCE, SUM_TOLERANCE, normalised
-from dpsolve.build.system.domains import SNAP, Domain, listed, read_domain
+from dpsolve.build.system.domains import SNAP, Domain, length_of, listed, read_domain
 from dpsolve.build.system.grouping import group
 from dpsolve.build.system.names import Names, sound, source_of
 from dpsolve.build.system.terms import Known, Level, Term, evaluate, failure, formula, spoilt, variable
@@ -140,12 +140,13 @@ def _read_law(node: Node, names: Names) -> Law:
         return Law(listed(formula("keys", source, keys=chances.value.keys[0]), source), [chances])
     match _form(node):
         case None:
-            levels, chances = (names.table(Items(part).beside(node), _FORMS) for part in (node, node.values()))
+            levels = names.table(Items(node).beside(node), _FORMS)
+            chances = names.table(Items(node.values()).beside(node), _FORMS, as_number=True)
             return _given(listed(levels, source), chances, node)
         case "values":
             if "p" not in node:
                 raise node.error("'p' is missing here", "Add the probabilities as 'p: [...]', or use 'uniform'.")
-            chances = names.table(node.field("p"), "Write a list, or a row of a param such as Pi[z].")
+            chances = names.table(node.field("p"), "Write a list, or a row of a param such as Pi[z].", as_number=True)
             return _given(read_domain(node.field("values"), names)._replace(source=source), chances, node.field("p"))
         case "uniform":
             domain = read_domain(node.field("uniform"), names)
@@ -168,12 +169,14 @@ def _checked(term: Term, rule: str, x: Term, node: Node, cause: str, mend: str =
 
 def _given(domain: Domain, chances: Term, node: Node) -> Law:
     """Probabilities that the file gives: in the order of the values, or by label."""
-    source, [keys], [length] = domain.source, chances.value.keys, chances.value.table_shape
+    source, [keys], length = domain.source, chances.value.keys, length_of(chances)
     if chances.value.labelled:
         raise node.error("probabilities are numbers, but there is a label among these")
     if keys is None:
-        cause = f"has {length} probabilities, which is not the number of values"
-        return Law(domain, [_checked(chances, f"x == {length}", domain.size, node, cause, "Give one for each.")])
+        count = show(float(length.value.data)) if length.level == Level.CONSTANT else "a number of"
+        cause = f"has {count} probabilities, which is not the number of values"
+        extra = formula("a - b", source, a=length, b=domain.size)
+        return Law(domain, [_checked(chances, "x == 0", extra, node, cause, "Give one for each.")])
     if all(term.level == Level.CONSTANT for term in domain.terms) and "items" in domain.parts:
         found = find(domain.parts["items"].value.data, keys)[1]
         if not found.all():
@@ -247,7 +250,9 @@ def _normal(node: Fields, names: Names) -> Law:
     source = source_of(node)
     (mean, _), (sd, sd_node) = _arguments(node.field("normal"), names, "{normal: [mean, sd], points: 7}")
     sd = sound(_checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))
-    points = names.context.whole(node.field("points"), 1, limits.NORMAL_POINTS, "points") if "points" in node else 7
+    points = 7
+    if "points" in node:
+        points = names.context.whole(names.fixed(node.field("points")), 1, limits.NORMAL_POINTS, "points")
     scores, weights = hermegauss(points)
     parts = {"mean": mean, "sd": sd, "scores": formula("x", source, x=scores)}
     domain = Domain(formula(str(points), source), "mean + sd * scores[digit]", parts, source, continuous=True)

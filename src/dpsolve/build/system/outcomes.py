@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
+from dpsolve.build.lower import ONLY_FORBIDS
 from dpsolve.build.system.domains import public
 from dpsolve.build.system.expansion import Batch, Expansion
 from dpsolve.build.system.grouping import group
@@ -104,8 +105,7 @@ def _witnesses(pair: Pairs, roots: list[Term]) -> Iterator[_Witness]:
 
 
 def blame_amount(pair: Pairs, amount: Term, sign: float) -> NoReturn:
-    spec = pair.system.spec
-    mend = "An infinite amount can only forbid an action: a cost of inf, or a reward of -inf."
+    spec, mend = pair.system.spec, ONLY_FORBIDS
     for witness in _witnesses(pair, [amount]):
         witness.raise_faults([np.asarray(True)])
         if found := witness.first(sign * witness.batch.values[0].data == np.inf):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from dpsolve.build.states import state_at
 from dpsolve.build.system.expansion import Expansion
 from dpsolve.build.system.forecast import check_forecast
 from dpsolve.build.system.grouping import Groups
@@ -138,8 +139,7 @@ class Stages:
         return (kept, rows) if pairs.states.cells is None else self._skip_excluded(pairs, kept, rows)
 
     def _skip_excluded(self, pairs: Pairs, kept: Ints | None, rows: Rows) -> tuple[Ints | None, Rows]:
-        count = len(pairs.states)
-        number = np.append(pairs.states.boxed(np.arange(count, dtype=np.int32), -1), np.int32(count))
+        number = np.append(state_at(pairs.states), np.int32(len(pairs.states)))
         rows = rows._replace(cell=number[rows.cell[: rows.start[-1]]])
         if rows.cell.min(initial=0) >= 0:
             return kept, rows

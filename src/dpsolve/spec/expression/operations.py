@@ -229,11 +229,14 @@ def _index(node: Node, table: Value, indices: Sequence[Value]) -> Value:
 
 
 def _contains(item: Value, table: Value) -> Value:
+    if not item.keys and table.keys and (names := table.keys[0]) is not None:  # a mapping holds its keys
+        position, found = find(names, item.data)
+        present = _by_case(~np.isnan(table.data), table.keys[1:])
+        return Value(np.asarray(len(names) and found & present[*np.indices(table.cases, sparse=True), position], bool))
     if len(table.keys) != len(item.keys) + 1:
         raise Unfit("needs a list of such items after 'in'", "Write it as 'x in [1, 2, 3]'.")
-    if not item.keys and (table.keys[0] is not None or not table.cases):
-        levels = table.data[~np.isnan(table.data)] if table.keys[0] is None else table.keys[0]
-        return Value(np.asarray(find(levels.astype(float), item.data)[1]))
+    if not item.keys and not table.cases and table.keys[0] is None:
+        return Value(np.asarray(find(table.data[~np.isnan(table.data)].astype(float), item.data)[1]))
     (first, second), keys = _aligned([item, table])
     return Value(np.asarray((~_by_case(first != second, keys[1:])).any(-1)))
 

@@ -5,9 +5,7 @@ from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from dpsolve.errors import InputError, Place
-
-MAX_LENGTH = 20_000  # characters
-MAX_DEPTH = 150  # brackets, signs and `else` within each other
+from dpsolve.spec import limits
 
 NUMBER = r"(?:\d+(?:_\d+)*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(
@@ -40,6 +38,8 @@ _MENDS = {
     ",": "Write decimals with a point, and a list in [square brackets].",
     "..": "A range a..b is a domain and cannot be part of a formula. Write 'a <= x <= b'.",
     "in": "Quote a label that is also a word of the language: 'in'.",
+    ":": "There are no slices. Pick one item, as in p[i].",
+    "#": "Put the comment on a line of its own, outside the formula.",
     "'": "Close the quotes.",
     '"': "Close the quotes.",
 }
@@ -92,8 +92,8 @@ class Parser:
     """Precedence climbing. `token` is the next token's text, or its kind for a number, name or label."""
 
     def __init__(self, text: str, place: Place | None) -> None:
-        if len(text) > MAX_LENGTH:
-            cause = f"this expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}"
+        if len(text) > limits.EXPRESSION_LENGTH:
+            cause = f"this expression has {len(text):,} characters; the limit is {limits.EXPRESSION_LENGTH:,}"
             raise InputError(cause, "Put long lists of numbers in params.", place)
         self.text, self.place = text, place
         self.matches = _TOKEN.finditer(text.translate(_TYPOGRAPHIC))
@@ -135,8 +135,8 @@ class Parser:
     def expression(self, binding: int = _CHOICE) -> Node:
         """Reads on for as long as operators bind at least this tightly."""
         start, self.depth = self.start, self.depth + 1
-        if self.depth > MAX_DEPTH:
-            cause = f"this expression is nested more than {MAX_DEPTH} deep"
+        if self.depth > limits.EXPRESSION_DEPTH:
+            cause = f"this expression is nested more than {limits.EXPRESSION_DEPTH} deep"
             raise self.span(start, self.stop).error(cause, "Look values up in a list in params instead.")
         left = self.operand()
         while _BINDING.get(self.token, 0) >= binding:

@@ -14,10 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpsolve.spec.expression.syntax import NUMBER, Source
+from dpsolve.spec.limits import EXPRESSION_ENTRIES
 
 Array = NDArray[Any]
-
-MAX_ENTRIES = 20_000_000  # of a table that an expression makes
 
 _LABEL_STEP, _FIRST_LABEL = 2.0**950, 2.0**1000 * 1.25
 _LAST_LABEL = _FIRST_LABEL + _LABEL_STEP * 2**32
@@ -138,8 +137,8 @@ def find(levels: Array, wanted: Array) -> tuple[Array, Array]:
 
 
 def check_size(shape: tuple[int, ...], given: int = 0) -> None:
-    if math.prod(shape) > max(MAX_ENTRIES, given) or len(shape) > 24:
-        raise Unfit(f"makes a table of {math.prod(shape):,} entries; the limit is {MAX_ENTRIES:,}, on 24 axes")
+    if math.prod(shape) > max(EXPRESSION_ENTRIES, given) or len(shape) > 24:
+        raise Unfit(f"makes a table of {math.prod(shape):,} entries; the limit is {EXPRESSION_ENTRIES:,}, on 24 axes")
 
 
 def export(value: Value) -> Any:

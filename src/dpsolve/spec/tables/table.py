@@ -33,6 +33,14 @@ class Table:
     def cell(self, row: int, column: int) -> Text:
         return next(islice(self.cells(row), column, None))
 
+    def first_blank(self) -> Text | None:
+        """Empty columns at the edges do not count."""
+        columns = _used_columns(self.rows)
+        for index, row in enumerate(self.rows):
+            if "" in (cells := [cell.strip() for cell in row[columns.start : columns.stop]]):
+                return self.cell(index, columns.start + cells.index(""))
+        return None
+
     def cells(self, row: int) -> Iterator[Text]:
         """Those of one row without the spaces around them, and then empty ones for ever."""
         line, start = self.source.lines[self.lines[row]], 0
