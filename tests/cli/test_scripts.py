@@ -52,7 +52,7 @@ def test_a_failure_while_writing_leaves_the_old_file(cli, monkeypatch, fault, st
         yield b"half"
         raise fault
 
-    monkeypatch.setattr("dpsolve.cli.options.render", half)
+    monkeypatch.setattr("dpsolve.cli.output.render", half)
     assert cli("run grid4x4 -o old.txt", {"old.txt": "old"}).status == status
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("old.txt", "old")]
 
@@ -205,11 +205,11 @@ def test_progress_goes_to_standard_error_while_the_work_lasts(monkeypatch, capsy
 @posix
 def test_a_signal_while_writing_leaves_no_file(tmp_path):
     script = """
-import os, signal, sys, dpsolve.cli, dpsolve.cli.options
+import os, signal, sys, dpsolve.cli, dpsolve.cli.output
 def half(*_):
     yield b"half"
     os.kill(os.getpid(), signal.SIGTERM)
-dpsolve.cli.options.render = half
+dpsolve.cli.output.render = half
 dpsolve.cli.main()
 """
     done = subprocess.run([sys.executable, "-c", script, "examples", "-o", "new.txt"], cwd=tmp_path)

@@ -123,7 +123,7 @@ def test_chunks_join_up_wherever_the_terminal_states_fall(cli, monkeypatch):
     whole = cli("run p.yaml --q --format json", {"p.yaml": line})
     assert whole.json["optimal_actions"] == [[], [], [], [-1], [1], [], [-1, 1], [], [], [-1], [1], []]
     for size in (1, 2, 5):
-        monkeypatch.setattr("dpsolve.views.solution_data.CHUNK", size)
+        monkeypatch.setattr("dpsolve.views.results.solution_data.CHUNK", size)
         assert cli("run p.yaml --q --format json").out == whole.out
 
 

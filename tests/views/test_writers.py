@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from dpsolve.views import csv as csv_view
-from dpsolve.views import html, latex, markdown, text
-from dpsolve.views import json as json_view
-from dpsolve.views.columns import CHUNK, column
 from dpsolve.views.document import Cell, Heading, Note, Panels, Table, visible
+from dpsolve.views.formats import csv as csv_view
+from dpsolve.views.formats import html, latex, markdown, text
+from dpsolve.views.formats import json as json_view
+from dpsolve.views.formats.columns import CHUNK, column
 from dpsolve.views.style import Style
 
 NAMES = [

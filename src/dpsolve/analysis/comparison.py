@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpsolve.analysis.matching import identities
+from dpsolve.analysis.stages import solve
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.comparison import Comparison, Trial
 from dpsolve.model.layout import Column
 from dpsolve.model.options import METHODS, Options
+from dpsolve.model.results.comparison import Comparison, Trial
 from dpsolve.model.solution import Solution
-from dpsolve.solvers import solve
 from dpsolve.solvers.judges import distance
 
 RETIMED = 2.0  # seconds: a shorter solve is timed twice, since the first time includes loading its code

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from dpsolve.analysis.reference import completed, limit, look_ahead, shortfall, under
+from dpsolve.analysis.stages import LazyStages, solve
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.evaluation import Evaluation, LQREvaluation
 from dpsolve.model.lqr import Law, LQRProblem, LQRSolution
 from dpsolve.model.options import Keep, Options
 from dpsolve.model.policy import ANY_TIME, Matrices, Policy
 from dpsolve.model.problem import Problem
-from dpsolve.model.solution import KEPT_STAGE_VALUES, Decisions, Solution
-from dpsolve.solvers import solve
+from dpsolve.model.results.evaluation import Evaluation, LQREvaluation
+from dpsolve.model.solution import KEPT_STAGE_VALUES, Decisions, Lookahead, Solution, Stage
 
 
 def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
@@ -21,7 +21,7 @@ def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
     best = limit(problem, options)
     policy = completed(problem, policy, best.decisions.action)
     chain, horizon, failure = under(problem, policy), problem.criterion.horizon, None
-    asked = options._replace(init_policy=None, keep=_with_next_stage(problem, options))
+    asked = options._replace(init_policy=None, keep=_with_next_stages(problem, options.keep))
     by_sweeps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or options.keep != Keep()
     exact = None if horizon is not None else limit(chain, options)
     try:
@@ -40,26 +40,41 @@ def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
     return evaluation
 
 
-def _with_next_stage(problem: Problem, options: Options) -> Keep:
-    """A lookahead at time 0 needs the values at time 1."""
-    horizon = problem.criterion.horizon
-    return (
-        options.keep._replace(ranges=(*options.keep.ranges, range(horizon - 1, horizon))) if horizon else options.keep
+def _with_next_stages(problem: Problem, keep: Keep) -> Keep:
+    """A lookahead needs the values one step later, at time 0 and in each stage that is kept."""
+    if not (horizon := problem.criterion.horizon):
+        return keep
+    return keep._replace(
+        ranges=(*(range(span.start - 1, span.stop) for span in keep.ranges), range(horizon - 1, horizon))
     )
 
 
 def _retold(problem: Problem, own: Solution, keep: Keep) -> Solution:
     """The policy's solution as one of the whole problem, with all its actions, and with only the steps asked for."""
-    t, horizon = own.decisions.t, problem.criterion.horizon
-    later = next((stage.values for stage in own.stages if stage.t == t + 1), own.values)
-    error = own.error_bound if own.converged else 0.0
-    decisions = Decisions(t, own.decisions.action, lambda: look_ahead(problem, t, later, own.gain, error))
-    own = replace(own, problem=problem, decisions=decisions if horizon != 0 else own.decisions)
+    horizon, error = problem.criterion.horizon, own.error_bound if own.converged else 0.0
+    is_lazy = isinstance(own.stages, LazyStages)
+    times = range(len(own.stages)) if is_lazy else [stage.t for stage in own.stages]
+    places = {t: place for place, t in enumerate(times)}
+
+    def widened(decisions: Decisions) -> Decisions:
+        def ahead() -> Lookahead:
+            later = own.stages[places[t + 1]].values if t + 1 in places else own.values
+            return look_ahead(problem, t, later, own.gain, error)
+
+        t = decisions.t
+        return Decisions(t, decisions.action, ahead) if horizon != 0 else decisions
+
+    def stage(place: int) -> Stage:
+        found = own.stages[place]
+        return found._replace(decisions=found.decisions and widened(found.decisions))
+
+    whole = replace(own, problem=problem, decisions=widened(own.decisions))
     if horizon is None:
-        return replace(own, trace=tuple(step._replace(policy=None) for step in own.trace))
-    trace = tuple(step for step in own.trace if keep.wants(step.k) or (keep.last and step.k == own.iterations))
+        return replace(whole, trace=tuple(step._replace(policy=None) for step in own.trace))
+    trace = tuple(step for step in own.trace if keep.picks(step.k, own.iterations))
     every_stage = len(problem.states) * (horizon + 1) <= KEPT_STAGE_VALUES
-    return replace(own, trace=trace, stages=tuple(s for s in own.stages if every_stage or keep.wants(s.to_go)))
+    shown = (stage(places[t]) for t in times if every_stage or keep.wants(horizon - t))
+    return replace(whole, trace=trace, stages=LazyStages(len(times), stage) if is_lazy else tuple(shown))
 
 
 def _losses(own: Solution, best: Solution) -> dict[str, Any]:

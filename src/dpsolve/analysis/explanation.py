@@ -7,11 +7,11 @@ import numpy as np
 from dpsolve.analysis.reference import completed, limit, look_ahead, under
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.explanation import Explanation, LQRExplanation
 from dpsolve.model.lqr import LQRProblem, Quadratic
 from dpsolve.model.options import Keep, Options
 from dpsolve.model.policy import Policy
 from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.model.results.explanation import Explanation, LQRExplanation
 from dpsolve.solvers import solve
 from dpsolve.solvers.bellman import expect
 from dpsolve.solvers.reporting import inward
@@ -21,7 +21,7 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
     policy = policy and completed(problem, policy)
     solved, (k, t) = under(problem, policy) if policy else problem, _which_step(problem, options)
     if k is None:
-        solution = limit(solved, options)
+        solution = limit(solved, options, method=options.method)
         later, gain, error = solution.values, solution.gain, solution.error_bound
     else:
         solution = solve(solved, _sweeps(options, k))
@@ -52,7 +52,7 @@ def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExpl
     from dpsolve.solvers.lqr.recursion import backup
 
     (k, t), gamma = _which_step(problem, options), problem.criterion.gamma
-    before = limit(problem, options) if k is None else solve(problem, _sweeps(options, k - 1))
+    before = limit(problem, options, method=options.method) if k is None else solve(problem, _sweeps(options, k - 1))
     step, later = problem.stage(t), before.value
     now, law = backup(step, gamma, later)
     if k is None:  # among tied inputs, the limit's own law may be the only one that attains it
@@ -72,6 +72,8 @@ def _which_step(problem: Any, options: Options) -> tuple[int | None, int]:
     if k == 0:
         cause = "with a horizon of 0 there is no backup" if horizon == 0 else "no backup makes V_0, which is given"
         raise InputError(cause, "--iterations 1 shows the first backup." * (horizon != 0))
+    if k is not None and options.method not in (None, "auto", "vi"):
+        raise InputError(f"only a sweep of vi can be explained, not one of {options.method}", "Leave out --method.")
     if horizon is not None and k > horizon:
         raise InputError(f"there is no iteration {k:,}: the horizon is {horizon:,}", "Iteration K has K steps to go.")
     return k, 0 if horizon is None else horizon - k

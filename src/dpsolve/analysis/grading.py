@@ -1,8 +1,8 @@
 """Holds submitted values and policies against one solution."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,11 @@ import numpy as np
 from dpsolve.analysis.reference import limit, look_ahead, shortfall, under
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.grading import Grading, Submission, Verdict, WrongActions, WrongNumbers
 from dpsolve.model.lqr import LQRSolution
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.options import KEEP_ALL, Options
+from dpsolve.model.options import EVERY_STAGE, Options
 from dpsolve.model.policy import ANY_TIME, Matrices, Policy, Rule, Tables, acting_states
+from dpsolve.model.results.grading import Grading, Submission, Verdict, WrongActions, WrongNumbers
 from dpsolve.model.solution import Lookahead, Solution
 from dpsolve.solvers import solve
 
@@ -59,9 +59,11 @@ class _Answers:
         self._stages = {stage.t: stage for stage in solution.stages}
 
     def stage(self, t: int) -> Any:
-        if t not in self._stages:
-            self._stages = {stage.t: stage for stage in limit(self.problem, self.options, KEEP_ALL).stages}
-        return self._stages[t]
+        return self._stages.get(t) or self._every_stage[t]
+
+    @cached_property
+    def _every_stage(self) -> Sequence[Any]:
+        return limit(self.problem, self.options, EVERY_STAGE).stages
 
     def require_now(self, times: Iterable[int]) -> None:
         if self.now is not None and not {ANY_TIME, self.now} & set(times) and self.now < self.problem.criterion.horizon:

@@ -13,7 +13,7 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import Law, LQRProblem, LQRSolution, Step
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.policy import Matrices
-from dpsolve.model.simulation import Simulation, Trajectory
+from dpsolve.model.results.simulation import Simulation, Trajectory
 
 BATCH = 16_384  # numbers: the states of so many steps are worked out together
 DIVERGING_STEPS = 50  # by default, under a law whose cost is infinite
@@ -43,7 +43,7 @@ def _cost_and_law(
 ) -> tuple[LQRSolution | None, Callable[[int], Law]]:
     """A given law whose cost is infinite can still be watched."""
     if gains is None:
-        best = limit(problem, options, options.keep)
+        best = limit(problem, options, options.keep, options.method)
         return best, best.law_at
     try:
         return law_cost(problem, gains, Options(keep=options.keep)), partial(law_at, gains)

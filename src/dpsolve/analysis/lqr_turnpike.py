@@ -10,7 +10,7 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import LQRProblem, LQRSolution, Quadratic, largest
 from dpsolve.model.options import Options
-from dpsolve.model.turnpike import LQRTurnpike, Remainder
+from dpsolve.model.results.turnpike import LQRTurnpike, Remainder
 from dpsolve.solvers import solve
 from dpsolve.solvers.lqr.recursion import backward
 

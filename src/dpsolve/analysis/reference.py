@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve.analysis.stages import solve
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints, owners
 from dpsolve.model.mdp import MDP, NO_ACTION
@@ -13,7 +14,6 @@ from dpsolve.model.options import Keep, Options
 from dpsolve.model.policy import Policy, Rule
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Lookahead
-from dpsolve.solvers import solve
 from dpsolve.solvers.bellman import best_per_state, expect
 from dpsolve.solvers.reporting import inward
 from dpsolve.solvers.submodels import following
@@ -22,10 +22,10 @@ SHARP_TOL = 1e-10  # a small problem is solved this well whatever was asked, so 
 WORTH_MERGING = 2_000_000  # entries in a random policy's rows
 
 
-def limit(problem: Any, options: Options, keep: Keep = Keep()) -> Any:  # noqa: B008
+def limit(problem: Any, options: Options, keep: Keep = Keep(), method: str | None = None) -> Any:  # noqa: B008
     """The exact answer, whatever method or stop the options ask for."""
     final = options.init if problem.criterion.horizon is not None else None
-    plain = options._replace(method=None, iterations=None, stop_change=None, init=final, init_policy=None, keep=keep)
+    plain = options._replace(method=method, iterations=None, stop_change=None, init=final, init_policy=None, keep=keep)
     if problem.kind == "lqr" or not problem.drawable:
         return solve(problem, plain)
     try:

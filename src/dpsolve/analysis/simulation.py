@@ -9,10 +9,10 @@ import numpy as np
 from dpsolve.analysis.reference import completed, limit, under, varies
 from dpsolve.analysis.sampling import Sampler, Steps, Walker
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.options import KEEP_ALL, Keep, Options
+from dpsolve.model.options import EVERY_STAGE, Keep, Options
 from dpsolve.model.policy import Policy, Rule, acting_states
 from dpsolve.model.problem import ENDED, Problem
-from dpsolve.model.simulation import Simulation, Trajectory
+from dpsolve.model.results.simulation import Simulation, Trajectory
 from dpsolve.model.solution import Solution
 
 FEW_RUNS = 999  # with fewer left, a step for all at once is slower than following each alone
@@ -39,7 +39,12 @@ class _Ends(NamedTuple):
 def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, options: Options) -> Simulation:
     gamma, horizon, average = problem.criterion
     policy = policy and completed(problem, policy)
-    solution = limit(under(problem, policy) if policy else problem, options, Keep() if horizon is None else KEEP_ALL)
+    solution = limit(
+        under(problem, policy) if policy else problem,
+        options,
+        Keep() if horizon is None else EVERY_STAGE,
+        options.method,
+    )
     over = ~acting_states(problem)
     steps = plan.steps if horizon is None else min(horizon, horizon if plan.steps is None else plan.steps)
     if steps is None:

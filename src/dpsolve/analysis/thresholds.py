@@ -19,7 +19,7 @@ from dpsolve.model.layout import labels
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import Progress
 from dpsolve.model.problem import Problem
-from dpsolve.model.thresholds import Change, Regime, Threshold, Thresholds
+from dpsolve.model.results.thresholds import Change, Regime, Threshold, Thresholds
 from dpsolve.solvers import reporting
 from dpsolve.solvers.chain import Chain
 

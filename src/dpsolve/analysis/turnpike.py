@@ -17,7 +17,7 @@ from dpsolve.model.arrays import EPS, Bools, Floats, offsets
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
-from dpsolve.model.turnpike import Remainder, Turnpike
+from dpsolve.model.results.turnpike import Remainder, Turnpike
 from dpsolve.solvers import reporting
 from dpsolve.solvers.average import bias_optimal
 from dpsolve.solvers.bellman import advantage, backup
@@ -70,7 +70,10 @@ class _Excess:
         if self.slope[policy].any() or not np.isfinite(self.values).all():
             return None
         chain = Chain(mdp, policy)
-        limit = chain.limit(self.values) + chain.gain_and_bias(mdp.reward[policy])[1]
+        try:
+            limit = chain.limit(self.values) + chain.gain_and_bias(mdp.reward[policy])[1]
+        except NoAnswerError:  # while the horizon is short, a greedy policy may wander for too long to evaluate
+            return None
         lead, noise = advantage(mdp, 1.0, mdp.reward, limit)
         noise += 16 * EPS * np.abs(limit).max()
         if (lead > noise).any() or (lead[policy] < -noise[policy]).any():

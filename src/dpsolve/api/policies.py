@@ -12,22 +12,24 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dpsolve.api.problems import options_for, whole
+from dpsolve.api.checks import options_for, whole
 from dpsolve.errors import InputError
-from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.policy import acting_states
 
 if TYPE_CHECKING:
-    from dpsolve.model.grading import Grading
-    from dpsolve.model.simulation import Simulation
+    from dpsolve.model.results.grading import Grading
+    from dpsolve.model.results.simulation import Simulation
 
 
-def evaluate(problem: Any, policy: Any, *, trace: bool = False, **options: Any) -> Any:
+def evaluate(problem: Any, policy: Any, **options: Any) -> Any:
     """The policy's `values` (and `gain`) with their `error_bound`, its `loss` in each state, and the `best` solution.
 
     The keywords are those of `solve`: `iterations=K` gives the values after K sweeps, and `trace` keeps each one.
     """
-    return evaluate_with(problem, policy, options_for(problem, **options)._replace(keep=KEEP_ALL if trace else Keep()))
+    from dpsolve.analysis import evaluation
+
+    of_kind: Any = evaluation.evaluate_law if problem.kind == "lqr" else evaluation.evaluate
+    return of_kind(problem, _policy(problem, policy), options_for(problem, **options))
 
 
 def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: Any) -> Any:
@@ -35,7 +37,18 @@ def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: A
 
     With `iterations=K` it is the backup that makes V_K, and with a policy it is that policy's.
     """
-    return explain_with(problem, state, policy, options_for(problem, **options))
+    from dpsolve.analysis import explanation
+
+    if state is None and problem.start is None:
+        raise InputError("no state is given, and the problem has no start", "Add --state.")
+    state = _state(problem, state, "--state")
+    if problem.kind != "lqr":
+        return explanation.explain(
+            problem, state, None if policy is None else _policy(problem, policy), options_for(problem, **options)
+        )
+    if policy is not None:
+        raise InputError("for an lqr problem, only the optimal backup can be explained", "Leave out --policy.")
+    return explanation.explain_riccati(problem, state, options_for(problem, **options))
 
 
 def grade(
@@ -43,7 +56,7 @@ def grade(
     values: Any = None,
     policy: Any = None,
     *,
-    submissions: Mapping[str, Mapping[str, Any]] | None = None,
+    submissions: Mapping[str, Mapping[str, Any]] | Iterable[tuple[str, Mapping[str, Any]]] | None = None,
     within: float | None = None,
     **options: Any,
 ) -> "Grading":
@@ -51,22 +64,33 @@ def grade(
 
     The result has `passed`, and `verdicts` with one for each submission. `iterations=K` asks for V_K.
     """
-    named = dict(submissions or {})
+    from dpsolve.analysis import grading
+    from dpsolve.model.results.grading import Submission
+
+    if within is not None and not (isinstance(within, Real) and 0 <= within < math.inf):
+        raise InputError(f"within must be a number of at least 0, not {within!r}")
+    named = list(submissions.items() if isinstance(submissions, Mapping) else submissions or ())
     if values is not None or policy is not None:
-        named["submission"] = {"values": values, "policy": policy}
-    for name, parts in named.items():
-        if not isinstance(parts, Mapping) or not parts or not set(parts) <= {"values", "policy"}:
+        named.append(("submission", {"values": values, "policy": policy}))
+    readers = {"values": partial(_values, problem), "policy": partial(_policy, problem, strict=False)}
+    for name, parts in named:
+        if not isinstance(parts, Mapping) or not parts or not parts.keys() <= readers.keys():
             raise InputError(f"the submission '{name}' must be a mapping with 'values', 'policy' or both")
-    listed = [(str(name), parts.get("values"), parts.get("policy")) for name, parts in named.items()]
-    return grade_with(problem, listed, within, options_for(problem, **options))
+    listed = [
+        Submission(str(name), *(_later(read, parts.get(part)) for part, read in readers.items()))
+        for name, parts in named
+    ]
+    if not any(submission.values or submission.policy for submission in listed):
+        raise InputError("there is nothing to grade", "Give --values, --policy or both.")
+    return grading.grade(problem, listed, within, options_for(problem, **options))
 
 
 def simulate(
     problem: Any,
     policy: Any = None,
     *,
-    runs: int = 1,
-    steps: int | None = None,
+    runs: float = 1,
+    steps: float | None = None,
     start: Any = None,
     seed: int = 0,
     **options: Any,
@@ -75,48 +99,6 @@ def simulate(
 
     A single run also has its `trajectory`. `cut_short` counts the runs that had not ended after `steps`.
     """
-    return simulate_with(problem, policy, start, runs, steps, seed, options_for(problem, **options))
-
-
-def evaluate_with(problem: Any, policy: Any, options: Options) -> Any:
-    from dpsolve.analysis import evaluation
-
-    of_kind: Any = evaluation.evaluate_law if problem.kind == "lqr" else evaluation.evaluate
-    return of_kind(problem, _policy(problem, policy), options)
-
-
-def explain_with(problem: Any, state: Any, policy: Any, options: Options) -> Any:
-    from dpsolve.analysis import explanation
-
-    if state is None and problem.start is None:
-        raise InputError("no state is given, and the problem has no start", "Add --state.")
-    state = _state(problem, state, "--state")
-    if problem.kind != "lqr":
-        return explanation.explain(problem, state, None if policy is None else _policy(problem, policy), options)
-    if policy is not None:
-        raise InputError("for an lqr problem, only the optimal backup can be explained", "Leave out --policy.")
-    return explanation.explain_riccati(problem, state, options)
-
-
-def grade_with(
-    problem: Any, given: Iterable[tuple[str, Any, Any]], within: float | None, options: Options
-) -> "Grading":
-    """Each submission is a name, values and a policy. A part is None if it is not asked for, or else an error."""
-    from dpsolve.analysis import grading
-    from dpsolve.model.grading import Submission
-
-    if within is not None and not (isinstance(within, Real) and 0 <= within < math.inf):
-        raise InputError(f"within must be a number of at least 0, not {within!r}")
-    readers = partial(_values, problem), partial(_policy, problem, strict=False)
-    submissions = [Submission(name, *map(_later, readers, parts)) for name, *parts in given]
-    if not any(submission.values or submission.policy for submission in submissions):
-        raise InputError("there is nothing to grade", "Give --values, --policy or both.")
-    return grading.grade(problem, submissions, within, options)
-
-
-def simulate_with(
-    problem: Any, policy: Any, start: Any, runs: Any, steps: Any, seed: Any, options: Options
-) -> "Simulation":
     from dpsolve.analysis import simulation
 
     plan = simulation.Plan(whole("runs", runs, 1), None if steps is None else whole("steps", steps, 1), _seed(seed))
@@ -125,10 +107,10 @@ def simulate_with(
             raise InputError(f"{count:,} {name} are too many: the limit is {most:,}")
     start, policy = _state(problem, start, "--start"), None if policy is None else _policy(problem, policy)
     if problem.kind != "lqr":
-        return simulation.simulate(problem, policy, start, plan, options)
+        return simulation.simulate(problem, policy, start, plan, options_for(problem, **options))
     from dpsolve.analysis import lqr_simulation
 
-    return lqr_simulation.simulate(problem, policy, start, plan, options)
+    return lqr_simulation.simulate(problem, policy, start, plan, options_for(problem, **options))
 
 
 def _policy(problem: Any, given: Any, strict: bool = True) -> Any:
@@ -152,6 +134,8 @@ def _values(problem: Any, given: Any) -> Any:
 
 
 def _later(read: Callable[[Any], Any], given: Any) -> Callable[[], Any] | None:
+    """A part is None if it is not asked for, and an error if it is known to be missing."""
+
     def part() -> Any:
         if isinstance(given, InputError):
             raise given

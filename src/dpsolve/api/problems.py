@@ -1,17 +1,13 @@
 """Stating a problem and solving it."""
 
-import math
 from collections.abc import Mapping
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dpsolve import solvers, views
-from dpsolve.errors import InputError, did_you_mean
-from dpsolve.model.criterion import Criterion
-from dpsolve.model.options import KEEP_ALL, METHODS, Keep, Options
+from dpsolve import views
+from dpsolve.api.checks import criterion_for, options_for, require_one_of, settings_for
+from dpsolve.errors import InputError
 from dpsolve.model.problem import Problem
-from dpsolve.model.settings import Settings
 from dpsolve.views.style import Style
 
 if TYPE_CHECKING:
@@ -46,7 +42,9 @@ def from_arrays(
     """A model from P[action, state, next] (`layout="ASS"`) or P[state, action, next] (`"SAS"`)."""
     from dpsolve.build import arrays
 
-    return arrays.from_arrays(P, reward=reward, cost=cost, criterion=_criterion(gamma, horizon, average), layout=layout)
+    return arrays.from_arrays(
+        P, reward=reward, cost=cost, criterion=criterion_for(gamma, horizon, average), layout=layout
+    )
 
 
 def from_pairs(
@@ -63,7 +61,7 @@ def from_pairs(
     """A model in which row i of P, sparse or dense, is where `actions[i]` leads from `states[i]`."""
     from dpsolve.build import arrays
 
-    criterion = _criterion(gamma, horizon, average)
+    criterion = criterion_for(gamma, horizon, average)
     return arrays.from_pairs(states, actions, P, reward=reward, cost=cost, criterion=criterion)
 
 
@@ -73,7 +71,7 @@ def from_gymnasium(
     """A model from the table `P` of a Gymnasium environment, such as FrozenLake or Taxi."""
     from dpsolve.build.mdp.gymnasium import from_environment
 
-    return from_environment(env, _criterion(gamma, horizon, average))
+    return from_environment(env, criterion_for(gamma, horizon, average))
 
 
 def lqr(
@@ -94,7 +92,7 @@ def lqr(
     """
     from dpsolve.build.lqr import from_matrices
 
-    return from_matrices({"A": A, "B": B, "Q": Q, "R": R, **more}, _criterion(gamma, horizon, False), stabilize, dt)
+    return from_matrices({"A": A, "B": B, "Q": Q, "R": R, **more}, criterion_for(gamma, horizon, False), stabilize, dt)
 
 
 def solve(
@@ -115,9 +113,11 @@ def solve(
     The keywords are the options of `dpsolve run`; `trace` keeps every iteration and stage. Raises `NoAnswerError`
     if the problem has no answer or none could be certified.
     """
+    from dpsolve.analysis import stages
+
     stop = {"tol": tol, "iterations": iterations, "stop_change": stop_change, "max_iter": max_iter}
-    options = options_for(problem, method=method, init=init, init_policy=init_policy, threads=threads, **stop)
-    return solvers.solve(problem, options._replace(keep=KEEP_ALL if trace else Keep()))
+    start = {"method": method, "init": init, "init_policy": init_policy}
+    return stages.solve(problem, options_for(problem, threads=threads, trace=trace, **start, **stop))
 
 
 def render(result: object, format: str = "text", **style: Any) -> str:
@@ -125,8 +125,9 @@ def render(result: object, format: str = "text", **style: Any) -> str:
 
     Keywords: `digits`, `sig`, `q`, `trace`, `full`, `ascii`, `width`.
     """
-    if format not in views.FORMATS:
-        raise InputError(f"there is no format '{format}'", did_you_mean(format, views.FORMATS))
+    require_one_of(views.FORMATS, format, "format")
+    for name in style:
+        require_one_of(Style._fields, name, "keyword")
     if not type(result).__module__.startswith("dpsolve.model.") or (
         format in ("json", "csv") and hasattr(result, "stage")
     ):
@@ -134,59 +135,3 @@ def render(result: object, format: str = "text", **style: Any) -> str:
             f"a {type(result).__name__} cannot be written as {format}", "Give a solution or another result."
         )
     return b"".join(views.render(result, format, Style(**style))).decode()
-
-
-def settings_for(
-    gamma: float | None = None,
-    horizon: float | None = None,
-    average: bool = False,
-    params: Mapping[str, Any] | None = None,
-) -> Settings:
-    """Changes to a problem file, checked."""
-    if gamma is not None and not (isinstance(gamma, Real) and 0 <= gamma <= 1):
-        raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}")
-    if horizon not in (None, math.inf):
-        horizon = whole("horizon", horizon, least=0)
-    if average and (gamma not in (None, 1) or horizon not in (None, math.inf)):
-        raise InputError("the average criterion has no discount and no horizon", "Give one or the other.")
-    return Settings(None if gamma is None else float(gamma), horizon, average, params or {})
-
-
-def options_for(problem: "Problem | LQRProblem", **given: Any) -> Options:
-    """The file's `solver` block with these fields of `Options` laid over it, checked. None means not given."""
-    if not isinstance(getattr(problem, "options", None), Options):
-        raise InputError(f"a problem was expected, not a {type(problem).__name__}", "Read a file with dpsolve.load.")
-    given = {name: value for name, value in given.items() if value is not None}
-    if given.get("method", "auto") not in METHODS:
-        raise InputError(f"there is no method '{given['method']}'", did_you_mean(given["method"], METHODS))
-    for name in given.keys() & {"tol", "stop_change"}:
-        if not (isinstance(given[name], Real) and given[name] > 0):
-            raise InputError(f"{name} must be a number above 0, not {given[name]!r}")
-    for name in given.keys() & {"iterations", "max_iter", "threads"}:
-        given[name] = whole(name, given[name], least=int(name != "iterations"))
-    if given.keys() & {"tol", "iterations", "stop_change"}:  # a rule for stopping replaces the file's
-        given = {"iterations": None, "stop_change": None} | given
-    if "init" in given:
-        from dpsolve.build.answers.values import read_values
-
-        given["init"] = read_values(problem, given["init"], Path())
-    if "init_policy" in given:
-        from dpsolve.build.answers.policy import read_actions
-
-        given["init_policy"] = read_actions(problem, given["init_policy"], Path())
-    return problem.options._replace(**given)
-
-
-def _criterion(gamma: float | None, horizon: float | None, average: bool) -> Criterion:
-    if gamma is None and horizon is None and not average:
-        raise InputError("no criterion is given", "Add gamma=0.9, horizon=10 or average=True.")
-    gamma, horizon, average, _ = settings_for(gamma, horizon, average)
-    steps = None if horizon is None or horizon == math.inf else int(horizon)
-    return Criterion(1.0 if gamma is None else gamma, steps, average)
-
-
-def whole(name: str, value: Any, least: int) -> int:
-    if not (isinstance(value, Real) and least <= float(value) < 2**62 and float(value).is_integer()):
-        shown = f"{value:g}" if isinstance(value, float) else repr(value)
-        raise InputError(f"{name} must be a whole number of at least {least}, not {shown}")
-    return int(float(value))

@@ -7,8 +7,9 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dpsolve.api.problems import options_for, settings_for
-from dpsolve.errors import InputError, did_you_mean
+from dpsolve.api.checks import options_for, require_one_of, settings_for
+from dpsolve.api.variants import Variants
+from dpsolve.errors import InputError
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import METHODS, Options, Progress
 from dpsolve.model.settings import Settings
@@ -16,9 +17,9 @@ from dpsolve.model.settings import Settings
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dpsolve.model.comparison import Comparison
-    from dpsolve.model.thresholds import Thresholds
-    from dpsolve.model.turnpike import LQRTurnpike, Turnpike
+    from dpsolve.model.results.comparison import Comparison
+    from dpsolve.model.results.thresholds import Thresholds
+    from dpsolve.model.results.turnpike import LQRTurnpike, Turnpike
 
 LECTURE_GRID = "grid4x4"
 MOST_SETTINGS = 10_000
@@ -55,7 +56,9 @@ def compare_as_asked(
 ) -> "Comparison":
     from dpsolve.analysis import comparison
 
-    models, methods = _Models(source), _methods(choices["method"])
+    models, methods = Variants(source), choices["method"]
+    for method in methods:
+        require_one_of((*METHODS, "all"), method, "method")
     by_method = len(methods) > 1 or "all" in methods
     criteria = {
         "gamma": [settings_for(gamma, average=average).gamma for gamma in choices["gamma"]],
@@ -100,7 +103,7 @@ def thresholds(
     """
     from dpsolve.analysis.thresholds import Family, find_thresholds
 
-    fixed, models = settings_for(gamma, horizon, average, params), _Models(source)
+    fixed, models = settings_for(gamma, horizon, average, params), Variants(source)
     vary = "gamma" if vary == "discount" and not models.has_param(vary) else vary
     low, high = _range(vary, low, high)
     if vary in fixed.params or (vary == "gamma" and (gamma is not None or average)):
@@ -131,7 +134,7 @@ def turnpike(
     progress: Progress | None = None,
 ) -> "Turnpike | LQRTurnpike":
     """The limit of V(x, T) - V_s T as the horizon T grows, without discount, for a problem or a file."""
-    models, settings = _Models(source), settings_for(1.0, params=params)
+    models, settings = Variants(source), settings_for(1.0, params=params)
     problem = models.build(settings)
     if problem.time_varying:
         raise InputError("the problem changes with time, so it has no steady cost", "Take t and `stages` out of it.")
@@ -139,9 +142,10 @@ def turnpike(
         if problem.criterion.horizon is None:
             problem = models.build(settings._replace(horizon=1))  # for its final amounts
         models.refuse_use_of_horizon()
-    options = Options(progress=progress)._replace(
-        **{name: getattr(options_for(problem, tol=tol, max_iter=max_iter), name) for name in ("tol", "max_iter")}
-    )
+    asked = options_for(
+        problem, tol=tol, max_iter=max_iter
+    )  # the file's method and start are those of another question
+    options = Options(tol=asked.tol, max_iter=asked.max_iter, progress=progress)
     if problem.kind == "lqr":
         from dpsolve.analysis.lqr_turnpike import lqr_turnpike
 
@@ -164,74 +168,11 @@ def plot(result: object, path: str | Path | None = None) -> "Figure | None":
     return None
 
 
-class _Models:
-    """A file or a problem under any settings. A model that differs only in its criterion is built once."""
-
-    def __init__(self, source: Any) -> None:
-        from dpsolve.build.load import open_problem
-
-        self.file = open_problem(source) if isinstance(source, str | Path) else None
-        self.problem = None if self.file else source
-        self._built: dict[tuple[Any, ...], Any] = {}
-        if self.file is None:
-            options_for(source)  # refuses what is no problem
-
-    def build(self, settings: Settings) -> Any:
-        from dpsolve.spec.limits import HORIZON
-
-        finite = settings.horizon is not None and settings.horizon <= HORIZON
-        params = {name: value if isinstance(value, float) else id(value) for name, value in settings.params.items()}
-        key = (*params.items(), settings.gamma is None, finite or settings.horizon)
-        if (built := self._built.get(key, self.problem)) and (problem := _under(built, settings, self.file is None)):
-            return problem
-        if self.file is None:
-            raise InputError("these settings need the model to be built again", "Give the file instead of the problem.")
-        if len(self._built) >= 64:
-            self._built.clear()
-        self._built[key] = self.file.build(settings)
-        return self._built[key]
-
-    def has_param(self, name: str) -> bool:
-        return self.file is not None and name in self.file.spec.params
-
-    def is_polynomial(self, name: str, replaced: Mapping[str, Any]) -> bool:
-        from dpsolve.spec.dependence import is_polynomial
-
-        return self.file is not None and is_polynomial(self.file.spec, name, replaced)
-
-    def refuse_use_of_horizon(self) -> None:
-        from dpsolve.spec.dependence import uses
-
-        if self.file and not self.has_param("T") and (use := next(uses(self.file.spec, "T"), None)):
-            raise use.error("this depends on the horizon T, so there is no steady cost", "Use a param instead.")
-
-
-def _under(problem: Any, settings: Settings, is_given: bool) -> Any:
-    """The problem with the criterion of the settings, or None if that takes another build."""
-    gamma, horizon, average, params = settings
-    before = problem.criterion
-    steps = before.horizon if horizon is None else None if horizon == math.inf else int(horizon)
-    criterion = Criterion(before.gamma if gamma is None else gamma, steps)
-    if average or (before.average and gamma is None and steps is None):
-        criterion = Criterion(average=True)
-    stale = problem.reads_criterion or (problem.time_varying and criterion.horizon != before.horizon)
-    if (is_given and params) or (stale and criterion != before):
-        return None
-    return replace(problem, criterion=criterion)
-
-
 def _listed(given: Any) -> list[Any]:
     if given is None:
         return []
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
     return [value.tolist() if hasattr(value, "tolist") else value for value in values]
-
-
-def _methods(given: Sequence[str]) -> list[str]:
-    for name in given:
-        if name not in (*METHODS, "all"):
-            raise InputError(f"there is no method '{name}'", did_you_mean(name, METHODS))
-    return list(given)
 
 
 def _range(vary: str, low: float | None, high: float | None) -> tuple[float, float]:

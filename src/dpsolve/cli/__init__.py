@@ -9,7 +9,7 @@ To add a command, list it in `app.COMMANDS` and write `cli/NAME.py`, which is im
         '''
         output.deliver(api_function(changes.load(file), state))
 
-A parameter is either typer's own kind or a group from `options`, which stands for all the options in it. A
+A parameter is either typer's own kind or a group from `options` or `output`, which stands for all its options. A
 parameter with the name of a group's option replaces that option, and a module's `WITHOUT = ("q", ...)` drops
 some. Options named in a module's `VARIADIC` take several words (`--gamma 0.5 0.9`): see `app.spread`. To fail,
 raise `InputError` (status 2), `NoAnswerError` (status 3) or `typer.Exit`.

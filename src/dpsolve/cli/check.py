@@ -3,10 +3,11 @@ from typing import Annotated, Any
 import typer
 
 from dpsolve.cli import streams
-from dpsolve.cli.options import FILE, ONLY_FORMAT, Changes, Output
+from dpsolve.cli.options import FILE, Changes
+from dpsolve.cli.output import ONLY_FORMAT, Output
 from dpsolve.errors import InputError
-from dpsolve.model.listing import Listing
-from dpsolve.views.problem import size_of
+from dpsolve.model.results.listing import Listing
+from dpsolve.views.results.problem import size_of
 
 WITHOUT = ONLY_FORMAT
 

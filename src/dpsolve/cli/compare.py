@@ -1,15 +1,17 @@
 import re
+import sys
 from typing import Annotated, Any
 
 from typer import BadParameter, Exit, Option
 
 from dpsolve.api.studies import LECTURE_GRID, compare_as_asked
 from dpsolve.cli import streams
-from dpsolve.cli.options import FILE, NUMBER, Output, Solving, assignments, number
+from dpsolve.cli.options import FILE, NUMBER, Solving, assignments, number
+from dpsolve.cli.output import Output
 from dpsolve.cli.progress import progress
 from dpsolve.errors import InputError, Place
 from dpsolve.model.options import METHODS, Options
-from dpsolve.views.comparison import label
+from dpsolve.views.results.comparison import label
 
 _NUMBERS = r"(?i)[-+−.,/\d_e]*(\d|inf)([-+−.,/\d_e]|inf)*"
 VARIADIC = {
@@ -59,7 +61,7 @@ def command(
         comparison = compare_as_asked(file or LECTURE_GRID, choices, _params(params or []), average, options)
     output.deliver(comparison)
     failed = [trial for trial in comparison.trials if trial.failure]
-    if output.output or output.chosen_format != "text":  # a page on the screen has said it already
+    if not (output.is_printed_page and sys.stdout.isatty()):  # a page on the screen has said it already
         for trial in failed:
             streams.say(f"{label(trial)}: {trial.failure}", "failed")
     if failed:

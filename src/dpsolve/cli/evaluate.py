@@ -1,12 +1,13 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from dpsolve.api.policies import evaluate_with
-from dpsolve.cli.options import Changes, File, Output, Solving
-from dpsolve.cli.progress import progress
-from dpsolve.errors import NoAnswerError
+from dpsolve.api.policies import evaluate
+from dpsolve.cli.options import Changes, File, Solving
+from dpsolve.cli.output import Output
 from dpsolve.model.options import Keep
+from dpsolve.model.results.evaluation import Evaluation, LQREvaluation
 
 WITHOUT = ("init_policy",)
 FORMS = "uniform, one action, an expression of the state, or a file; for lqr, a gain K."
@@ -33,11 +34,4 @@ def command(
     options = solving.options(problem)
     by_steps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or problem.criterion.horizon is not None
     options = options._replace(keep=output.keep(problem) if by_steps or output.style.show else Keep())
-    try:
-        with progress(options, problem.criterion.horizon) as watched:
-            evaluation = evaluate_with(problem, policy, watched)
-    except NoAnswerError as failure:
-        if hasattr(failure.solution, "loss"):
-            output.deliver(failure.solution)
-        raise
-    output.deliver(evaluation)
+    output.answer(partial(evaluate, policy=policy), problem, options, (Evaluation, LQREvaluation))

@@ -1,12 +1,13 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from dpsolve.api.policies import explain_with
-from dpsolve.cli.options import Changes, File, Output, Solving, real
-from dpsolve.cli.progress import progress
+from dpsolve.api.policies import explain
+from dpsolve.cli.options import Changes, File, Solving, real
+from dpsolve.cli.output import Output
 
-WITHOUT = ("method", "stop_change", "init_policy", "q", "trace", "show")
+WITHOUT = ("stop_change", "init_policy", "q", "trace", "show")
 
 
 def command(
@@ -19,7 +20,6 @@ def command(
     ] = None,
     iterations: Annotated[float | None, real("The backup that makes V_K from V_(K-1).", "K")] = None,
     policy: Annotated[str | None, Option(metavar="P", help="The backup of this policy, as in evaluate.")] = None,
-    full: Annotated[bool, Option("--full", help="Write out every action and every outcome.")] = False,
 ) -> None:
     """One Bellman backup, written out with its numbers.
 
@@ -28,6 +28,5 @@ def command(
       dpsolve explain racing --state cool --iterations 2
     """
     problem = changes.load(file)
-    with progress(solving._replace(iterations=iterations).options(problem), problem.criterion.horizon) as watched:
-        explanation = explain_with(problem, state, policy, watched)
-    output._replace(full=full).deliver(explanation)
+    options = solving._replace(iterations=iterations).options(problem)
+    output.answer(partial(explain, state=state, policy=policy), problem, options)

@@ -4,10 +4,11 @@ from typing import Annotated
 from typer import Option
 
 from dpsolve.cli import streams
-from dpsolve.cli.options import ONLY_FORMAT, Changes, File, Output, writable
-from dpsolve.model.listing import Listing
+from dpsolve.cli.options import Changes, File
+from dpsolve.cli.output import ONLY_FORMAT, Output, writable
+from dpsolve.model.results.listing import Listing
 from dpsolve.views.export import export
-from dpsolve.views.problem import size_of
+from dpsolve.views.results.problem import size_of
 
 WITHOUT = ONLY_FORMAT
 

@@ -1,13 +1,14 @@
 import re
-from pathlib import PurePath
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dpsolve.api.policies import grade_with
+from dpsolve.api.policies import grade
 from dpsolve.cli import streams
-from dpsolve.cli.options import FILE, Changes, Output, Solving, real
-from dpsolve.cli.progress import progress
+from dpsolve.cli.options import FILE, Changes, Solving, real
+from dpsolve.cli.output import Output
 from dpsolve.errors import InputError
 
 WITHOUT = ("q", "trace", "show")
@@ -25,7 +26,6 @@ def command(
     within: Annotated[
         float | None, real("How far a value may be off (default 0.01, less if all values are below 1).", "E")
     ] = None,
-    full: Annotated[bool, typer.Option("--full", help="List every mistake, however many.")] = False,
 ) -> None:
     """Check submitted values and policies; exit 1 if any is wrong.
 
@@ -41,25 +41,21 @@ def command(
         file = longer.pop()  # it came last, and was taken for one more submission
     if file is None:
         raise InputError("no problem is given", "Write its file first: dpsolve grade FILE --values ...")
-    if output.output and any(
-        output.output.resolve() == output.output.cwd().joinpath(x).resolve() for x in values + policy
-    ):
+    if output.output and output.output.resolve() in (Path(name).resolve() for name in values + policy):
         raise InputError(f"--output would overwrite the submission '{output.output}'", "Write it somewhere else.")
     submissions, problem = _paired(values, policy), changes.load(file)
-    with progress(solving.options(problem), problem.criterion.horizon) as watched:
-        grading = grade_with(problem, submissions, within, watched)
-    output._replace(full=full).deliver(grading)
-    if output.output or output.chosen_format != "text":
+    grading = output.answer(partial(grade, submissions=submissions, within=within), problem, solving.options(problem))
+    if not output.is_printed_page:  # which lists them
         for error in (error for verdict in grading.verdicts for error in verdict.errors):
             streams.report(error)
     if not grading.passed:
         raise typer.Exit(1)
 
 
-def _paired(values: list[str], policies: list[str]) -> list[tuple[str, Any, Any]]:
+def _paired(values: list[str], policies: list[str]) -> list[tuple[str, dict[str, Any]]]:
     """Pairing by place alone would shift all the marks after one missing file."""
     if not (values and policies):
-        return [(name, name, None) for name in values] + [(name, None, name) for name in policies]
+        return [(name, {"values": name}) for name in values] + [(name, {"policy": name}) for name in policies]
     tables, rules = ({_owner(name): name for name in names} for names in (values, policies))
     if tables.keys() & rules.keys() and (len(tables), len(rules)) == (len(values), len(policies)):
         pairs = [(tables.get(owner), rules.get(owner)) for owner in tables | rules]
@@ -71,13 +67,15 @@ def _paired(values: list[str], policies: list[str]) -> list[tuple[str, Any, Any]
     return [
         (
             " + ".join(dict.fromkeys(filter(None, (table, rule)))),
-            table or InputError("no values were handed in"),
-            rule or InputError("no policy was handed in"),
+            {
+                "values": table or InputError("no values were handed in"),
+                "policy": rule or InputError("no policy was handed in"),
+            },
         )
         for table, rule in pairs
     ]
 
 
 def _owner(name: str) -> tuple[str, ...]:
-    path = PurePath(name)
+    path = Path(name)
     return tuple(word for word in re.split(r"[\W_]+", f"{path.parent}/{path.stem}".lower()) if word not in _PART_NAMES)

@@ -1,8 +1,6 @@
-from dpsolve.cli import streams
-from dpsolve.cli.options import Changes, File, Output, Solving
-from dpsolve.cli.progress import progress
-from dpsolve.errors import NoAnswerError
-from dpsolve.solvers import solve
+from dpsolve.api.problems import solve
+from dpsolve.cli.options import Changes, File, Solving
+from dpsolve.cli.output import Output
 
 
 def command(file: File, changes: Changes, solving: Solving, output: Output) -> None:
@@ -14,16 +12,4 @@ def command(file: File, changes: Changes, solving: Solving, output: Output) -> N
       dpsolve run my-problem.yaml --method pi --q --output answer.json
     """
     problem = changes.load(file)
-    options = solving.options(problem)._replace(keep=output.keep(problem))
-    try:
-        with progress(options, problem.criterion.horizon) as watched:
-            solution = solve(problem, watched)
-    except NoAnswerError as failure:
-        if failure.solution is not None:
-            output.deliver(failure.solution)
-        raise
-    output.deliver(solution)
-    if output.chosen_format == "csv" and not solution.converged:  # the table itself has no place to say so
-        from dpsolve.views.solution import verdict
-
-        streams.say("Not converged." if problem.kind == "lqr" else verdict(solution)[0].text)
+    output.answer(solve, problem, solving.options(problem)._replace(keep=output.keep(problem)), object)

@@ -5,7 +5,7 @@ from typer import Option
 
 from dpsolve.build.schema import schema
 from dpsolve.cli import streams
-from dpsolve.cli.options import ONLY_FORMAT, Output
+from dpsolve.cli.output import ONLY_FORMAT, Output
 
 WITHOUT = (*ONLY_FORMAT, "ascii")
 

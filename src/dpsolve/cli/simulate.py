@@ -1,12 +1,13 @@
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from dpsolve.api.policies import simulate_with
-from dpsolve.cli.options import Changes, File, Output, Solving, real, whole
-from dpsolve.cli.progress import progress
+from dpsolve.api.policies import simulate
+from dpsolve.cli.options import Changes, File, Solving, real
+from dpsolve.cli.output import Output
 
-WITHOUT = ("method", "iterations", "stop_change", "init", "init_policy", "q", "show")
+WITHOUT = ("iterations", "stop_change", "init", "init_policy", "q", "show")
 
 
 def command(
@@ -18,9 +19,7 @@ def command(
     runs: Annotated[float | None, real("How many runs (default 1, which is shown step by step).", "N")] = None,
     steps: Annotated[float | None, real("The most steps in a run (default: until nothing is left).", "N")] = None,
     start: Annotated[str | None, Option(metavar="S", help="Where runs start (default: the file's start).")] = None,
-    seed: Annotated[int, whole("The same seed gives the same runs.", min=0)] = 0,
-    trace: Annotated[bool, Option("--trace", help="Keep a long trajectory in JSON too.")] = False,
-    full: Annotated[bool, Option("--full", help="List every step of a long trajectory.")] = False,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same runs.", min=0)] = 0,
 ) -> None:
     """Run the model: one trajectory, or the mean of many beside the exact value.
 
@@ -30,6 +29,5 @@ def command(
       dpsolve simulate double-integrator --start 1,0
     """
     problem = changes.load(file)
-    with progress(solving.options(problem), problem.criterion.horizon) as watched:
-        simulation = simulate_with(problem, policy, start, 1 if runs is None else runs, steps, seed, watched)
-    output._replace(trace=trace, full=full).deliver(simulation)
+    ask = partial(simulate, policy=policy, start=start, runs=1 if runs is None else runs, steps=steps, seed=seed)
+    output.answer(ask, problem, solving.options(problem))

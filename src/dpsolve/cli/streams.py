@@ -13,8 +13,8 @@ import typer
 
 from dpsolve.errors import InputError, Place
 from dpsolve.spec import files
+from dpsolve.views.formats.text import paint, printable, width_of
 from dpsolve.views.style import Style
-from dpsolve.views.text import paint, printable, width_of
 
 SHOWN_MISTAKES = 10
 STDIN = Path("/dev/stdin")

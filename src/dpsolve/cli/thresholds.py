@@ -3,16 +3,18 @@ from typing import Annotated
 from typer import Option
 
 from dpsolve.api.studies import thresholds
-from dpsolve.cli.options import Changes, File, Output, number
+from dpsolve.cli.options import Changes, File, Solving, number
+from dpsolve.cli.output import Output
 from dpsolve.cli.progress import progress
 from dpsolve.model.options import Options
 
-WITHOUT = ("q", "trace", "show")
+WITHOUT = ("q", "trace", "show", "method", "tol", "iterations", "stop_change", "max_iter", "init", "init_policy")
 
 
 def command(
     file: File,
     changes: Changes,
+    solving: Solving,
     output: Output,
     vary: Annotated[str, Option(metavar="NAME", help="gamma, or a param.")] = "gamma",
     low: Annotated[float | None, Option("--from", parser=number, metavar="A", help="For gamma, default 0.")] = None,
@@ -24,6 +26,6 @@ def command(
       dpsolve thresholds grid4x4 --vary gamma --from 0.1 --to 0.9
       dpsolve thresholds grid4x3 --vary living --from -2 --to -0.001
     """
-    with progress(Options()) as watched:
+    with progress(Options()) as watched, solving.limited_threads():
         found = thresholds(file, vary, low, high, **changes.settings._asdict(), progress=watched.progress)
     output.deliver(found)

@@ -1,12 +1,13 @@
 from dpsolve.api.studies import turnpike
-from dpsolve.cli.options import Changes, File, Output, Solving
+from dpsolve.cli.options import Changes, File, Solving
+from dpsolve.cli.output import Output
 from dpsolve.cli.progress import progress
-from dpsolve.errors import NoAnswerError
 from dpsolve.model.options import Options
+from dpsolve.model.results.turnpike import LQRTurnpike, Turnpike
 
 WITHOUT = (
     *("gamma", "horizon", "average", "q"),
-    *("method", "iterations", "stop_change", "init", "init_policy", "threads"),
+    *("method", "iterations", "stop_change", "init", "init_policy"),
 )
 
 
@@ -20,11 +21,6 @@ def command(file: File, changes: Changes, solving: Solving, output: Output) -> N
       dpsolve turnpike machine --plot turnpike.png
     """
     params, tol, max_iter = changes.settings.params, solving.tol, solving.max_iter
-    try:
-        with progress(Options()) as watched:
-            found = turnpike(file, params=params, tol=tol, max_iter=max_iter, progress=watched.progress)
-    except NoAnswerError as failure:
-        if failure.solution is not None:
-            output.deliver(failure.solution)
-        raise
+    with output.even_if_unfinished((Turnpike, LQRTurnpike)), progress(Options()) as watched, solving.limited_threads():
+        found = turnpike(file, params=params, tol=tol, max_iter=max_iter, progress=watched.progress)
     output.deliver(found)

@@ -5,4 +5,4 @@ from importlib import import_module
 
 class Displayed:
     def _repr_html_(self) -> str:
-        return import_module("dpsolve.views.notebook").html(self)
+        return import_module("dpsolve.views").for_notebook(self)

@@ -17,12 +17,17 @@ class Keep(NamedTuple):
 
     ranges: tuple[range, ...] = ()
     last: bool = False
+    replayed: bool = False  # every stage is wanted, but one at a time, so it may be worked out again when read
 
     def wants(self, k: int) -> bool:
         return any(k in span for span in self.ranges)
 
+    def picks(self, k: int, last: int) -> bool:
+        return self.wants(k) or (self.last and k == last)
+
 
 KEEP_ALL = Keep((range(2**62),), last=True)
+EVERY_STAGE = KEEP_ALL._replace(replayed=True)
 
 
 class Options(NamedTuple):

@@ -1,6 +1,6 @@
 """The answer to a finite problem, in the user's sign and without the hidden sink."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -66,7 +66,7 @@ class Solution(Displayed):
     decisions: Decisions
     gain: Floats | None = None
     trace: tuple[Iteration, ...] = ()  # those that `Options.keep` asked for
-    stages: tuple[Stage, ...] = ()  # by rising t
+    stages: Sequence[Stage] = ()  # by rising t
     strategy: str = ""  # in words, what `auto` did
 
     @cached_property

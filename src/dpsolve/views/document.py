@@ -93,3 +93,13 @@ def bands(widths: Sequence[int], labels: int, room: int) -> list[list[int]]:
 
     fullest = split(len(widths))
     return min(split(-(-(len(widths) - labels) // len(fullest)) or 1), fullest, key=len)
+
+
+def titled(name: str, *lines: str) -> Document:
+    """The top of a page: the first text that is not empty as its heading, and the rest as notes."""
+    first, *rest = filter(None, [name, *lines])
+    return [Heading(first), *map(Note, rest)]
+
+
+def outcome(converged: bool, facts: str) -> Note:
+    return Note(f"Converged: {facts}", "good") if converged else Note(f"Not converged: {facts}", "bad")

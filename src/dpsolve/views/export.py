@@ -12,8 +12,8 @@ from dpsolve.model.arrays import owners
 from dpsolve.model.layout import Column
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
-from dpsolve.views import csv
-from dpsolve.views.columns import CHUNK, chunks
+from dpsolve.views.formats import csv
+from dpsolve.views.formats.columns import CHUNK, chunks
 
 
 def export(problem: Any, path: Path) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from dpsolve.model.arrays import Ints
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.layout import MOVES, Column
+from dpsolve.model.layout import MOVES, Column, labels
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.problem import Problem
+from dpsolve.model.problem import ENDED, Problem
 
 ARROWS = dict(zip(MOVES, "↑↓←→•↖↗↙↘", strict=True))
 WALL, TERMINAL, EXIT = "#", "T", "E"
@@ -41,6 +41,22 @@ def state_names(problem: Problem, states: Ints) -> list[str]:
     if problem.kind == "grid":
         return [f"[{row},{col}]" for row, col in zip(columns[0].values, columns[1].values, strict=True)]
     return names(columns)
+
+
+def state_name(problem: Problem, state: int) -> str:
+    return state_names(problem, np.array([state]))[0]
+
+
+def state_labels(problem: Problem, states: Ints) -> list[Any]:
+    """As JSON names them, with None for the end of a run."""
+    named = labels(problem.states.columns(np.maximum(states, 0)))
+    named = [list(name.values()) for name in named] if problem.kind == "grid" else named
+    return [None if state == ENDED else name for state, name in zip(states.tolist(), named, strict=True)]
+
+
+def reached_names(problem: Problem, states: Ints) -> list[str]:
+    named = state_names(problem, np.maximum(states, 0))
+    return ["(end)" if state == ENDED else name for state, name in zip(states.tolist(), named, strict=True)]
 
 
 def action_column(problem: Problem, t: int, states: Ints, codes: Ints) -> Column:
@@ -85,3 +101,7 @@ def criterion_words(criterion: Criterion, objective: str) -> str:
     if criterion.horizon is not None:
         return f"{objective} over a horizon of {criterion.horizon:,}" + (f", {gamma}" if criterion.gamma < 1 else "")
     return f"average {objective} per step" if criterion.average else f"{criterion.name} {objective}, {gamma}"
+
+
+def aim(objective: str) -> str:
+    return "minimising" if objective == "cost" else "maximising"

@@ -1,4 +1,4 @@
-"""Results as figures. A record defined in `model/NAME.py` is drawn by `figure(result)` in `views/plots/NAME.py`.
+"""Results as figures. A record from a module NAME is drawn by `figure(result)` in the module NAME here.
 
 A module that also has `frames(result)` yields the figures of a GIF. Only those modules import matplotlib.
 """
@@ -50,8 +50,9 @@ def save(result: object, path: Path) -> None:
 @contextmanager
 def _drawing(result: object) -> Iterator[ModuleType]:
     check(None)
-    name = type(result).__module__.replace("dpsolve.model.", f"{__name__}.")
-    if not name.startswith(__name__) or find_spec(name) is None or hasattr(result, "criterion"):
+    home = type(result).__module__
+    name = f"{__name__}.{home.rpartition('.')[2]}"
+    if not home.startswith("dpsolve.model.") or find_spec(name) is None or hasattr(result, "criterion"):
         raise InputError(f"there is no figure of a {type(result).__name__}", "Solve it, and plot the solution.")
     from matplotlib import rc_context
 

@@ -3,9 +3,8 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dpsolve.model.comparison import Comparison, Trial
+from dpsolve.model.results.comparison import Comparison, Trial
 from dpsolve.model.solution import Solution
-from dpsolve.views import comparison as page
 from dpsolve.views.plots import lqr
 from dpsolve.views.plots.canvas import (
     LEGEND_ENTRIES,
@@ -20,6 +19,7 @@ from dpsolve.views.plots.canvas import (
 )
 from dpsolve.views.plots.layers import Layer, draw
 from dpsolve.views.plots.solution import errors, value_name
+from dpsolve.views.results import comparison as page
 
 MOST_MAPS = 12
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from dpsolve.model.evaluation import Evaluation, LQREvaluation
-from dpsolve.model.solution import Decisions, Lookahead
+from dpsolve.model.results.evaluation import Evaluation, LQREvaluation
+from dpsolve.views.parts.mixtures import taken
 from dpsolve.views.plots import lqr, solution
 from dpsolve.views.plots.canvas import heading
 from dpsolve.views.plots.layers import Layer, draw
@@ -16,18 +15,10 @@ def figure(result: Evaluation | LQREvaluation) -> Figure:
     title = heading(result.problem, "the given policy beside the best")
     if isinstance(result, LQREvaluation):
         return lqr.side_by_side(title, [("given", result), ("optimal", result.best)])[0]
-    problem, best, t = result.problem, result.best, result.decisions.t
-    mdp, pairs = problem.stage(t), result.given.rule(t).pairs
-    pairs = pairs[mdp.action[pairs] >= 0]
-    taken = Lookahead(mdp.state_of_pair[pairs], mdp.action[pairs], np.zeros(len(pairs)), np.ones(len(pairs), bool))
-    average = result.gain is not None
+    problem, best, average = result.problem, result.best, result.gain is not None
+    given = taken(problem, result.given, result.decisions.t)
     layers = [
-        Layer(
-            "given",
-            problem,
-            result.gain if average else result.values,
-            Decisions(t, result.decisions.action, lambda: taken),
-        ),
+        Layer("given", problem, result.gain if average else result.values, given),
         Layer("optimal", problem, best.gain if average else best.values, best.decisions),
         Layer("loss", problem, result.loss),
     ]

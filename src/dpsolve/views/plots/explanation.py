@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from dpsolve.model.explanation import Explanation, LQRExplanation
+from dpsolve.model.results.explanation import Explanation, LQRExplanation
 from dpsolve.views.names import action_names, state_names
 from dpsolve.views.plots.canvas import COLOURS, heading, label, legend, named_ticks, panels
 from dpsolve.views.style import significant

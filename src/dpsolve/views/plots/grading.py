@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from dpsolve.model.grading import Grading
+from dpsolve.model.results.grading import Grading
 from dpsolve.views.plots.canvas import heading, label, named_ticks, panels, whole_ticks
 from dpsolve.views.plots.layers import Layer, draw
 

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions
+from dpsolve.views.parts.tables import Scale
 from dpsolve.views.plots import maps
 from dpsolve.views.plots.canvas import PANEL, panels
 from dpsolve.views.plots.curves import action_curves, choices, curves
-from dpsolve.views.tables import Scale
 
 
 class Layer(NamedTuple):

@@ -16,10 +16,10 @@ from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions
 from dpsolve.views.names import WALL, action_names, level
+from dpsolve.views.parts.tables import Scale, key, policy_cells
 from dpsolve.views.plots.canvas import COLOURS, footnote, label, named_ticks, short
 from dpsolve.views.plots.curves import Choice, mark_levels, positions
 from dpsolve.views.style import Style
-from dpsolve.views.tables import Scale, key, policy_cells
 
 WRITTEN_SIDE = 12  # up to here every cell has its number and all its arrows
 ARROWS_ACROSS = 24

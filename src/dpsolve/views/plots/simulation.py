@@ -7,7 +7,7 @@ from matplotlib.patheffects import withStroke
 
 from dpsolve.model.arrays import Ints
 from dpsolve.model.problem import Problem
-from dpsolve.model.simulation import Simulation, Trajectory
+from dpsolve.model.results.simulation import Simulation, Trajectory
 from dpsolve.views.names import EXIT, TERMINAL
 from dpsolve.views.plots import lqr, maps
 from dpsolve.views.plots.canvas import (

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 
 from dpsolve.model.arrays import Floats
 from dpsolve.model.solution import Solution
+from dpsolve.views.parts.tables import Scale
 from dpsolve.views.plots import maps
 from dpsolve.views.plots.canvas import early, heading, label, legend, logarithmic, spread, whole_ticks
 from dpsolve.views.plots.curves import choices, mark_levels, positions
 from dpsolve.views.plots.layers import Layer, draw
-from dpsolve.views.tables import Scale
 
 DRAWN_STAGES = 5
 

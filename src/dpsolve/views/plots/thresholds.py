@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from dpsolve.model.thresholds import Thresholds
+from dpsolve.model.results.thresholds import Thresholds
 from dpsolve.views.plots import maps
 from dpsolve.views.plots.canvas import heading, label, panels, spread
 from dpsolve.views.plots.curves import choices
 from dpsolve.views.plots.layers import Layer, draw
 from dpsolve.views.plots.solution import bands
+from dpsolve.views.results.thresholds import boundaries, first_stage
 from dpsolve.views.style import Style
-from dpsolve.views.thresholds import boundaries, first_stage
 
 MOST_MAPS = 12
 

@@ -5,13 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.turnpike import LQRTurnpike, Turnpike
+from dpsolve.model.results.turnpike import LQRTurnpike, Turnpike
 from dpsolve.views.names import state_names
 from dpsolve.views.plots import lqr
 from dpsolve.views.plots.canvas import heading, label, legend, panels, spread, whole_ticks
 from dpsolve.views.plots.layers import Layer, draw
+from dpsolve.views.results.turnpike import REMAINDER, phases
 from dpsolve.views.style import significant
-from dpsolve.views.turnpike import REMAINDER, phase_titles
 
 FOLLOWED_STATES = 6
 DRAWN_PHASES = 5
@@ -26,7 +26,7 @@ def figure(result: Turnpike | LQRTurnpike) -> Figure:
         _approach(approach, result, {"at the start" if result.steady.problem.start is not None else "x = 0": 0}, limit)
         return drawn
     problem = result.problem
-    ends = list(zip(phase_titles(len(result.cycle)), result.cycle, strict=False))[:DRAWN_PHASES]
+    ends = list(phases(result.cycle).items())[:DRAWN_PHASES]
     ends += [("bias W", result.bias)] * (result.period in (None, 1) and (result.offset != 0))
     layers = [Layer(text, problem, values) for text, values in ends]
     drawn, (approach,) = draw(heading(problem, f"{REMAINDER} as T grows"), layers, problem.objective, spare=1)

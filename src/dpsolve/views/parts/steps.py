@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import compress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,9 +11,9 @@ from dpsolve.model.options import SHOWN_SWEEPS
 from dpsolve.model.solution import Iteration, Solution, Stage
 from dpsolve.views.document import Cell, Document, Heading, Hint, Panels, Table
 from dpsolve.views.names import METHOD_NAMES
-from dpsolve.views.sample import Sample
+from dpsolve.views.parts.sample import Sample
+from dpsolve.views.parts.tables import Layer, Scale, action_cells, grid, is_grid, value_cells
 from dpsolve.views.style import Style, bound, significant
-from dpsolve.views.tables import Layer, Scale, action_cells, grid, is_grid, value_cells
 
 # Unless the reader chooses, the tables of the steps hold about this many values in all.
 GRID_CELLS, LIST_CELLS = 1800, 630
@@ -35,7 +34,7 @@ class Step(NamedTuple):
 def steps(solution: Solution, sample: Sample, style: Style) -> Document:
     if solution.stages:
         heading, hint = "Backward induction: k steps to go, at time t", "--show all prints every stage."
-        every = [_stage(stage, sample) for stage in _chosen(solution.stages[::-1], sample, style)]
+        every = [_stage(stage, sample) for stage in _chosen(tuple(reversed(solution.stages)), sample, style)]
     elif solution.trace:
         kept, hint = _chosen(solution.trace, sample, style), "--show all prints every iteration."
         first, last = solution.trace[0].method, solution.trace[-1].method
@@ -54,9 +53,8 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
 
 def _chosen(kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
     if (show := style.show) is not None:
-        wanted = [show.wants(step.to_go if isinstance(step, Stage) else step.k) for step in kept]
-        wanted[-1] |= show.last
-        return list(compress(kept, wanted))
+        numbers = [step.to_go if isinstance(step, Stage) else step.k for step in kept]
+        return [step for step, k in zip(kept, numbers, strict=True) if show.picks(k, numbers[-1])]
     states, drawn = sample.problem.states, is_grid(sample.problem)
     room = (GRID_CELLS if drawn else LIST_CELLS) // len(states)
     if all(isinstance(step, Stage) or step.policy is not None for step in kept):  # these are answers in themselves

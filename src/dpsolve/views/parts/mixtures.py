@@ -10,16 +10,12 @@ from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.policy import Policy
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Lookahead
-from dpsolve.views.columns import Texts, column, json_items, texts
 from dpsolve.views.document import Cell
-from dpsolve.views.json import Items, label_pieces
+from dpsolve.views.formats.columns import Texts, column, json_items, texts
+from dpsolve.views.formats.json import Items, label_pieces
 from dpsolve.views.names import ARROWS, action_column, action_names
+from dpsolve.views.parts.tables import LISTED_TIES, policy_cells
 from dpsolve.views.style import significant
-from dpsolve.views.tables import LISTED_TIES, policy_cells
-
-
-def is_random(problem: Problem, policy: Policy, t: int) -> bool:
-    return len(policy.rule(t).pairs) > problem.stage(t).n_states
 
 
 def taken(problem: Problem, policy: Policy, t: int) -> Decisions:

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpsolve.model.arrays import gather
-from dpsolve.model.grading import Grading, Verdict, WrongActions, WrongNumbers
 from dpsolve.model.layout import Column
-from dpsolve.views.columns import column
+from dpsolve.model.results.grading import Grading, Verdict, WrongActions, WrongNumbers
 from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Table
-from dpsolve.views.explanation import state_labels
-from dpsolve.views.names import action_names, state_names
-from dpsolve.views.problem import introduction
+from dpsolve.views.formats.columns import column
+from dpsolve.views.names import action_names, state_labels, state_names
+from dpsolve.views.results.problem import introduction
 from dpsolve.views.style import Style, counted, significant
 
 LISTED = 20  # mistakes of one submission, on the screen and in a CSV cell

@@ -1,52 +1,30 @@
-"""An LQR problem or its answer as a page: the recursion, then V and the law, then the closed loop."""
+"""The answer to an LQR problem as a page: the recursion, then V and the law, then the closed loop."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import LQRProblem, LQRSolution, LQRStage, largest
+from dpsolve.model.lqr import LQRSolution, LQRStage
 from dpsolve.model.options import SHOWN_SWEEPS
-from dpsolve.views.document import Document, Heading, Hint, Note, Panels, Table
-from dpsolve.views.lqr_data import data, records
-from dpsolve.views.names import criterion_words
-from dpsolve.views.style import NumberFormat, Style, counted, significant
+from dpsolve.views.document import Document, Heading, Hint, Note, Panels, Table, outcome
+from dpsolve.views.lqr.matrices import DRAWN_SIDE, entry_format, entry_rows, formula, matrices, parts_of
+from dpsolve.views.lqr.problem import heading
+from dpsolve.views.lqr.solution_data import data, records, step_parts
+from dpsolve.views.style import Style, counted, significant
 
 __all__ = ["data", "document", "records"]
 
-DRAWN_SIDE = 12  # a matrix with more rows or columns is summarised
 DRAWN_SIDE_BY_STEP = 6  # and above this, so is each step of the recursion
 LISTED_MODES = 8
 
 
-def document(result: LQRSolution | LQRProblem, style: Style) -> Document:
-    if isinstance(result, LQRProblem):
-        given = result.stage(0)._asdict() | {"P0": result.P0}
-        shown = {name: np.asarray(part) for name, part in given.items() if name in "ABQR" or np.any(part)}
-        return [*heading(result), *([Note("At t = 0:")] if result.time_varying else []), matrices(shown, style)]
+def document(result: LQRSolution, style: Style) -> Document:
     steps = _stages(result, style) if result.stages else _iterations(result, style)
-    return [*heading(result.problem), *steps, *_answer(result, style), *closed_loop(result), verdict(result)]
+    return [*heading(result.problem), *steps, *_answer(result, style), *_closed_loop(result), *verdict(result)]
 
 
-def matrices(named: Mapping[str, Floats], style: Style) -> Panels | Table:
-    """Side by side, or summarised in one table if they are large. A vector stands as a column."""
-    if max(max(matrix.shape) for matrix in named.values()) <= DRAWN_SIDE:
-        return Panels(
-            [Table(_rows(m.reshape(len(m), -1), _numbers(m, style)), title=name) for name, m in named.items()]
-        )
-    rows = [
-        [
-            name,
-            " × ".join(map(str, m.shape)),
-            *(style.number(float(x), 4) for x in (m.min(), m.max(), np.linalg.norm(m))),
-        ]
-        for name, m in named.items()
-    ]
-    header, caption = ["", "size", "least", "greatest", "norm"], "--format json or csv gives every entry."
-    return Table(rows, header, caption=caption, labels=1, align="lr")
-
-
-def closed_loop(solution: LQRSolution) -> list[Note]:
+def _closed_loop(solution: LQRSolution) -> list[Note]:
     problem, modes = solution.problem, solution.eigenvalues
     listed = [_mode(mode) for mode in modes if mode.imag >= 0]
     more = f" and {len(listed) - LISTED_MODES} smaller" if len(listed) > LISTED_MODES else ""
@@ -64,41 +42,28 @@ def closed_loop(solution: LQRSolution) -> list[Note]:
     return [*notes, Note(f"Not stable: {modulus}. The law does not stabilise that mode, as {why} it.{ask}", "bad")]
 
 
-def verdict(solution: LQRSolution) -> Note:
+def verdict(solution: LQRSolution) -> list[Note]:
     residual = f"relative residual {significant(solution.residual, 2)}"
     if solution.method == "given":
-        return Note(f"The exact cost of the given law; {residual}.")
+        return [Note(f"The exact cost of the given law; {residual}.")]
     how = solution.method + (f" ({solution.strategy})" if solution.strategy else "")
     facts = f"{how}, {counted(solution.iterations, 'stage' if solution.stages else 'iteration')}, {residual}"
-    return Note(f"Converged: {facts}", "good") if solution.converged else Note(f"Not converged: {facts}", "bad")
-
-
-def heading(problem: LQRProblem) -> Document:
-    states, inputs = problem.size
-    words = criterion_words(problem.criterion, "cost")
-    about = f"LQR with {counted(states, 'state')} and {counted(inputs, 'input')}: {words}"
-    about += ", among stabilising laws" * (problem.stabilize and problem.criterion.horizon is None)
-    lines = [text for text in (problem.name, problem.description, about) if text]
-    return [Heading(lines[0]), *map(Note, lines[1:])]
+    return [outcome(solution.converged, facts)]
 
 
 def _answer(solution: LQRSolution, style: Style) -> Document:
-    problem, constant = solution.problem, solution.constant
-    has_p, has_k = bool(solution.p.any()), bool(solution.k.any())
-    added = f" {'-' if constant < 0 else '+'} {style.number(abs(constant))}" if constant else ""
-    value = "x'Px" + " + 2p'x" * has_p + added
     when = "At t = 0: " * bool(solution.stages) if solution.converged else f"At iteration {solution.iterations:,}: "
-    named = {"P": solution.P, "p": solution.p, "K": solution.K, "k": solution.k}
+    law = "-Kx - k" if solution.k.any() else "-Kx"
     blocks: Document = [
-        Heading(f"{when}V(x) = {value} and u = -Kx{' - k' * has_k}"),
-        matrices({name: part for name, part in named.items() if name.isupper() or part.any()}, style),
+        Heading(f"{when}V(x) = {formula(solution.value, style)} and u = {law}"),
+        matrices(parts_of(solution), style),
     ]
     if solution.average_cost:
         average = style.number(solution.average_cost)
         blocks.append(
             Note(f"Average cost per step: {average}. The total is infinite; V is the cost beyond that average.")
         )
-    if (start := problem.start) is not None:
+    if (start := solution.problem.start) is not None:
         where = f" [{', '.join(significant(x, 6) for x in start)}]" if len(start) <= DRAWN_SIDE else ""
         what = "Relative cost" if solution.average_cost else "Cost"
         blocks.append(Note(f"{what} from the start{where}: {style.number(float(solution.value(start)))}", "strong"))
@@ -111,7 +76,7 @@ def _stages(solution: LQRSolution, style: Style) -> Document:
     affine = any(stage.value.p.any() or (stage.law and stage.law.k.any()) for stage in shown)
 
     def parts(stage: LQRStage) -> dict[str, Floats]:
-        named = stage.value._asdict() | (stage.law._asdict() if stage.law else {})
+        named = step_parts(stage)
         return {name: named[name] for name in ("PpKk" if affine else "PK") if name in named}
 
     titles = [f"k = {stage.to_go}, t = {stage.t}" for stage in shown]
@@ -124,14 +89,14 @@ def _iterations(solution: LQRSolution, style: Style) -> Document:
         return []
     trace = {step.k: step for step in solution.trace}
     shown = [trace[k] for k in _chosen(list(trace), style)]
-    parts = [{"P": step.P} | ({} if step.K is None else {"K": step.K}) for step in shown]
+    parts = list(map(step_parts, shown))
     captions = ["" if step.change is None else f"change {significant(step.change, 3)}" for step in shown]
     return _steps([f"k = {step.k}" for step in shown], parts, captions, max(trace, default=0) + 1, style)
 
 
 def _chosen(kept: list[int], style: Style) -> list[int]:
     if style.show is not None:
-        return [k for k in kept if style.show.wants(k) or (style.show.last and k == kept[-1])]
+        return [k for k in kept if style.show.picks(k, kept[-1])]
     return kept if kept and kept[-1] <= SHOWN_SWEEPS else [k for k in kept if k <= 5 or k in (10, kept[-1])]
 
 
@@ -151,33 +116,16 @@ def _steps(
         ]
         rows = [[title, *norm, caption] for title, norm, caption in zip(titles, norms, captions, strict=True)]
         return [Table(rows, ["", *(f"norm of {name}" for name in names), ""], labels=1, align="lr"), *left_out]
-    writers = {name: _numbers(np.array([part[name] for part in parts if name in part]), style) for name in names}
+    writers = {name: entry_format(np.array([part[name] for part in parts if name in part]), style) for name in names}
     panels = []
     for title, part, caption in zip(titles, parts, captions, strict=True):
         rows = [
             ["" if index else name, *row, *[""] * (side - len(row))]
             for name, matrix in part.items()
-            for index, row in enumerate(_rows(np.atleast_2d(matrix), writers[name]))
+            for index, row in enumerate(entry_rows(np.atleast_2d(matrix), writers[name]))
         ]
         panels.append(Table(rows, title=title, caption=caption, labels=1, align="lr"))
     return [Panels(panels), *left_out]
-
-
-def _numbers(values: Floats, style: Style) -> NumberFormat:
-    """Entries are in different units, so a small one is never rounded away beside a large one."""
-    sizes = abs(values)[abs(values) > 1e-13 * largest(values)]
-    if (
-        style.digits is None
-        and style.sig is None
-        and sizes.size
-        and sizes.min() < 1e-3 * min(1, np.sort(sizes)[sizes.size // 2])
-    ):
-        return lambda value: significant(value, 4)
-    return style.numbers(values, 5)
-
-
-def _rows(matrix: Floats, write: NumberFormat) -> list[list[str]]:
-    return [list(map(write, row)) for row in matrix.tolist()]
 
 
 def _mode(mode: complex) -> str:

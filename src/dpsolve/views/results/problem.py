@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dpsolve.model.problem import Problem
-from dpsolve.views.document import Document, Heading, Note, Table
-from dpsolve.views.names import criterion_words, level, state_names
+from dpsolve.views.document import Document, Note, Table, titled
+from dpsolve.views.names import aim, criterion_words, level, state_name
 from dpsolve.views.style import Style, counted
 
 if TYPE_CHECKING:
@@ -18,16 +18,16 @@ LISTED_LEVELS = 6
 def introduction(problem: Problem) -> Document:
     shape = " × ".join(f"{length:,}" for length in problem.states.shape)
     size = counted(len(problem.states), "state") + f" ({shape})" * (len(problem.states.shape) > 1)
-    aim = "minimising" if problem.objective == "cost" else "maximising"
-    facts = f"{size}, {aim} {criterion_words(problem.criterion, problem.objective)}"
-    return [Heading(problem.name), Note(facts)] if problem.name else [Heading(facts)]
+    return titled(
+        problem.name, f"{size}, {aim(problem.objective)} {criterion_words(problem.criterion, problem.objective)}"
+    )
 
 
 def document(problem: Problem, style: Style) -> Document:
     size = size_of(problem)
     rows = [[axis.name, _levels(axis.levels)] for axis in problem.states.axes if problem.kind != "grid"]
     if problem.start is not None:
-        rows.append(["start", *state_names(problem, np.array([problem.start]))])
+        rows.append(["start", state_name(problem, problem.start)])
     rows += [[name, level(value)] for name, value in problem.params.items() if isinstance(value, int | float | str)]
     rows += [["state-action pairs", f"{size['pairs']:,}"], ["transitions", f"{size['transitions']:,}"]]
     description = [Note(problem.description)] if problem.description else []

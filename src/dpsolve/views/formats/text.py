@@ -121,20 +121,12 @@ def _bands(table: Table, style: Style) -> list[Box]:
     rows = [[cell._replace(text=printable(cell.text, style)) for cell in row] for row in header + table.cells()]
     widths = [max(width_of(cell.text) for cell in column) for column in zip(*rows, strict=True)]
     widths[table.labels :] = [max(width, table.cell_width) for width in widths[table.labels :]]
-    aligns = table.alignment()
-    # A cell owns the space before it, so that shades touch. In a grid of values one space is enough.
-    shaded = [any(cell.shade is not None for cell in column) for column in zip(*rows, strict=True)]
-    gaps = [int(shade) if c == 0 else 1 if shade and table.cell_width else 2 for c, shade in enumerate(shaded)]
-    if (
-        table.cell_width
-        and sum(widths) + sum(gaps) > style.width
-        and not any(" " in c.text for row in rows for c in row)
-    ):
-        gaps = [min(gap, 1) for gap in gaps]
-    widths_with_gaps = [width + gap for width, gap in zip(widths, gaps, strict=True)]
+    aligns, margins = table.alignment(), _margins(table, rows, sum(widths), style.width)
+    widths_with_gaps = [width + before + after for width, (before, after) in zip(widths, margins, strict=True)]
 
     def drawn(cell: Cell, c: int) -> str:
-        return paint(" " * gaps[c] + pad(cell.text, widths[c], aligns[c]), cell.tone, style, cell.shade)
+        before, after = margins[c]
+        return paint(" " * before + pad(cell.text, widths[c], aligns[c]), cell.tone, style, cell.shade) + " " * after
 
     groups = bands(widths_with_gaps, table.labels, style.width)
     boxes = []
@@ -145,6 +137,20 @@ def _bands(table: Table, style: Style) -> list[Box]:
         part = f" (part {number} of {len(groups)})" if table.title and len(groups) > 1 else ""
         boxes.append(_titled(body, table.title + part, table.caption if number == len(groups) else "", style))
     return boxes
+
+
+def _margins(table: Table, rows: list[list[Cell]], filled: int, room: int) -> list[tuple[int, int]]:
+    """The spaces before and after each column. A cell owns those before it, so that shades touch.
+
+    In a grid of values one space is enough, but the names of the rows stand further off.
+    """
+    shaded = [any(cell.shade is not None for cell in column) for column in zip(*rows, strict=True)]
+    before = [int(shade) if c == 0 else 1 if shade and table.cell_width else 2 for c, shade in enumerate(shaded)]
+    after = [int(c == table.labels and gap == 1) for c, gap in enumerate([*before[1:], 0], 1)]
+    is_crowded = table.cell_width and filled + sum(before) + sum(after) > room
+    if is_crowded and not any(" " in cell.text for row in rows for cell in row):
+        return [(min(gap, 1), 0) for gap in before]
+    return list(zip(before, after, strict=True))
 
 
 def _titled(body: Box, title: str, caption: str, style: Style) -> Box:

@@ -9,16 +9,15 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.layout import Column
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import ENDED
-from dpsolve.model.simulation import Simulation, Trajectory
-from dpsolve.views.columns import chunks, column, weave
+from dpsolve.model.results.simulation import Simulation, Trajectory
 from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Panels, Table
-from dpsolve.views.explanation import reached_names, state_labels
-from dpsolve.views.json import Items, label_pieces
-from dpsolve.views.names import ARROWS, EXIT, action_column, level
-from dpsolve.views.problem import introduction
-from dpsolve.views.solution_data import state_items
+from dpsolve.views.formats.columns import chunks, column, weave
+from dpsolve.views.formats.json import Items, label_pieces
+from dpsolve.views.names import ARROWS, EXIT, action_column, level, reached_names, state_labels, state_name
+from dpsolve.views.parts.tables import Layer, grid
+from dpsolve.views.results.problem import introduction
+from dpsolve.views.results.solution_data import state_items
 from dpsolve.views.style import Style, counted, significant
-from dpsolve.views.tables import Layer, grid
 
 FIRST_STEPS, LAST_STEPS = 20, 5  # listed of a long run
 LISTED_COORDINATES = 6
@@ -28,12 +27,12 @@ RECORDED_STEPS = 100_000  # in JSON, unless --trace
 def document(result: Simulation, style: Style) -> Document:
     problem = result.problem
     if problem.kind == "lqr":
-        from dpsolve.views.lqr import heading
-        from dpsolve.views.riccati_step import vector
+        from dpsolve.views.lqr.matrices import vector
+        from dpsolve.views.lqr.problem import heading
 
         page, start = heading(problem), vector(result.start, style)
     else:
-        page, start = introduction(problem), "state " + reached_names(problem, np.array([result.start]))[0]
+        page, start = introduction(problem), "state " + state_name(problem, result.start)
     policy = "the optimal policy" if result.policy_name is None else f"the policy {result.policy_name or 'given'}"
     page.append(Heading(f"{counted(result.runs, 'run')} from {start} under {policy}, seed {result.seed}"))
     if problem.kind != "lqr" and problem.discretised:

@@ -4,18 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats
 from dpsolve.model.solution import Lookahead, Solution
-from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Table
+from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Table, outcome
 from dpsolve.views.names import METHOD_NAMES, action_column, action_names, distinct, level, state_names
-from dpsolve.views.problem import introduction
-from dpsolve.views.sample import Sample
-from dpsolve.views.solution_data import data, records
-from dpsolve.views.steps import steps
+from dpsolve.views.parts.sample import Sample
+from dpsolve.views.parts.steps import steps
+from dpsolve.views.parts.tables import Layer, by_state, key, value_cells
+from dpsolve.views.results.problem import introduction
+from dpsolve.views.results.solution_data import data, records
 from dpsolve.views.style import Style, bound, counted
-from dpsolve.views.tables import Layer, by_state, key, value_cells
 
-__all__ = ["data", "document", "has_one_gain", "headlines", "q_values", "records", "verdict"]
+__all__ = ["data", "document", "records"]
 
 Q_COLUMNS = 10  # with more actions than this, Q-values are listed pair by pair
 COMMONEST_ACTIONS = 5
@@ -27,7 +26,7 @@ def document(solution: Solution, style: Style) -> Document:
         *introduction(solution.problem),
         *steps(solution, sample, style),
         *_answer(solution, sample, style),
-        *(q_values(solution, sample, style) if style.q else []),
+        *q_values(solution, sample, style),
         *([] if sample.whole else _summary(solution, style)),
         *headlines(solution, style),
         *verdict(solution),
@@ -36,29 +35,24 @@ def document(solution: Solution, style: Style) -> Document:
 
 def verdict(solution: Solution) -> list[Note]:
     """The closing line: the method, the iterations and the bound."""
-    method = METHOD_NAMES.get(solution.method, solution.method)
-    how = f"{method}, {counted(solution.iterations, 'iteration')}"
+    how = f"{METHOD_NAMES.get(solution.method, solution.method)}, {counted(solution.iterations, 'iteration')}"
+    if solution.problem.criterion.horizon is not None:
+        how = f"backward induction, {counted(solution.iterations, 'stage')}"
     error = f"error ≤ {bound(solution.error_bound)}" if solution.error_bound < np.inf else "no error bound is known"
-    notes = [
-        Note(f"Converged: {how}, {error}", "good")
-        if solution.converged
-        else Note(f"Not converged: {how}, {error}", "bad")
-    ]
-    if solution.problem.discretised:
-        notes.append(Note("The bound is that of the discretised model: it leaves out the grid's error."))
-    return notes
+    caveat = [Note("The bound is that of the discretised model: it leaves out the grid's error.")]
+    return [outcome(solution.converged, f"{how}, {error}"), *(caveat if solution.problem.discretised else [])]
+
+
+def value_layers(solution: Solution, sample: Sample, style: Style) -> list[Layer]:
+    """The values or the bias, after the gain if that differs by state."""
+    named = {"bias" if solution.problem.criterion.average else "value": solution.values}
+    if solution.gain is not None and not _has_one_gain(solution):
+        named = {"gain": solution.gain} | named
+    return [sample.values(title, values, style, noise_of(solution)) for title, values in named.items()]
 
 
 def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
-    problem = solution.problem
-
-    def shaded(title: str, values: Floats) -> Layer:
-        shown = values[sample.states]
-        return Layer(title, value_cells(shown, style.numbers(shown, noise=noise_of(solution))))
-
-    layers = [shaded("bias" if problem.criterion.average else "value", solution.values)]
-    if solution.gain is not None and not has_one_gain(solution):
-        layers.insert(0, shaded("gain", solution.gain))
+    problem, layers = solution.problem, value_layers(solution, sample, style)
     policy = sample.policy(solution.decisions)
     if problem.criterion.horizon == 0:
         return [Heading("Values at the horizon, with nothing to decide"), sample.tables(layers)]
@@ -76,7 +70,11 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
 
 
 def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
+    if not style.q:
+        return []
     problem, lookahead = solution.problem, solution.decisions.lookahead
+    if not len(lookahead.q):
+        return [Note("There are no Q-values, since no state has an action.")]
     row_of_state = np.full(len(problem.states), -1)
     row_of_state[sample.states] = np.arange(len(sample.states))
     shown = row_of_state[lookahead.state] >= 0
@@ -120,12 +118,12 @@ def _summary(solution: Solution, style: Style) -> Document:
     return [Table(rows, title=f"All {len(values):,} states", align="l"), Hint(advice, "muted")]
 
 
-def headlines(solution: Solution, style: Style) -> list[Note]:
+def headlines(solution: Solution, style: Style, with_action: bool = True) -> list[Note]:
     problem, notes = solution.problem, []
     so_far = "" if solution.converged else " so far"
     number = partial(_number, solution, style)
 
-    if solution.gain is not None and has_one_gain(solution):
+    if solution.gain is not None and _has_one_gain(solution):
         gain = number(solution.gain[problem.start or 0])
         notes.append(
             Note(f"Gain{so_far}: an average {problem.objective} of {gain} per step, from every state", "strong")
@@ -136,7 +134,8 @@ def headlines(solution: Solution, style: Style) -> list[Note]:
         if solution.gain is not None and not notes:
             facts.insert(0, f"gain{so_far} {number(solution.gain[problem.start])}")
         (action,) = action_names(problem, solution.decisions.t, start, solution.decisions.action[start])
-        facts.append(f"action {action}" if action else "terminal")
+        if with_action and problem.criterion.horizon != 0:
+            facts.append(f"action {action}" if action else "terminal")
         variable = f"{problem.states.axes[0].name}=" * (problem.kind != "mdp" and len(problem.states.axes) == 1)
         notes.append(Note(f"Start {variable}{state_names(problem, start)[0]}: {', '.join(facts)}", "strong"))
     return notes
@@ -150,6 +149,6 @@ def noise_of(solution: Solution) -> float:
     return solution.error_bound if solution.converged else 0.0
 
 
-def has_one_gain(solution: Solution) -> bool:
+def _has_one_gain(solution: Solution) -> bool:
     assert solution.gain is not None
     return bool(np.ptp(solution.gain) <= max(2 * noise_of(solution), 1e-12 * np.abs(solution.gain).max()))

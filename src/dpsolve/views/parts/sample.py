@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import Ints
+from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.layout import States
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions
 from dpsolve.views.document import Cell, Panels, Table
+from dpsolve.views.parts.tables import Layer, action_cells, by_state, is_grid, policy_cells, value_cells
 from dpsolve.views.style import Style
-from dpsolve.views.tables import Layer, action_cells, by_state, is_grid, policy_cells
 
 GRID_SHAPE = (9, 7)
 LIST_LENGTH = 15
@@ -48,6 +48,11 @@ class Sample(NamedTuple):
         if self.whole:
             return policy_cells(self.problem, decisions)
         return action_cells(self.problem, decisions.t, decisions.action, self.states)
+
+    def values(self, title: str, values: Floats, style: Style, noise: float) -> Layer:
+        """From a number for every state, whose error is at most `noise`."""
+        shown = values[self.states]
+        return Layer(title, value_cells(shown, style.numbers(shown, noise=noise)))
 
     def tables(self, layers: list[Layer]) -> Table | Panels:
         return by_state(self.layout, layers, None if is_grid(self.problem) else self.states)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Ints
 from dpsolve.model.layout import Column
-from dpsolve.views.columns import CHUNK, Texts, chunks, json_items, json_list, texts
+from dpsolve.views.formats.columns import CHUNK, Texts, chunks, json_items, json_list, texts
 
 
 class Items(NamedTuple):

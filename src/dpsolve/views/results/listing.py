@@ -3,9 +3,9 @@
 from typing import Any
 
 from dpsolve.model.layout import Column
-from dpsolve.model.listing import Listing
-from dpsolve.views.columns import column
+from dpsolve.model.results.listing import Listing
 from dpsolve.views.document import Document, Note, Table
+from dpsolve.views.formats.columns import column
 from dpsolve.views.style import Style
 
 

@@ -1,8 +1,7 @@
 """A solution as JSON and as CSV, every digit kept."""
 
-import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import KEEP_ALL
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Solution
-from dpsolve.views.columns import CHUNK, Texts, chunks, column, constant, json_items, texts, weave
-from dpsolve.views.json import Items, label_pieces
+from dpsolve.views.formats.columns import CHUNK, Texts, chunks, column, constant, json_items, texts, weave
+from dpsolve.views.formats.json import Items, label_pieces
 from dpsolve.views.names import action_column, distinct
 from dpsolve.views.style import Style
 
@@ -123,43 +122,66 @@ def _lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> It
 
 def records(solution: Solution, style: Style) -> Iterator[list[Column]]:
     """One row per state; with a horizon, per stage and state; with `--trace`, per iteration and state."""
-    problem, decisions = solution.problem, solution.decisions
+    problem = solution.problem
+    offered = _offered_actions(problem) if style.q else {}
+    for when, values, t, codes, decisions in _tables(solution, style):
+        for at, q in zip(chunks(len(values)), _q_columns(problem, decisions, offered), strict=True):
+            clock = [constant(name, number, len(at)) for name, number in when.items()]
+            action = constant("action", None, len(at)) if codes is None else action_column(problem, t, at, codes[at])
+            gain = [] if solution.gain is None else [column("gain", solution.gain[at] * (1 if decisions else np.nan))]
+            yield [*clock, *problem.states.columns(at), column("value", values[at]), action, *gain, *q]
+
+
+class _Table(NamedTuple):
+    when: dict[str, int]
+    values: Floats
+    t: int
+    codes: Ints | None
+    decisions: Decisions | None  # where the values are an answer, and not a step on the way to one
+
+
+def _tables(solution: Solution, style: Style) -> Iterator[_Table]:
+    answer = solution.decisions
     if solution.stages:
         show = style.show or KEEP_ALL
-        for t, to_go, values, choice in solution.stages:
-            if show.wants(to_go) or (to_go == solution.iterations and (show.last or not show.ranges)):
-                for batch in state_rows(problem, values, t, choice.action if choice else None):
-                    yield [constant("t", t, len(batch[0].codes)), *batch]
+        show = show if show.ranges else show._replace(last=True)
+        for t, to_go, values, decisions in solution.stages:
+            if show.picks(to_go, solution.iterations):
+                yield _Table({"t": t}, values, t, decisions.action if decisions else None, decisions)
     elif style.trace:
         for step in solution.trace:
-            codes = decisions.action if step.k == solution.iterations else step.policy
-            for batch in state_rows(problem, step.values, 0, codes):
-                yield [constant("k", step.k, len(batch[0].codes)), *batch]
+            is_last = step.k == solution.iterations
+            yield _Table(
+                {"k": step.k}, step.values, 0, answer.action if is_last else step.policy, answer if is_last else None
+            )
     else:
-        gain = [] if solution.gain is None else [("gain", solution.gain)]
-        batches = state_rows(problem, solution.values, decisions.t, decisions.action, *gain)
-        yield from map(operator.add, batches, _q_columns(problem, decisions)) if style.q else batches
+        yield _Table({}, solution.values, answer.t, answer.action, answer)
 
 
-def state_rows(
-    problem: Problem, values: Floats, t: int, codes: Ints | None, *extra: tuple[str, Floats]
-) -> Iterator[list[Column]]:
-    """Batches of the state's columns, `value`, `action`, and any further named numbers per state."""
-    for at in chunks(len(values)):
-        action = constant("action", None, len(at)) if codes is None else action_column(problem, t, at, codes[at])
-        further = [column(name, numbers[at]) for name, numbers in extra]
-        yield [*problem.states.columns(at), column("value", values[at]), action, *further]
+def _offered_actions(problem: Problem) -> dict[Any, int]:
+    """The place of each action that is offered at any time."""
+    names: dict[Any, None] = {}
+    for t in range(problem.criterion.horizon or 0) if problem.time_varying else [0]:
+        mdp = problem.stage(t)
+        acting = mdp.action != NO_ACTION
+        names |= dict.fromkeys(
+            distinct(action_column(problem, t, mdp.state_of_pair[acting], mdp.action[acting])).levels.tolist()
+        )
+    return {name: place for place, name in enumerate(names)}
 
 
-def _q_columns(problem: Problem, decisions: Decisions) -> Iterator[list[Column]]:
+def _q_columns(problem: Problem, decisions: Decisions | None, offered: dict[Any, int]) -> Iterator[list[Column]]:
     """For each batch of states, a column per action, empty where it is not offered."""
-    state, action, q, _ = decisions.lookahead
-    actions = distinct(action_column(problem, decisions.t, state, action))
+    state: Ints = np.empty(0, np.int32)
+    places, q = state, np.empty(0)
+    if decisions and offered:
+        state, action, q, _ = decisions.lookahead
+        actions = distinct(action_column(problem, decisions.t, state, action))
+        places = np.array([offered[name] for name in actions.levels.tolist()], int)[actions.codes]
     for at in chunks(len(problem.states)):
-        pairs = _pairs_of(state, at)
-        table = np.full((len(actions.levels), len(at)), np.nan)
-        table[actions.codes[pairs], state[pairs] - at[0]] = q[pairs]
-        yield [Column(f"q[{name}]", row, np.arange(len(at))) for name, row in zip(actions.levels, table, strict=True)]
+        pairs, table = _pairs_of(state, at), np.full((len(offered), len(at)), np.nan)
+        table[places[pairs], state[pairs] - at[0]] = q[pairs]
+        yield [column(f"q[{name}]", row) for name, row in zip(offered, table, strict=True)]
 
 
 def _pairs_of(state: Ints, at: Ints) -> Ints:

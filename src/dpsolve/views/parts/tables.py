@@ -81,8 +81,6 @@ def by_state(problem: Problem, layers: Sequence[Layer], states: Ints | None = No
     rows: list[Sequence[Cell | str]] = list(
         zip(*(map(level, c.values.tolist()) for c in columns), *(layer.cells for layer in layers), strict=True)
     )
-    if any(layer.caption for layer in layers):
-        rows.append([""] * len(columns) + [Cell(layer.caption, tone="muted") for layer in layers])
     align = ["l" if c.levels.dtype.kind in "OU" else "r" for c in columns] + [layer.align for layer in layers]
     header = [c.name for c in columns] + [layer.title for layer in layers]
     return Table(rows, header, labels=len(columns), align="".join(align).replace("c", "l"))
@@ -105,16 +103,16 @@ def grid(problem: Problem, layer: Layer, numbered: bool = True) -> Table:
     return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + align, cell_width=width)
 
 
-def key(problem: Problem, cells: Sequence[Cell]) -> list[Note]:
+def key(problem: Problem, cells: Sequence[Cell], several: str = "a tie") -> list[Note]:
     """What the signs among these action cells mean, if any needs saying."""
     texts = [cell.text for cell in cells]
     if problem.kind == "grid":
         signs = "".join(texts) + WALL * (problem.states.cells is not None)
         meanings = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit", "J": "jump"}
         parts = [f"{sign} {meaning}" for sign, meaning in (meanings | {"*": "teleport"}).items() if sign in signs]
-        parts += ["several arrows: a tie"] * any(len(text) > 1 for text in texts)
+        parts += [f"several arrows: {several}"] * any(len(text) > 1 for text in texts)
     else:
-        parts = ["a | b: a tie"] * any(" | " in text for text in texts)
+        parts = [f"a | b: {several}"] * any(" | " in text for text in texts)
         if is_grid(problem) and (variables := _action_variables(problem)) not in ("", "action"):
             parts.insert(0, f"action: {variables}")
     return [Note(", ".join(parts), "muted")] if parts else []

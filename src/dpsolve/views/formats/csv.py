@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpsolve.model.layout import Column
-from dpsolve.views.columns import CHUNK, Texts, chunks, json_items, texts, weave
 from dpsolve.views.document import visible
+from dpsolve.views.formats.columns import CHUNK, Texts, chunks, json_items, texts, weave
 
 # The line end before a field that a spreadsheet would calculate. A plain number is not one.
 _FORMULA = re.compile(r"(?m)\n(?=[^\S\n]*(?:[=@]|[-+](?!(?:[\d.]+(?:e[-+]?\d+)?|inf)$)))")

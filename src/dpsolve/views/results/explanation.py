@@ -8,33 +8,25 @@ import numpy as np
 from pydantic_core import to_json
 
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.explanation import Explanation, LQRExplanation
 from dpsolve.model.layout import Column, labels
 from dpsolve.model.problem import ENDED, Outcomes
-from dpsolve.views.columns import Texts, column, json_items, weave
+from dpsolve.model.results.explanation import Explanation
 from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Table
-from dpsolve.views.json import Items, label_pieces
-from dpsolve.views.names import action_column, action_names, level, state_names
-from dpsolve.views.problem import introduction
+from dpsolve.views.formats.columns import Texts, column, json_items, weave
+from dpsolve.views.formats.json import Items, label_pieces
+from dpsolve.views.names import action_column, action_names, level, reached_names, state_labels, state_name
+from dpsolve.views.results.problem import introduction
 from dpsolve.views.style import Style, bound, counted, significant
 
 WRITTEN_ACTIONS, WRITTEN_OF_MANY, LISTED_ACTIONS = 9, 3, 20
 WRITTEN_OUTCOMES = 12
 
 
-def document(result: Explanation | LQRExplanation, style: Style) -> Document:
-    if isinstance(result, LQRExplanation):
-        from dpsolve.views import riccati_step
-
-        return riccati_step.document(result, style)
+def document(result: Explanation, style: Style) -> Document:
     return _Page(result, style).blocks()
 
 
-def data(result: Explanation | LQRExplanation, style: Style) -> dict[str, Any]:
-    if isinstance(result, LQRExplanation):
-        from dpsolve.views import riccati_step
-
-        return riccati_step.data(result)
+def data(result: Explanation, style: Style) -> dict[str, Any]:
     problem, actions = result.problem, _action_labels(result)
     return {
         "state": state_labels(problem, np.array([result.state]))[0],
@@ -50,13 +42,8 @@ def data(result: Explanation | LQRExplanation, style: Style) -> dict[str, Any]:
     }
 
 
-def records(result: Explanation | LQRExplanation, style: Style) -> Iterator[list[Column]]:
+def records(result: Explanation, style: Style) -> Iterator[list[Column]]:
     """A row for each outcome of each action."""
-    if isinstance(result, LQRExplanation):
-        from dpsolve.views import riccati_step
-
-        yield riccati_step.records(result)
-        return
     problem, listed = result.problem, _outcomes(result, np.arange(len(result.q)))
     later, terms = _terms(result, listed)
     yield [
@@ -70,18 +57,6 @@ def records(result: Explanation | LQRExplanation, style: Style) -> Iterator[list
         column("q", result.q[listed.origin]),
         column("optimal", result.optimal[listed.origin]),
     ]
-
-
-def state_labels(problem: Any, states: Ints) -> list[Any]:
-    """As JSON names them, with None for the end of a run."""
-    named = labels(problem.states.columns(np.maximum(states, 0)))
-    named = [list(name.values()) for name in named] if problem.kind == "grid" else named
-    return [None if state == ENDED else name for state, name in zip(states.tolist(), named, strict=True)]
-
-
-def reached_names(problem: Any, states: Ints) -> list[str]:
-    named = state_names(problem, np.maximum(states, 0))
-    return ["(end)" if state == ENDED else name for state, name in zip(states.tolist(), named, strict=True)]
 
 
 def _action_data(result: Explanation, actions: list[Any]) -> Iterator[dict[str, Any]]:
@@ -130,7 +105,7 @@ def _action_labels(result: Explanation) -> list[Any]:
 class _Page:
     def __init__(self, result: Explanation, style: Style) -> None:
         self.result, self.problem, self.style, self.names = result, result.problem, style, _names(result)
-        self.state = state_names(self.problem, np.array([result.state]))[0]
+        self.state = state_name(self.problem, result.state)
         letter, k = "h" if self.problem.criterion.average else "V", result.k
         self.now, self.later = (letter, letter) if k is None else (f"{letter}_{k}", f"{letter}_{k - 1}")
         self.now += f"({self.state.strip('[]') if self.problem.kind == 'grid' else self.state})"
@@ -186,7 +161,7 @@ class _Page:
         reached, discount = reached_names(self.problem, listed.next_state[shown]), f"{number(gamma)} × " * (gamma != 1)
         rows: list[list[Cell | str]] = []
         for index, name in zip(shown.tolist(), reached, strict=True):
-            value = f"({number(later[index])})" if later[index] < 0 else number(later[index])
+            value = _wrapped(number(later[index]))
             inner, chance = f"{number(listed.amount[index])} + {discount}{value}", listed.probability[index]
             why = ", ".join(f"{each.name} {level(each.levels[each.codes[index]])}" for each in listed.noise)
             why = why.replace("direction", "goes") * (len(terms) > 1) if self.problem.kind == "grid" else why

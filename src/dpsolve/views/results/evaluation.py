@@ -8,47 +8,42 @@ from typing import Any
 import numpy as np
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.evaluation import Evaluation, LQREvaluation
 from dpsolve.model.layout import Column
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.views import solution_data
-from dpsolve.views.columns import chunks, column
+from dpsolve.model.results.evaluation import Evaluation
+from dpsolve.model.solution import Decisions
 from dpsolve.views.document import Document, Heading, Hint, Note
-from dpsolve.views.mixtures import chance_cells, chance_column, chance_items, is_random, taken
-from dpsolve.views.names import state_names
-from dpsolve.views.problem import introduction
-from dpsolve.views.sample import Sample
-from dpsolve.views.solution import has_one_gain, headlines, noise_of, q_values, verdict
-from dpsolve.views.steps import steps
+from dpsolve.views.formats.columns import chunks, column
+from dpsolve.views.names import state_name
+from dpsolve.views.parts.mixtures import chance_cells, chance_column, chance_items, taken
+from dpsolve.views.parts.sample import Sample
+from dpsolve.views.parts.steps import steps
+from dpsolve.views.parts.tables import Layer, key
+from dpsolve.views.results import solution, solution_data
+from dpsolve.views.results.problem import introduction
+from dpsolve.views.results.solution import headlines, noise_of, q_values, value_layers
 from dpsolve.views.style import Style, bound, counted
-from dpsolve.views.tables import Layer, key, value_cells
 
 
-def document(result: Evaluation | LQREvaluation, style: Style) -> Document:
-    if isinstance(result, LQREvaluation):
-        return _law_document(result, style)
+def document(result: Evaluation, style: Style) -> Document:
     sample = Sample.of(result.problem, style)
     return [
         *introduction(result.problem),
         *([Note(f"Policy: {result.given.name}")] if result.given.name else []),
         *_steps(result, sample, style),
         *_values(result, sample, style),
-        *(q_values(result, sample, style) if style.q else []),
+        *q_values(result, sample, style),
         *_losses(result, sample, style),
-        *(_without_action(result, note) for note in headlines(result, style)),
-        *_closing(result),
+        *headlines(result, style, with_action=not _is_random(result, result.decisions.t)),
+        *verdict(result),
     ]
 
 
-def data(result: Evaluation | LQREvaluation, style: Style) -> dict[str, Any]:
-    if isinstance(result, LQREvaluation):
-        from dpsolve.views import lqr
-
-        return lqr.data(result, style) | {"loss": result.loss, "excess_P": result.excess_P}
+def data(result: Evaluation, style: Style) -> dict[str, Any]:
     fields, problem = solution_data.data(result, style), result.problem
 
     def with_chances(part: dict[str, Any], t: int) -> dict[str, Any]:
-        random = "policy" in part and problem.criterion.horizon != 0 and is_random(problem, result.given, t)
+        random = "policy" in part and _is_random(result, t)
         return part | {"policy": chance_items(problem, result.given, t)} if random else part
 
     if result.stages:
@@ -58,13 +53,8 @@ def data(result: Evaluation | LQREvaluation, style: Style) -> dict[str, Any]:
     return with_chances(fields, result.decisions.t) | dict(_loss_columns(result))
 
 
-def records(result: Evaluation | LQREvaluation, style: Style) -> Iterator[list[Column]]:
+def records(result: Evaluation, style: Style) -> Iterator[list[Column]]:
     """Those of `run`, with the loss beside the values that it belongs to."""
-    if isinstance(result, LQREvaluation):
-        from dpsolve.views import lqr
-
-        yield from lqr.records(result, style)
-        return
     problem, horizon = result.problem, result.problem.criterion.horizon
     now = result.iterations if horizon is None else horizon - result.iterations
     clock = 1 if result.stages or style.trace else 0
@@ -72,9 +62,14 @@ def records(result: Evaluation | LQREvaluation, style: Style) -> Iterator[list[C
     for batch, at in zip(solution_data.records(result, style), cycle(chunks(len(result.values)))):
         when = int(batch[0].levels[0]) if clock else now
         t = when if result.stages else result.decisions.t
-        if (t != horizon if result.stages else when == now) and is_random(problem, result.given, t):
+        if (t != horizon if result.stages else when == now) and _is_random(result, t):
             batch[acts_at] = chance_column(problem, result.given, t, at)
         yield batch + [column(name, lost[at] * (1 if when == now else np.nan)) for name, lost in _loss_columns(result)]
+
+
+def _is_random(result: Evaluation, t: int) -> bool:
+    problem = result.problem
+    return problem.criterion.horizon != 0 and len(result.given.rule(t).pairs) > problem.stage(t).n_states
 
 
 def _loss_columns(result: Evaluation) -> list[tuple[str, Floats]]:
@@ -95,10 +90,7 @@ def _steps(result: Evaluation, sample: Sample, style: Style) -> Document:
 
 
 def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
-    problem, t, noise = result.problem, result.decisions.t, noise_of(result)
-    layers = [_layer("bias" if problem.criterion.average else "value", result.values, sample, style, noise)]
-    if result.gain is not None and not has_one_gain(result):
-        layers.insert(0, _layer("gain", result.gain, sample, style, noise))
+    problem, t, layers = result.problem, result.decisions.t, value_layers(result, sample, style)
     heading = "Values of the policy"
     if not result.converged:
         heading += f" after {counted(result.iterations, 'sweep')}"
@@ -113,9 +105,8 @@ def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
         greedy = result.decisions.lookahead
         first = np.full(len(problem.states), NO_ACTION)
         first[greedy.state[greedy.optimal][::-1]] = greedy.action[greedy.optimal][::-1]
-        layers.append(Layer("greedy", sample.policy(type(result.decisions)(t, first, lambda: greedy)), align="c"))
-    notes = key(sample.layout, cells)
-    notes = [note._replace(text=note.text.replace("a tie", "chosen at random")) for note in notes]
+        layers.append(Layer("greedy", sample.policy(Decisions(t, first, lambda: greedy)), align="c"))
+    notes = key(sample.layout, cells, several="chosen at random")
     if result.given.rule(t).rounded:
         notes.append(Note("Some actions were not on offer, and the nearest that is was taken instead."))
     return [Heading(heading), sample.tables(layers), *notes]
@@ -128,21 +119,20 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         what, lost, optimum = ("gain", lost, best.gain) if lost.any() else ("bias", result.bias_loss, optimum)
     if not lost.any():
         return [Heading("No loss: the policy is optimal in every state.")]
-    page: Document = [
-        Heading(f"Loss of {what} against the best" + " (exact, not that of these sweeps)" * _is_cut(result))
-    ]
+    is_cut = not result.converged and result.problem.criterion.horizon is None
+    page: Document = [Heading(f"Loss of {what} against the best" + " (exact, not that of these sweeps)" * is_cut)]
     if what == "bias":
         page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
     if what != "gain" or np.ptp(lost) > 2 * best.error_bound + 1e-9 * lost.max():
         noise = noise_of(best) + noise_of(result)
         layers = [
-            _layer("loss", _rounded(lost, style), sample, style, noise),
-            _layer(f"best {what}", optimum, sample, style, noise),
+            sample.values("loss", _rounded(lost, style), style, noise),
+            sample.values(f"best {what}", optimum, style, noise),
         ]
         page.append(sample.tables(layers))
     worst, start = int(lost.argmax()), result.problem.start
     text = f"Loss in {np.count_nonzero(lost):,} of {counted(len(lost), 'state')}; "
-    text += f"the most is {style.number(lost[worst], 4)}, in {_name(result, worst)}"
+    text += f"the most is {style.number(lost[worst], 4)}, in state {state_name(result.problem, worst)}"
     if len(page) == 1:
         text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
     elif start is not None and start != worst:
@@ -158,43 +148,8 @@ def _rounded(lost: Floats, style: Style) -> Floats:
     return lost if is_chosen or not 1e-9 < largest < 1e9 else lost.round(3 - int(np.floor(np.log10(largest))))
 
 
-def _without_action(result: Evaluation, note: Note) -> Note:
-    """A random policy has no one action at the start."""
-    random = result.problem.criterion.horizon != 0 and is_random(result.problem, result.given, result.decisions.t)
-    return note._replace(text=note.text.partition(", action ")[0]) if random else note
-
-
-def _is_cut(result: Evaluation) -> bool:
-    return not result.converged and result.problem.criterion.horizon is None
-
-
-def _closing(result: Evaluation) -> list[Note]:
-    notes = verdict(result)
+def verdict(result: Evaluation) -> list[Note]:
+    notes = solution.verdict(result)
     if result.converged and result.method in ("auto", "pi", "lp"):
         notes[0] = Note(f"The policy's own values: error ≤ {bound(result.error_bound)}", "good")
     return notes
-
-
-def _layer(title: str, values: Floats, sample: Sample, style: Style, noise: float) -> Layer:
-    shown = values[sample.states]
-    return Layer(title, value_cells(shown, style.numbers(shown, noise=noise)))
-
-
-def _name(result: Evaluation, state: int) -> str:
-    return f"state {state_names(result.problem, np.array([state]))[0]}"
-
-
-def _law_document(result: LQREvaluation, style: Style) -> Document:
-    from dpsolve.views import lqr
-
-    page, best = lqr.document(result, style), result.best
-    if not (result.excess_P.any() or result.loss or abs(result.k - best.k).max() > 1e-9 * abs(best.k).max()):
-        return [*page, Heading("No loss: the law is optimal.")]
-    named = {"P - best P": result.excess_P, "best K": best.K} | (
-        {"best k": best.k} if (best.k - result.k).any() else {}
-    )
-    page += [Heading("Loss against the best"), lqr.matrices(named, style)]
-    if result.loss is not None:
-        where = "per step on average" if result.average_cost or best.average_cost else "from the start"
-        page.append(Note(f"The law costs {style.number(result.loss)} more than the best {where}.", "strong"))
-    return page

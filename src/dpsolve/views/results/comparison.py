@@ -1,23 +1,24 @@
 """A comparison as a page, as a list of `run`'s objects, and as `run`'s rows with the setting in front."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from string import ascii_uppercase
 from typing import Any
 
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.comparison import Comparison, Trial
 from dpsolve.model.layout import Column
-from dpsolve.model.solution import Decisions, Solution
+from dpsolve.model.results.comparison import Comparison, Trial
+from dpsolve.model.solution import Solution
 from dpsolve.views import view_of
-from dpsolve.views.columns import constant
-from dpsolve.views.document import Cell, Document, Heading, Hint, Note, Panels, Table
-from dpsolve.views.names import criterion_words, state_names
-from dpsolve.views.sample import Sample
+from dpsolve.views.document import Document, Heading, Hint, Note, Table, titled
+from dpsolve.views.formats.columns import constant
+from dpsolve.views.lqr.matrices import matrices, parts_of
+from dpsolve.views.names import aim, criterion_words
+from dpsolve.views.parts.differences import MARK, arrows, together
+from dpsolve.views.parts.sample import Sample
+from dpsolve.views.results.solution import noise_of
 from dpsolve.views.style import Style, bound, counted, significant
-from dpsolve.views.tables import Layer, key, value_cells
 
 DRAWN = 8  # with more settings than this, only the distinct policies are drawn
-MARK = "!"
 
 
 def label(trial: Trial) -> str:
@@ -92,9 +93,8 @@ def _introduction(comparison: Comparison) -> Document:
     if len(criteria := {criterion_words(problem.criterion, problem.objective) for problem in problems}) == 1:
         facts += criteria
     elif problems:
-        facts.append("minimising cost" if problems[0].objective == "cost" else "maximising reward")
-    name = problems[0].name if problems else ""
-    return [Heading(name), Note("; ".join(facts))] if name else [Heading("; ".join(facts))]
+        facts.append(f"{aim(problems[0].objective)} {problems[0].objective}")
+    return titled(problems[0].name if problems else "", "; ".join(facts))
 
 
 def _answers(comparison: Comparison, style: Style) -> Document:
@@ -102,11 +102,10 @@ def _answers(comparison: Comparison, style: Style) -> Document:
     samples, values, policies = [Sample.of(trial.solution.problem, style) for trial in trials], [], []
     for trial, sample in zip(trials, samples, strict=True):
         solution, title = trial.solution, answer_label(trial, comparison)
-        shown, noise = solution.values[sample.states], solution.error_bound if solution.converged else 0.0
-        values.append(Layer(title, value_cells(shown, style.numbers(shown, noise=noise))))
+        values.append(sample.values(title, solution.values, style, noise_of(solution)))
         policies.append((title, solution.decisions, trial.differs))
     which, name = _which(samples), "Bias" if samples[0].problem.criterion.average else "Values"
-    page = [Heading(name + which), _together(samples, values), Heading("Policy" + which), *arrows(samples, policies)]
+    page = [Heading(name + which), together(samples, values), Heading("Policy" + which), *arrows(samples, policies)]
     if count := comparison.differing:
         verdict = (
             f"{MARK} The policies differ in {counted(count, 'state')}, where no action is optimal in every setting."
@@ -128,37 +127,16 @@ def _policies(comparison: Comparison, style: Style) -> Document:
     ]
 
 
-def arrows(samples: list[Sample], policies: Sequence[tuple[str, Decisions, Any]]) -> Document:
-    """Policies side by side, each with its title and, per state, whether to mark it."""
-    layers, plain = [], []
-    for sample, (title, decisions, marks) in zip(samples, policies, strict=True):
-        plain += (cells := sample.policy(decisions))
-        pairs = zip(cells, marks[sample.states].tolist(), strict=True)
-        layers.append(Layer(title, [Cell(c.text + MARK, tone="bad") if mark else c for c, mark in pairs], align="c"))
-    return [_together(samples, layers), *key(samples[0].layout, plain)]
-
-
 def _which(samples: list[Sample]) -> str:
     timed = any(sample.problem.criterion.horizon is not None for sample in samples)
     return " at time 0" * timed + " (a sample)" * (not all(sample.whole for sample in samples))
 
 
-def _together(samples: list[Sample], layers: list[Layer]) -> Table | Panels:
-    """One table if the settings have the same states, else one for each."""
-    if len({tuple(state_names(sample.problem, sample.states)) for sample in samples}) == 1:
-        return samples[0].tables(layers)
-    return Panels([sample.tables([layer]) for sample, layer in zip(samples, layers, strict=True)])
-
-
 def _laws(comparison: Comparison, style: Style) -> Document:
-    from dpsolve.views.lqr import matrices
-
     page: Document = []
     for trial in comparison.distinct:
-        named = {name: getattr(trial.solution, name) for name in "PpKk"}
-        named = {name: part for name, part in named.items() if name.isupper() or part.any()}
         title = [answer_label(trial, comparison), "at time 0" * bool(trial.solution.stages)]
-        page += [Heading(", ".join(filter(None, title)) or "Answer"), matrices(named, style)]
+        page += [Heading(", ".join(filter(None, title)) or "Answer"), matrices(parts_of(trial.solution), style)]
     return [*page, Note("V(x) = x'Px + 2p'x + constant and u = -Kx - k; p and k are left out where 0.", "muted")]
 
 

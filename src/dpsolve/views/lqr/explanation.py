@@ -1,21 +1,20 @@
 """One step of the Riccati recursion, and the backup that it stands for at one state."""
 
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from dpsolve.model.arrays import Floats
-from dpsolve.model.explanation import LQRExplanation
 from dpsolve.model.layout import Column
-from dpsolve.views import lqr
-from dpsolve.views.columns import column
+from dpsolve.model.results.explanation import LQRExplanation
 from dpsolve.views.document import Document, Heading, Note, Table
+from dpsolve.views.lqr.matrices import matrices, vector
+from dpsolve.views.lqr.problem import heading
+from dpsolve.views.lqr.solution_data import entry_records
 from dpsolve.views.style import Style, counted
 
 
 def document(result: LQRExplanation, style: Style) -> Document:
     problem, number, k = result.problem, style.number, result.k
-    gamma, has_cross = problem.criterion.gamma, bool(problem.stage(result.t).N.any())
+    gamma, cross = problem.criterion.gamma, "N' + " if problem.stage(result.t).N.any() else ""
     g, (now, later) = "γ" * (gamma != 1), ("V", "V") if k is None else (f"V_{k}", f"V_{k - 1}")
     when = "on the optimal values" if k is None else f"in iteration {k}"
     if problem.criterion.horizon is not None:
@@ -33,20 +32,16 @@ def document(result: LQRExplanation, style: Style) -> Document:
     ahead = f"({following} + {noise})" if result.noise_cost else following
     left = f"average cost + {now}(x)" if result.average_cost else f"{now}(x)"
     return [
-        *lqr.heading(problem),
+        *heading(problem),
         Heading(f"Backup {when}: P is that of {later}"),
-        Note(
-            f"H = R + {g}B'PB and G = {'N′ + ' * has_cross}{g}B'PA; K solves HK = G; new P = Q + {g}A'PA - G'K".replace(
-                "′", "'"
-            )
-        ),
-        lqr.matrices(named, style),
+        Note(f"H = R + {g}B'PB and G = {cross}{g}B'PA; K solves HK = G; new P = Q + {g}A'PA - G'K"),
+        matrices(named, style),
         Table(rows, title=f"At x = {vector(result.state, style)}", align="l"),
         Heading(f"{left} = {number(result.cost)} + {f'{number(gamma)} × ' * bool(g)}{ahead} = {number(result.backup)}"),
     ]
 
 
-def data(result: LQRExplanation) -> dict[str, Any]:
+def data(result: LQRExplanation, style: Style) -> dict[str, Any]:
     names = ("state", "u", "cost", "next_state", "noise_cost", "backup", "average_cost", "value")
     fields = {"iteration": result.k, "t": None if result.problem.criterion.horizon is None else result.t}
     matrices = {"later_P": result.later.P, "H": result.curvature, "G": result.coupling}
@@ -54,13 +49,5 @@ def data(result: LQRExplanation) -> dict[str, Any]:
     return fields | at_state | matrices | result.law._asdict() | result.now._asdict()
 
 
-def records(result: LQRExplanation) -> list[Column]:
-    """A row for each entry, as in run's CSV."""
-    parts = {name: np.asarray(part, float) for name, part in data(result).items() if part is not None}
-    rows = [(name, *at, *[None] * (2 - len(at)), x) for name, part in parts.items() for at, x in np.ndenumerate(part)]
-    return list(map(column, ("name", "row", "col", "value"), zip(*rows, strict=True)))
-
-
-def vector(values: Floats, style: Style) -> str:
-    more = f", and {len(values) - lqr.DRAWN_SIDE:,} more" * (len(values) > lqr.DRAWN_SIDE)
-    return f"[{', '.join(map(style.number, values[: lqr.DRAWN_SIDE]))}{more}]"
+def records(result: LQRExplanation, style: Style) -> Iterator[list[Column]]:
+    return entry_records({name: part for name, part in data(result, style).items() if part is not None})

@@ -9,8 +9,8 @@ import numpy as np
 
 from dpsolve.model.layout import Column
 from dpsolve.model.lqr import LQRIteration, LQRSolution, LQRStage
-from dpsolve.views.columns import CHUNK, column
-from dpsolve.views.solution_data import opening_fields
+from dpsolve.views.formats.columns import CHUNK, column
+from dpsolve.views.results.solution_data import opening_fields
 from dpsolve.views.style import Style
 
 
@@ -22,7 +22,7 @@ def data(solution: LQRSolution, style: Style) -> dict[str, Any]:
     if style.trace:
         fields["trace"] = (step._asdict() for step in solution.trace)
     if solution.stages:
-        fields["stages"] = ({"t": stage.t, "to_go": stage.to_go} | _parts(stage) for stage in solution.stages)
+        fields["stages"] = ({"t": stage.t, "to_go": stage.to_go} | step_parts(stage) for stage in solution.stages)
     return fields
 
 
@@ -31,13 +31,17 @@ def records(solution: LQRSolution, style: Style) -> Iterator[list[Column]]:
     if solution.stages:
         show = style.show
         first = solution.stages[0]
-        kept = [s for s in solution.stages if show is None or show.wants(s.to_go) or (show.last and s is first)]
-        yield from _batches("t", [(stage.t, _parts(stage)) for stage in kept or [first]])
+        kept = [s for s in solution.stages if show is None or show.picks(s.to_go, first.to_go)]
+        yield from _batches("t", [(stage.t, step_parts(stage)) for stage in kept or [first]])
     elif style.trace:
-        steps: list[tuple[int | None, Mapping[str, Any]]] = [(step.k, _parts(step)) for step in solution.trace]
+        steps: list[tuple[int | None, Mapping[str, Any]]] = [(step.k, step_parts(step)) for step in solution.trace]
         yield from _batches("iteration", [*steps, (None, _entries(solution))])
     else:
-        yield from (batch[1:] for batch in _batches("", [(None, _entries(solution))]))
+        yield from entry_records(_entries(solution))
+
+
+def entry_records(parts: Mapping[str, Any]) -> Iterator[list[Column]]:
+    return (batch[1:] for batch in _batches("", [(None, parts)]))
 
 
 def _answer(solution: LQRSolution) -> dict[str, Any]:
@@ -52,7 +56,7 @@ def _entries(solution: LQRSolution) -> dict[str, Any]:
     return fields if start is None else fields | {"start_value": solution.value(start)}
 
 
-def _parts(step: LQRStage | LQRIteration) -> dict[str, Any]:
+def step_parts(step: LQRStage | LQRIteration) -> dict[str, Any]:
     if isinstance(step, LQRStage):
         return step.value._asdict() | (step.law._asdict() if step.law else {})
     return {"P": step.P} | ({} if step.K is None else {"K": step.K})

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from dpsolve.model.arrays import Bools, Ints
-from dpsolve.model.layout import Column, labels
+from dpsolve.model.layout import Column
 from dpsolve.model.problem import Problem
-from dpsolve.model.thresholds import Change, Regime, Threshold, Thresholds
-from dpsolve.views.columns import column
-from dpsolve.views.comparison import MARK, arrows
-from dpsolve.views.document import Document, Heading, Hint, Note, Table
-from dpsolve.views.names import criterion_words, level, state_names
-from dpsolve.views.sample import Sample
-from dpsolve.views.solution_data import policy_items
+from dpsolve.model.results.thresholds import Change, Regime, Threshold, Thresholds
+from dpsolve.views.document import Document, Heading, Hint, Note, Table, titled
+from dpsolve.views.formats.columns import column
+from dpsolve.views.names import aim, criterion_words, level, state_labels, state_name
+from dpsolve.views.parts.differences import MARK, arrows
+from dpsolve.views.parts.sample import Sample
+from dpsolve.views.results.solution_data import policy_items
 from dpsolve.views.style import Style, bound, counted, significant
 
 LISTED_CHANGES = 6
@@ -27,8 +27,7 @@ def document(result: Thresholds, style: Style) -> Document:
     count = len(result.thresholds)
     how_often = "changes " + "at least " * (not result.complete) + ("once" if count == 1 else f"{count:,} times")
     how_often = how_often if count else "does not change" if result.complete else "was not seen to change"
-    page: Document = [Heading(problem.name)] if problem.name else []
-    page.append(Note(_criterion(result)))
+    page = titled(problem.name, _criterion(result))
     page.append(Note(f"As {name} rises from {ends[0]} to {ends[-1]}, the optimal policy {how_often}.", "strong"))
     rows = []
     for at, threshold, regime in zip(ends[1:-1], result.thresholds, result.regimes[1:], strict=True):
@@ -100,10 +99,10 @@ def _states(changes: tuple[Change, ...]) -> Ints:
 
 
 def _change_items(threshold: Threshold, problem: Problem) -> Iterator[dict[str, Any]]:
-    states = labels(problem.states.columns(_states(threshold.changes)))
-    for state, (t, _, before, after) in zip(states, threshold.changes, strict=True):
-        place = {"state": list(state.values()) if problem.kind == "grid" else state}
-        yield ({} if t is None else {"t": t}) | place | {"below": before, "above": after}
+    for state, (t, _, before, after) in zip(
+        state_labels(problem, _states(threshold.changes)), threshold.changes, strict=True
+    ):
+        yield ({} if t is None else {"t": t}) | {"state": state, "below": before, "above": after}
 
 
 def _action(action: Any) -> str:
@@ -117,8 +116,7 @@ def _criterion(result: Thresholds) -> str:
     words = criterion_words(problem.criterion, problem.objective)
     if result.name == "gamma" or problem.criterion != result.regimes[-1].problem.criterion:
         words = words.partition(", gamma")[0]
-    aim = "minimising" if problem.objective == "cost" else "maximising"
-    return f"{counted(len(problem.states), 'state')}, {aim} {words}"
+    return f"{counted(len(problem.states), 'state')}, {aim(problem.objective)} {words}"
 
 
 def _rows(threshold: Threshold, problem: Problem, style: Style) -> list[list[str]]:
@@ -129,7 +127,7 @@ def _rows(threshold: Threshold, problem: Problem, style: Style) -> list[list[str
         times = [change.t for change in alike if change.t is not None]
         spans = [[t for _, t in run] for _, run in groupby(enumerate(times), lambda pair: pair[1] - pair[0])]
         when = ",".join(f"{span[0]}..{span[-1]}" if span[1:] else str(span[0]) for span in spans)
-        rows.append([*state_names(problem, np.array([state])), *[when] * bool(times), _action(before), _action(after)])
+        rows.append([state_name(problem, state), *[when] * bool(times), _action(before), _action(after)])
     if len(rows) > LISTED_CHANGES and not style.full:
         rows[LISTED_CHANGES - 1 :] = [[f"{len(rows) - LISTED_CHANGES + 1:,} more", *[""] * (len(rows[0]) - 1)]]
     return rows

@@ -3,8 +3,8 @@
 import re
 
 from dpsolve.views.document import Block, Cell, Document, Heading, Note, Panels, Table
+from dpsolve.views.formats.text import pad, printable, width_of
 from dpsolve.views.style import Style
-from dpsolve.views.text import pad, printable, width_of
 
 # Signs that are markup anywhere, and those that are markup only at the start of a line.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|^[#=]|^[-+](?=[-\s]|$)|(?<=\d)[.)](?=\s)")

@@ -1,0 +1,80 @@
+"""The checks on what a caller passes, which the Python functions and the commands share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dpsolve.errors import InputError, did_you_mean
+from dpsolve.model.criterion import Criterion
+from dpsolve.model.options import KEEP_ALL, METHODS, Options
+from dpsolve.model.problem import Problem
+from dpsolve.model.settings import Settings
+
+if TYPE_CHECKING:
+    from dpsolve.model.lqr import LQRProblem
+
+
+def settings_for(
+    gamma: float | None = None,
+    horizon: float | None = None,
+    average: bool = False,
+    params: Mapping[str, Any] | None = None,
+) -> Settings:
+    """Changes to a problem file, checked."""
+    if gamma is not None and not (isinstance(gamma, Real) and 0 <= gamma <= 1):
+        raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}")
+    if horizon not in (None, math.inf):
+        horizon = whole("horizon", horizon, least=0)
+    if average and (gamma not in (None, 1) or horizon not in (None, math.inf)):
+        raise InputError("the average criterion has no discount and no horizon", "Give one or the other.")
+    return Settings(None if gamma is None else float(gamma), horizon, average, params or {})
+
+
+def criterion_for(gamma: float | None, horizon: float | None, average: bool) -> Criterion:
+    if gamma is None and horizon is None and not average:
+        raise InputError("no criterion is given", "Add gamma=0.9, horizon=10 or average=True.")
+    gamma, horizon, average, _ = settings_for(gamma, horizon, average)
+    steps = None if horizon is None or horizon == math.inf else int(horizon)
+    return Criterion(1.0 if gamma is None else gamma, steps, average)
+
+
+def options_for(problem: "Problem | LQRProblem", trace: bool = False, **given: Any) -> Options:
+    """The file's `solver` block with these fields of `Options` laid over it, checked. None means not given."""
+    if not isinstance(getattr(problem, "options", None), Options):
+        raise InputError(f"a problem was expected, not a {type(problem).__name__}", "Read a file with dpsolve.load.")
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given:
+        require_one_of(Options._fields, name, "option")
+    require_one_of(METHODS, given.get("method", "auto"), "method")
+    if trace:
+        given["keep"] = KEEP_ALL
+    for name in given.keys() & {"tol", "stop_change"}:
+        if not (isinstance(given[name], Real) and given[name] > 0):
+            raise InputError(f"{name} must be a number above 0, not {given[name]!r}")
+    for name in given.keys() & {"iterations", "max_iter", "threads"}:
+        given[name] = whole(name, given[name], least=int(name != "iterations"))
+    if given.keys() & {"tol", "iterations", "stop_change"}:  # a rule for stopping replaces the file's
+        given = {"iterations": None, "stop_change": None} | given
+    if "init" in given:
+        from dpsolve.build.answers.values import read_values
+
+        given["init"] = read_values(problem, given["init"], Path())
+    if "init_policy" in given:
+        from dpsolve.build.answers.policy import read_actions
+
+        given["init_policy"] = read_actions(problem, given["init_policy"], Path())
+    return problem.options._replace(**given)
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    if not (isinstance(value, Real) and least <= float(value) < 2**62 and float(value).is_integer()):
+        shown = f"{value:g}" if isinstance(value, float) else repr(value)
+        raise InputError(f"{name} must be a whole number of at least {least}, not {shown}")
+    return int(float(value))
+
+
+def require_one_of(known: Sequence[str], name: object, noun: str) -> None:
+    if name not in known:
+        raise InputError(f"there is no {noun} '{name}'", did_you_mean(name, known))

@@ -1,0 +1,68 @@
+"""One problem under many settings."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dpsolve.api.checks import options_for
+from dpsolve.errors import InputError
+from dpsolve.model.criterion import Criterion
+from dpsolve.model.settings import Settings
+
+
+class Variants:
+    """A file or a problem under any settings. A model that differs only in its criterion is built once."""
+
+    def __init__(self, source: Any) -> None:
+        from dpsolve.build.load import open_problem
+
+        self.file = open_problem(source) if isinstance(source, str | Path) else None
+        self.problem = None if self.file else source
+        self._built: dict[tuple[Any, ...], Any] = {}
+        if self.file is None:
+            options_for(source)  # refuses what is no problem
+
+    def build(self, settings: Settings) -> Any:
+        from dpsolve.spec.limits import HORIZON
+
+        finite = settings.horizon is not None and settings.horizon <= HORIZON
+        params = {name: value if isinstance(value, float) else id(value) for name, value in settings.params.items()}
+        key = (*params.items(), settings.gamma is None, finite or settings.horizon)
+        if (built := self._built.get(key, self.problem)) and (problem := _under(built, settings, self.file is None)):
+            return problem
+        if self.file is None:
+            raise InputError("these settings need the model to be built again", "Give the file instead of the problem.")
+        if len(self._built) >= 64:
+            self._built.clear()
+        self._built[key] = self.file.build(settings)
+        return self._built[key]
+
+    def has_param(self, name: str) -> bool:
+        return self.file is not None and name in self.file.spec.params
+
+    def is_polynomial(self, name: str, replaced: Mapping[str, Any]) -> bool:
+        from dpsolve.spec.dependence import is_polynomial
+
+        return self.file is not None and is_polynomial(self.file.spec, name, replaced)
+
+    def refuse_use_of_horizon(self) -> None:
+        from dpsolve.spec.dependence import uses
+
+        if self.file and not self.has_param("T") and (use := next(uses(self.file.spec, "T"), None)):
+            raise use.error("this depends on the horizon T, so there is no steady cost", "Use a param instead.")
+
+
+def _under(problem: Any, settings: Settings, is_given: bool) -> Any:
+    """The problem with the criterion of the settings, or None if that takes another build."""
+    gamma, horizon, average, params = settings
+    before = problem.criterion
+    steps = before.horizon if horizon is None else None if horizon == math.inf else int(horizon)
+    criterion = Criterion(before.gamma if gamma is None else gamma, steps)
+    if average or (before.average and gamma is None and steps is None):
+        criterion = Criterion(average=True)
+    stale = problem.reads_criterion or (problem.time_varying and criterion.horizon != before.horizon)
+    if (is_given and params) or (stale and criterion != before):
+        return None
+    return replace(problem, criterion=criterion)

@@ -1,0 +1,145 @@
+"""What a command shows and where: the options that say so, and the delivery of its result."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+from typer import BadParameter, Option
+
+from dpsolve.cli import streams
+from dpsolve.cli.progress import progress
+from dpsolve.errors import InputError, NoAnswerError, Place
+from dpsolve.model.options import EVERY_STAGE, KEEP_ALL, SHOWN_SWEEPS, Keep, Options
+from dpsolve.views import render, view_of
+from dpsolve.views.style import Style
+
+Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
+SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+ONLY_FORMAT = ("q", "trace", "show", "full", "digits", "sig", "plot")  # WITHOUT these, for a plain listing
+FIRST_AND_LAST = Keep((range(SHOWN_SWEEPS + 1),), last=True)
+PLOTTED = Keep((range(1000),), last=True)
+
+Result = TypeVar("Result")
+Kinds = type[Any] | tuple[type[Any], ...]
+
+
+def writable(path: Path | None) -> Path | None:
+    """Refuses a place that cannot be written before the work is done, not after."""
+    if path is not None and os.path.isdir(path):
+        raise BadParameter(f"'{path}' is a folder.")
+    if path is not None and not os.path.isdir(path.parent):
+        raise BadParameter(f"there is no folder '{path.parent}'.")
+    return path
+
+
+def _drawable(path: Path | None) -> Path | None:
+    if path is not None:
+        from dpsolve.views.plots import check
+
+        check(path)
+    return writable(path)
+
+
+class Output(NamedTuple):
+    """What to show, and where."""
+
+    q: Annotated[bool, Option("--q", help="Add the value of every action in every state.")] = False
+    trace: Annotated[bool, Option("--trace", help="Keep every iteration or step, in JSON and CSV too.")] = False
+    show: Annotated[str | None, Option(metavar="LIST", help="Iterations to print: 0..5,10,last or all or none.")] = None
+    full: Annotated[bool, Option("--full", help="Show all of a large result, not a sample.")] = False
+    digits: Annotated[int | None, Option(metavar="N", help="Decimals to print.", min=0, max=17)] = None
+    sig: Annotated[int | None, Option(metavar="N", help="Significant figures to print.", min=1, max=17)] = None
+    ascii: Annotated[bool, Option("--ascii", help="Print ^ v < > for arrows, and nothing but ASCII.")] = False
+    format: Annotated[
+        Format | None, Option(case_sensitive=False, help="Default: text, or what the suffix of --output says.")
+    ] = None
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="PATH", help="Write to this file.", callback=writable)
+    ] = None
+    plot: Annotated[
+        Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.", callback=_drawable)
+    ] = None
+
+    @property
+    def chosen_format(self) -> str:
+        return self.format or SUFFIXES.get(self.output.suffix.lower() if self.output else "", "text")
+
+    @property
+    def style(self) -> Style:
+        if self.digits is not None and self.sig is not None:
+            raise InputError("--digits and --sig cannot both be given", "Choose decimals or significant figures.")
+        if self.plot and self.plot == self.output:
+            raise InputError("--output and --plot name the same file", "Choose another name.")
+        if self.output and self.output.suffix.lower() in (".png", ".svg", ".pdf", ".gif"):
+            raise InputError(f"--output writes tables, not a figure such as {self.output}", "Use --plot for that.")
+        page = streams.style_for(sys.stdout) if self.is_printed_page else Style()
+        show = _iterations(self.show) if self.show is not None else KEEP_ALL if self.trace else None
+        asked = {name: value for name, value in self._asdict().items() if name in Style._fields}
+        return page._replace(**asked)._replace(show=show, ascii=self.ascii or page.ascii)
+
+    def keep(self, problem: Any) -> Keep:
+        """The iterations that a solver must keep for this output."""
+        show, drawable = self.style.show, problem.kind == "lqr" or problem.drawable
+        if self.trace and self.chosen_format == "json":  # --show chooses what is printed on a page
+            return KEEP_ALL
+        if show is not None and (show.ranges or not self.plot):
+            return show
+        if self.chosen_format == "csv" and problem.criterion.horizon is not None:
+            return KEEP_ALL if self.plot else EVERY_STAGE
+        if self.plot and drawable:
+            return PLOTTED
+        if self.plot and self.plot.suffix.lower() == ".gif":
+            return FIRST_AND_LAST
+        return FIRST_AND_LAST if drawable and self.chosen_format not in ("json", "csv") else Keep()
+
+    @property
+    def is_printed_page(self) -> bool:
+        return self.output is None and self.chosen_format == "text"
+
+    def answer(self, ask: Callable[[Any], Result], problem: Any, options: Options, kinds: Kinds = ()) -> Result:
+        """Ask about the problem under these options, with a progress bar, and deliver the result."""
+        with self.even_if_unfinished(kinds), progress(options, problem.criterion.horizon) as watched:
+            result = ask(replace(problem, options=watched))
+        self.deliver(result)
+        if self.chosen_format == "csv" and not getattr(result, "converged", True):  # the table has no place to say so
+            streams.say(view_of(result).verdict(result)[0].text)
+        return result
+
+    @contextmanager
+    def even_if_unfinished(self, kinds: Kinds) -> Iterator[None]:
+        """Where nothing is certified, deliver the best that was reached, if it is a result of this kind."""
+        try:
+            yield
+        except NoAnswerError as failure:
+            if failure.solution is not None and isinstance(failure.solution, kinds):
+                self.deliver(failure.solution)
+            raise
+
+    def deliver(self, result: object) -> None:
+        streams.write(render(result, self.chosen_format, self.style), self.output)
+        if self.plot:
+            from dpsolve.views.plots import save
+
+            with streams.replacing(self.plot) as draft:
+                save(result, draft)
+
+
+def _iterations(text: str) -> Keep:
+    words = text.lower().replace(" ", "").split(",")
+    spans = tuple(_span(word) for word in words if word not in ("all", "last", "none"))
+    return KEEP_ALL if "all" in words else Keep(spans, last="last" in words)
+
+
+def _span(word: str) -> range:
+    """`3`, `3..5` or `3-5`; `3..` and `3..last` have no end."""
+    if found := re.fullmatch(r"(\d{1,18})(?:(?:\.\.|-)(\d{1,18}|last|))?", word):
+        first, last = found.groups(default=found[1])
+        if span := range(int(first), int(last) + 1 if last.isdigit() else sys.maxsize):
+            return span
+    mend = "Write for example 0..5,10,last or all or none."
+    raise InputError(f"'{word}' is not an iteration or a rising range of them", mend, Place("--show"))

@@ -1,0 +1,1 @@
+"""What the analyses find, as records that the views show."""

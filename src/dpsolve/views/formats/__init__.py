@@ -1,0 +1,1 @@
+"""One writer for each format, which knows nothing of what it writes."""

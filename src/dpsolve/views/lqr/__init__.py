@@ -1,0 +1,1 @@
+"""The views of the results that are particular to LQR."""

@@ -1,0 +1,1 @@
+"""The tables and cells from which the pages of finite problems are made."""

@@ -1,0 +1,1 @@
+"""The view of each result, in the module of its name."""
