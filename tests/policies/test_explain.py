@@ -71,3 +71,15 @@ def test_a_riccati_step():
 def test_mistakes(cli, line, says):
     done = cli(f"explain {line}")
     assert (done.status, says in done.err) == (2, True)
+
+
+def test_a_method_may_be_named_unless_its_step_is_no_backup(cli):
+    assert cli("explain racing --method vi --iterations 2 --format json").json["value"] == 2.75
+    assert cli("explain racing --method pi --format json").json["value"] == pytest.approx(3.5)
+    assert cli("simulate racing --method lp --format json").json["exact"] == pytest.approx(3.5)
+    refused = cli("explain racing --method gs --iterations 2")
+    assert refused.status == 2 and "only a sweep of vi" in refused.err
+
+
+def test_noise_and_next_state_do_not_read_as_a_range(cli):
+    assert "demand 2 → 10 " in cli("explain inventory --state 3").out

@@ -99,3 +99,12 @@ def test_every_format(cli, line, number, format):
     out = cli(f"{line} --format {format}").out
     assert number in out
     assert format != "text" or max(map(len, out.splitlines())) <= 80
+
+
+def test_show_none_adds_nothing_to_the_page(cli):
+    assert cli("compare grid4x4 --gamma 0.5 0.9 --show none").out == cli("compare grid4x4 --gamma 0.5 0.9").out
+
+
+def test_a_script_is_told_on_standard_error_why_a_setting_failed(cli):
+    done = cli("compare tracking --horizon 2 inf")
+    assert done.status == 2 and "horizon = inf" in done.err and "tracking.yaml:" in done.err

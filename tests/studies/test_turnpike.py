@@ -121,3 +121,10 @@ def test_what_has_no_steady_cost(cli, name, says):
     done = cli(f"turnpike {name}", {"p.yaml": "kind: line\nstates: 2\nactions: [0]\nhorizon: 3\ncost: 1 / T"})
     assert done.status == 2
     assert says in done.err
+
+
+def test_a_large_grid_whose_early_greedy_policies_wander(cli):
+    grid = "{kind: grid, size: [3, 500], gamma: 1, slip: 0.2, reward: -1, cells: [{at: [2, 499], exit: 1}]}"
+    found = cli("turnpike p.yaml --format json --threads 1", {"p.yaml": grid})
+    assert found.status == 0 and found.json["lambda"] == 0
+    assert found.json["limit"] == pytest.approx(cli("run p.yaml --format json").json["values"], abs=2e-6)

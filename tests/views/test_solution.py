@@ -177,3 +177,20 @@ def test_an_action_has_one_column_however_its_pairs_are_coded():
 def test_a_table_that_has_not_converged_says_so(cli):
     assert cli("run grid4x4 --iterations 17 --format csv").err.endswith("17 iterations, error ≤ 8.4\n")
     assert cli("run grid4x4 --format csv").err == ""
+
+
+def test_row_numbers_stand_apart_from_whole_values(cli):
+    assert "\n0  -14 -13 -12 " in cli("run cliff --show none").out
+
+
+def test_no_method_is_said_to_finish_steps_that_are_not_shown(cli):
+    wide = "{kind: grid, size: [2, 30], gamma: 0.99, reward: col}"
+    assert "Finished by" in cli("run grid4x4").out and "Finished by" not in cli("run p.yaml", {"p.yaml": wide}).out
+
+
+@pytest.mark.parametrize("ask", ["evaluate", "explain", "simulate", "grade"])
+def test_python_mistakes_are_input_errors(ask):
+    with pytest.raises(dpsolve.InputError, match="a problem was expected"):
+        getattr(dpsolve, ask)("racing", "slow")
+    with pytest.raises(dpsolve.InputError, match="Did you mean 'iterations'"):
+        getattr(dpsolve, ask)(dpsolve.load("racing"), "slow", iteration=2)

@@ -7,7 +7,7 @@ import numpy as np
 from dpsolve.analysis.reference import completed, limit, look_ahead, under
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.lqr import LQRProblem, Quadratic
+from dpsolve.model.lqr import LQRProblem
 from dpsolve.model.options import Keep, Options
 from dpsolve.model.policy import Policy
 from dpsolve.model.problem import Outcomes, Problem
@@ -43,9 +43,22 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
         return problem.outcomes(t, np.full(len(places), state, np.int32), action[places])
 
     return Explanation(
-        problem, state, t, k, later, error, action, q, optimal, outcomes, backup, float(solution.values[state]),
-        chance, None if gain is None else float(gain[state]), next_gain,
-    )  # fmt: skip
+        problem=problem,
+        state=state,
+        t=t,
+        k=k,
+        later=later,
+        error_bound=error,
+        action=action,
+        q=q,
+        optimal=optimal,
+        outcomes=outcomes,
+        backup=backup,
+        value=float(solution.values[state]),
+        chance=chance,
+        gain=None if gain is None else float(gain[state]),
+        next_gain=next_gain,
+    )
 
 
 def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExplanation:
@@ -60,9 +73,22 @@ def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExpl
     u, noise = law(x), float(np.vdot(later.P, step.W))
     cost, reached, ahead = float(step.cost(x, u)), step.move(x, u), gamma * step.B.T @ later.P
     return LQRExplanation(
-        problem, x, t, k, Quadratic(*later), now, law, step.R + ahead @ step.B, step.N.T + ahead @ step.A, u, cost,
-        reached, noise, cost + gamma * (float(later(reached)) + noise), (k is None and before.average_cost) or 0.0,
-    )  # fmt: skip
+        problem=problem,
+        state=x,
+        t=t,
+        k=k,
+        later=later,
+        now=now,
+        law=law,
+        curvature=step.R + ahead @ step.B,
+        coupling=step.N.T + ahead @ step.A,
+        u=u,
+        cost=cost,
+        next_state=reached,
+        noise_cost=noise,
+        backup=cost + gamma * (float(later(reached)) + noise),
+        average_cost=(k is None and before.average_cost) or 0.0,
+    )
 
 
 def _which_step(problem: Any, options: Options) -> tuple[int | None, int]:

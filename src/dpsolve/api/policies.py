@@ -28,8 +28,9 @@ def evaluate(problem: Any, policy: Any, **options: Any) -> Any:
     """
     from dpsolve.analysis import evaluation
 
+    chosen = options_for(problem, **options)
     of_kind: Any = evaluation.evaluate_law if problem.kind == "lqr" else evaluation.evaluate
-    return of_kind(problem, _policy(problem, policy), options_for(problem, **options))
+    return of_kind(problem, _policy(problem, policy), chosen)
 
 
 def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: Any) -> Any:
@@ -39,16 +40,15 @@ def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: A
     """
     from dpsolve.analysis import explanation
 
+    chosen = options_for(problem, **options)
     if state is None and problem.start is None:
         raise InputError("no state is given, and the problem has no start", "Add --state.")
     state = _state(problem, state, "--state")
     if problem.kind != "lqr":
-        return explanation.explain(
-            problem, state, None if policy is None else _policy(problem, policy), options_for(problem, **options)
-        )
+        return explanation.explain(problem, state, None if policy is None else _policy(problem, policy), chosen)
     if policy is not None:
         raise InputError("for an lqr problem, only the optimal backup can be explained", "Leave out --policy.")
-    return explanation.explain_riccati(problem, state, options_for(problem, **options))
+    return explanation.explain_riccati(problem, state, chosen)
 
 
 def grade(
@@ -99,18 +99,21 @@ def simulate(
 
     A single run also has its `trajectory`. `cut_short` counts the runs that had not ended after `steps`.
     """
-    from dpsolve.analysis import simulation
+    from dpsolve.analysis.simulation.plan import MOST_RUNS, MOST_STEPS, Plan
 
-    plan = simulation.Plan(whole("runs", runs, 1), None if steps is None else whole("steps", steps, 1), _seed(seed))
-    for name, count, most in (("runs", plan.runs, simulation.MOST_RUNS), ("steps", plan.steps, simulation.MOST_STEPS)):
+    plan = Plan(whole("runs", runs, 1), None if steps is None else whole("steps", steps, 1), _seed(seed))
+    for name, count, most in (("runs", plan.runs, MOST_RUNS), ("steps", plan.steps, MOST_STEPS)):
         if count and count > most:
             raise InputError(f"{count:,} {name} are too many: the limit is {most:,}")
+    chosen = options_for(problem, **options)
     start, policy = _state(problem, start, "--start"), None if policy is None else _policy(problem, policy)
-    if problem.kind != "lqr":
-        return simulation.simulate(problem, policy, start, plan, options_for(problem, **options))
-    from dpsolve.analysis import lqr_simulation
+    if problem.kind == "lqr":
+        from dpsolve.analysis.simulation import lqr
 
-    return lqr_simulation.simulate(problem, policy, start, plan, options_for(problem, **options))
+        return lqr.simulate(problem, policy, start, plan, chosen)
+    from dpsolve.analysis.simulation import finite
+
+    return finite.simulate(problem, policy, start, plan, chosen)
 
 
 def _policy(problem: Any, given: Any, strict: bool = True) -> Any:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from dpsolve import views
 from dpsolve.api.checks import criterion_for, options_for, require_one_of, settings_for
 from dpsolve.errors import InputError
+from dpsolve.model.display import Displayed
 from dpsolve.model.problem import Problem
 from dpsolve.views.style import Style
 
@@ -128,9 +129,7 @@ def render(result: object, format: str = "text", **style: Any) -> str:
     require_one_of(views.FORMATS, format, "format")
     for name in style:
         require_one_of(Style._fields, name, "keyword")
-    if not type(result).__module__.startswith("dpsolve.model.") or (
-        format in ("json", "csv") and hasattr(result, "stage")
-    ):
+    if not isinstance(result, Displayed) or (format in ("json", "csv") and hasattr(result, "criterion")):
         raise InputError(
             f"a {type(result).__name__} cannot be written as {format}", "Give a solution or another result."
         )

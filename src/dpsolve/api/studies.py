@@ -95,13 +95,12 @@ def thresholds(
     horizon: float | None = None,
     average: bool = False,
     params: Mapping[str, Any] | None = None,
-    progress: Progress | None = None,
 ) -> "Thresholds":
     """The values of gamma, or of a param, between `low` and `high` at which the optimal policy changes.
 
     `source` is a file, or for gamma also a problem. The range of gamma is 0 to 1 unless given.
     """
-    from dpsolve.analysis.thresholds import Family, find_thresholds
+    from dpsolve.analysis.thresholds.search import Family, find_thresholds
 
     fixed, models = settings_for(gamma, horizon, average, params), Variants(source)
     vary = "gamma" if vary == "discount" and not models.has_param(vary) else vary
@@ -122,7 +121,7 @@ def thresholds(
         )
         raise InputError("the law of an lqr problem changes smoothly, so it has no thresholds", mend)
     polynomial = models.is_polynomial(vary, fixed.params) if vary != "gamma" or first.reads_criterion else True
-    return find_thresholds(Family(vary, at, polynomial), low, high, progress)
+    return find_thresholds(Family(vary, at, polynomial), low, high)
 
 
 def turnpike(
@@ -147,10 +146,10 @@ def turnpike(
     )  # the file's method and start are those of another question
     options = Options(tol=asked.tol, max_iter=asked.max_iter, progress=progress)
     if problem.kind == "lqr":
-        from dpsolve.analysis.lqr_turnpike import lqr_turnpike
+        from dpsolve.analysis.turnpike.lqr import lqr_turnpike
 
         return lqr_turnpike(replace(problem, criterion=Criterion()), options)
-    from dpsolve.analysis.turnpike import finite_turnpike
+    from dpsolve.analysis.turnpike.finite import finite_turnpike
 
     return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
 

@@ -28,8 +28,10 @@ class Bar:
             self.first = error
 
     def __str__(self) -> str:
-        share = min(self.k / self.steps, 1) if self.steps else _share(self.first, self.error, self.tol)
-        line = f"[{'#' * round(BAR_WIDTH * share):.<{BAR_WIDTH}}] iteration {self.k:,}"
+        line = f"iteration {self.k:,}"
+        if self.steps or self.error < math.inf:
+            share = min(self.k / self.steps, 1) if self.steps else _share(self.first, self.error, self.tol)
+            line = f"[{'#' * round(BAR_WIDTH * share):.<{BAR_WIDTH}}] {line}"
         return f"{line}, error bound {bound(self.error)}" if self.error < math.inf else line
 
 

@@ -5,8 +5,7 @@ from typer import Option
 from dpsolve.api.studies import thresholds
 from dpsolve.cli.options import Changes, File, Solving, number
 from dpsolve.cli.output import Output
-from dpsolve.cli.progress import progress
-from dpsolve.model.options import Options
+from dpsolve.cli.progress import status
 
 WITHOUT = ("q", "trace", "show", "method", "tol", "iterations", "stop_change", "max_iter", "init", "init_policy")
 
@@ -26,6 +25,6 @@ def command(
       dpsolve thresholds grid4x4 --vary gamma --from 0.1 --to 0.9
       dpsolve thresholds grid4x3 --vary living --from -2 --to -0.001
     """
-    with progress(Options()) as watched, solving.limited_threads():
-        found = thresholds(file, vary, low, high, **changes.settings._asdict(), progress=watched.progress)
+    with status("Following the policy"), solving.limited_threads():
+        found = thresholds(file, vary, low, high, **changes.settings._asdict())
     output.deliver(found)

@@ -39,7 +39,8 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
         kept, hint = _chosen(solution.trace, sample, style), "--show all prints every iteration."
         first, last = solution.trace[0].method, solution.trace[-1].method
         if first != last and style.show is None:  # `auto` ends with a leap, whose table would repeat the answer
-            kept, hint = [step for step in kept if step.method == first], f"Finished by {METHOD_NAMES[last]}. {hint}"
+            kept = [step for step in kept if step.method == first]
+            hint = f"Finished by {METHOD_NAMES[last]}. {hint}" if kept else hint
         methods = ", then ".join(dict.fromkeys(_method(step, sample) for step in kept))
         heading = methods[:1].upper() + methods[1:]
         every = [_iteration(step, sample) for step in kept]

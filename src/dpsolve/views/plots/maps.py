@@ -109,38 +109,40 @@ def heat_map(
     scale: Scale | None = None,
 ) -> AxesImage:
     """Values as colours, with the policy if it is given. Infinite values are white or black."""
-    states = plane.state[plane.state >= 0]
     if values is None:
         image = plane.paint(axes, np.zeros(len(plane.problem.states)), title, cmap=ListedColormap(["white"]))
         axes.spines[:].set_visible(True)
         axes.set_aspect("equal" if plane.is_grid else "auto")
     else:
-        low, high = scale or Scale.of(values[states])
+        low, high = scale or Scale.of(values[plane.state[plane.state >= 0]])
         pad = (abs(high) or 1) / 2 * (high - low <= 1e-9 * abs(high))
         colours = colormaps["viridis"].with_extremes(over="white", under="black")
         beyond = np.nan_to_num(values, nan=np.nan, posinf=2 * high - low + 4 * pad, neginf=2 * low - high - 4 * pad)
         image = plane.paint(axes, beyond, title, cmap=colours, norm=Normalize(low - pad, high + pad))
-    written = plane.is_written and (plane.is_grid or decisions is None)
-    if written:
-        light: Any = (
-            np.ones(len(states)) if values is None else image.norm(np.nan_to_num(values[states]).clip(-1e300, 1e300))
-        )
-        inks, both = (
-            ["black" if shade > 0.55 else "white" for shade in light],
-            values is not None and decisions is not None,
-        )
-        if values is not None:
-            texts = list(map(Style().numbers(values[states], 3, 1e-6, narrow=True), values[states].tolist()))
-            plane.write(axes, states, texts, inks, -0.27 * both, 0.22 if both else 0.26)
-        if decisions:
-            signs = policy_cells(plane.problem, decisions, states)
-            plane.write(axes, states, [sign.text for sign in signs], inks, 0.12 * both, 0.42)
-            for note in key(plane.problem, signs):
-                for part in note.text.replace(WALL, "grey:").split(", "):
-                    footnote(axes.figure, part * ("arrows" not in part))
+    if plane.is_written and (plane.is_grid or decisions is None):
+        _write_cells(axes, plane, image, values, decisions)
     elif decisions:
         _arrows(axes, plane, decisions)
     return image
+
+
+def _write_cells(
+    axes: Axes, plane: Plane, image: AxesImage, values: Floats | None, decisions: Decisions | None
+) -> None:
+    states, both = plane.state[plane.state >= 0], values is not None and decisions is not None
+    inks = ["black"] * len(states)
+    if values is not None:
+        shown = values[states]
+        light: Any = image.norm(np.nan_to_num(shown).clip(-1e300, 1e300))
+        inks = ["black" if shade > 0.55 else "white" for shade in light]
+        texts = list(map(Style().numbers(shown, 3, 1e-6, narrow=True), shown.tolist()))
+        plane.write(axes, states, texts, inks, -0.27 * both, 0.22 if both else 0.26)
+    if decisions:
+        signs = policy_cells(plane.problem, decisions, states)
+        plane.write(axes, states, [sign.text for sign in signs], inks, 0.12 * both, 0.42)
+        for note in key(plane.problem, signs):
+            for part in note.text.replace(WALL, "grey:").split(", "):
+                footnote(axes.figure, part * ("arrows" not in part))
 
 
 def colour_bar(axes: Axes | list[Axes], image: AxesImage, name: str) -> None:

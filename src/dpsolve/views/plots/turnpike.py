@@ -30,7 +30,7 @@ def figure(result: Turnpike | LQRTurnpike) -> Figure:
     ends += [("bias W", result.bias)] * (result.period in (None, 1) and (result.offset != 0))
     layers = [Layer(text, problem, values) for text, values in ends]
     drawn, (approach,) = draw(heading(problem, f"{REMAINDER} as T grows"), layers, problem.objective, spare=1)
-    states = np.array(spread(np.argsort(result.bias), FOLLOWED_STATES))  # type: ignore[arg-type]
+    states = np.array(spread(np.argsort(result.bias).tolist(), FOLLOWED_STATES))
     _approach(approach, result, dict(zip(state_names(problem, states), states.tolist(), strict=True)), result.limit)
     return drawn
 

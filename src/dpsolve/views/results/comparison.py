@@ -6,6 +6,7 @@ from typing import Any
 
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.layout import Column
+from dpsolve.model.options import Keep
 from dpsolve.model.results.comparison import Comparison, Trial
 from dpsolve.model.solution import Solution
 from dpsolve.views import view_of
@@ -37,7 +38,7 @@ def answer_label(trial: Trial, comparison: Comparison) -> str:
 def document(comparison: Comparison, style: Style) -> Document:
     shown = comparison.distinct
     page = _introduction(comparison)
-    if style.show is not None or style.q:
+    if style.show not in (None, Keep()) or style.q:
         for trial in comparison.trials:
             if trial.solution is not None:
                 page += [Heading(f"── {label(trial)}"), *view_of(trial.solution).document(trial.solution, style)]
@@ -100,11 +101,12 @@ def _introduction(comparison: Comparison) -> Document:
 def _answers(comparison: Comparison, style: Style) -> Document:
     trials = comparison.distinct
     samples, values, policies = [Sample.of(trial.solution.problem, style) for trial in trials], [], []
+    name = "Bias" if samples[0].problem.criterion.average else "Values"
     for trial, sample in zip(trials, samples, strict=True):
         solution, title = trial.solution, answer_label(trial, comparison)
-        values.append(sample.values(title, solution.values, style, noise_of(solution)))
-        policies.append((title, solution.decisions, trial.differs))
-    which, name = _which(samples), "Bias" if samples[0].problem.criterion.average else "Values"
+        values.append(sample.values(title or name.lower(), solution.values, style, noise_of(solution)))
+        policies.append((title or "policy", solution.decisions, trial.differs))
+    which = _which(samples)
     page = [Heading(name + which), together(samples, values), Heading("Policy" + which), *arrows(samples, policies)]
     if count := comparison.differing:
         verdict = (

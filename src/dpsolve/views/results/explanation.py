@@ -164,9 +164,12 @@ class _Page:
             value = _wrapped(number(later[index]))
             inner, chance = f"{number(listed.amount[index])} + {discount}{value}", listed.probability[index]
             why = ", ".join(f"{each.name} {level(each.levels[each.codes[index]])}" for each in listed.noise)
-            why = why.replace("direction", "goes") * (len(terms) > 1) if self.problem.kind == "grid" else why
+            if self.problem.kind == "grid":
+                route = f"{why.replace('direction', 'goes')} to" if why and len(terms) > 1 else "to"
+            else:
+                route = f"{why} →" if why else "to"
             product = f"{significant(chance, 6)} × ({inner})" if len(terms) > 1 else inner
-            rows.append([f"  {why}{' ' * bool(why)}to {name}", product, "=", number(terms[index])])
+            rows.append([f"  {route} {name}", product, "=", number(terms[index])])
         if len(shown) < len(terms):
             chance, rest = np.delete(listed.probability, shown).sum(), sum(np.delete(terms, shown).tolist())
             others = f"  {len(terms) - len(shown):,} less likely outcomes"

@@ -54,9 +54,8 @@ def data(result: Simulation, style: Style) -> dict[str, Any]:
     }
     if path is None or not (style.trace or len(path.amounts) <= RECORDED_STEPS):
         return fields
-    states, actions = path.states, path.actions
-    if problem.kind != "lqr":
-        states, actions = state_items(problem, states[states != ENDED]), _action_items(problem, path)  # type: ignore[assignment]
+    states: Any = path.states if problem.kind == "lqr" else state_items(problem, path.states[path.states != ENDED])
+    actions = path.actions if problem.kind == "lqr" else _action_items(problem, path)
     noise = {each.name: each.values for each in path.noise}
     steps = {"states": states, "actions": actions, "amounts": path.amounts, "noise": noise, "final": path.final}
     return fields | {"trajectory": steps}

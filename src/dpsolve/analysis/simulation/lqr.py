@@ -7,7 +7,7 @@ import numpy as np
 
 from dpsolve.analysis.evaluation import law_at, law_cost
 from dpsolve.analysis.reference import limit
-from dpsolve.analysis.simulation import ENDLESS_STEPS, Plan, faded_after
+from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, Plan, faded_after
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import Law, LQRProblem, LQRSolution, Step
@@ -31,11 +31,13 @@ def simulate(problem: LQRProblem, gains: Matrices | None, start: Floats, plan: P
         exact = float(solution.value(start)) if solution else np.inf
         if steps == horizon and later:
             totals, rest, path = totals + rest, np.zeros(plan.runs), path and path._replace(final=float(later(x[0])))
-        if per_step := bool(solution and solution.average_cost):
-            totals, rest, exact = totals / steps, (rest - exact) / steps, solution.average_cost  # type: ignore[union-attr, assignment]
+        if average := solution.average_cost if solution else None:
+            totals, rest, exact = totals / steps, (rest - exact) / steps, average
     totals, rest = (np.where(np.isnan(part), np.inf, part) for part in (totals, rest))  # the state overflowed
     name, cut_short = None if gains is None else "", plan.runs * (steps != horizon)
-    return Simulation(problem, name, start, plan.seed, steps, totals, rest, cut_short, steps, exact, per_step, path)
+    return Simulation(
+        problem, name, start, plan.seed, steps, totals, rest, cut_short, steps, exact, bool(average), path
+    )
 
 
 def _cost_and_law(

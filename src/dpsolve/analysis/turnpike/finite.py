@@ -11,9 +11,10 @@ from math import inf
 
 import numpy as np
 
-from dpsolve.analysis.leaps import leap
+from dpsolve.analysis.turnpike.leaps import leap
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import EPS, Bools, Floats, offsets
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, offsets
+from dpsolve.model.layout import DRAWABLE_STATES
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
@@ -45,6 +46,7 @@ class _Excess:
         self.period = _period(mdp, tight)
         self.horizon, self.values = 0, reporting.inward(problem, mdp, problem.final) - self.bias
         self._loses_gain = bool(self.slope.any())
+        self._greedy: Ints = np.empty(0, np.int32)  # when the limit was last looked for
 
     @property
     def mdp(self) -> MDP:
@@ -66,8 +68,12 @@ class _Excess:
     def limit(self, tol: float) -> tuple[Floats, float] | None:
         """Where the greedy policy leads, with a bound on how far the true limit is from there; None if not near."""
         mdp, state = self.mdp, self.base.state_of_pair
-        policy = backup(mdp, 1.0, self.values).pairs
+        step = backup(mdp, 1.0, self.values)
+        policy, before, self._greedy = step.pairs, self._greedy, step.pairs
         if self.slope[policy].any() or not np.isfinite(self.values).all():
+            return None
+        is_moving = step.residual > 2 * _near_enough(self.values, tol) and not np.array_equal(policy, before)
+        if is_moving and mdp.n_states > DRAWABLE_STATES:  # solving for its limit costs many steps, and would fail
             return None
         chain = Chain(mdp, policy)
         try:
@@ -82,7 +88,11 @@ class _Excess:
         others = np.arange(mdp.n_pairs) != policy[state]
         if (lead[others] < -2 * apart).all() and chain.period() == 1:
             return limit, 0.0  # no other action can ever catch up
-        return (limit, apart) if apart <= max(tol / 2, 1e-10 * np.abs(limit).max()) else None
+        return (limit, apart) if apart <= _near_enough(limit, tol) else None
+
+
+def _near_enough(values: Floats, tol: float) -> float:
+    return max(tol / 2, 1e-10 * float(np.abs(values).max()))
 
 
 def finite_turnpike(problem: Problem, options: Options) -> Turnpike:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.analysis import chebyshev
-from dpsolve.analysis.margins import Choices, Margins, margins
+from dpsolve.analysis.thresholds import chebyshev
+from dpsolve.analysis.thresholds.margins import Choices, Margins, margins
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.problem import Problem

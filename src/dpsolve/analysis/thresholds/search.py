@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpsolve.analysis.following import Follower, Segment
-from dpsolve.analysis.margins import Choices, counterparts
+from dpsolve.analysis.thresholds.following import Follower, Segment
+from dpsolve.analysis.thresholds.margins import Choices, counterparts
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.layout import labels
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.options import Progress
 from dpsolve.model.problem import Problem
 from dpsolve.model.results.thresholds import Change, Regime, Threshold, Thresholds
 from dpsolve.solvers import reporting
@@ -48,12 +47,12 @@ class _Run(NamedTuple):
     throughout: Bools  # and optimal ever since the regime began
 
 
-def find_thresholds(family: Family, low: float, high: float, progress: Progress | None = None) -> Thresholds:
+def find_thresholds(family: Family, low: float, high: float) -> Thresholds:
     _check(family.build(high))
     whole = _takes_whole_numbers(family, low, high)
     follower = Follower(family.build, high - low, family.polynomial)
     segments = follower.through(whole) if whole else follower.over(_cuts(family, low, high))
-    runs = _runs(segments, follower.at, progress)
+    runs = _runs(segments, follower.at)
     caveat, resolution = "", None
     if follower.widest_scan and family.polynomial:
         caveat, resolution = "rounding allowed only a scan of part of the range", follower.widest_scan
@@ -110,7 +109,7 @@ def _cuts(family: Family, low: float, high: float) -> list[float]:
     return [low + first, *cuts[1:-1], high - last]
 
 
-def _runs(segments: Iterable[Segment], at: Callable[[float], Choices], progress: Progress | None) -> list[_Run]:
+def _runs(segments: Iterable[Segment], at: Callable[[float], Choices]) -> list[_Run]:
     """Switches that rounding cannot tell apart count as one: each starts again from the runs before them all."""
     runs, before = list[_Run](), list[_Run]()
     latest = switch = (-math.inf, -math.inf)
@@ -130,8 +129,6 @@ def _runs(segments: Iterable[Segment], at: Callable[[float], Choices], progress:
             runs.append(_Run(switch, run.changed, segment, run.alive, optimal))
         else:
             runs[-1] = run
-        if progress:
-            progress(len(runs) - 1, math.inf)
         if len(runs) > MOST_THRESHOLDS + 1:
             break
     return runs

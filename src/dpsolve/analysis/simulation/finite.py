@@ -1,13 +1,13 @@
 """Runs of a finite model under the optimal or a given policy, beside the exact value."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from dpsolve.analysis.reference import completed, limit, under, varies
-from dpsolve.analysis.sampling import Sampler, Steps, Walker
+from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, MOST_STEPS, Plan, faded_after
+from dpsolve.analysis.simulation.sampling import Sampler, Steps, Walker
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.options import EVERY_STAGE, Keep, Options
 from dpsolve.model.policy import Policy, Rule, acting_states
@@ -16,16 +16,6 @@ from dpsolve.model.results.simulation import Simulation, Trajectory
 from dpsolve.model.solution import Solution
 
 FEW_RUNS = 999  # with fewer left, a step for all at once is slower than following each alone
-ENDLESS_STEPS = 1000  # by default, for runs that need not end and have no discount
-MOST_STEPS = 10_000_000  # in one run
-MOST_RUNS = 10_000_000
-FADED = 1e-6  # the weight at which a discounted run is cut by default
-
-
-class Plan(NamedTuple):
-    runs: int = 1
-    steps: int | None = None
-    seed: int = 0
 
 
 class _Ends(NamedTuple):
@@ -68,14 +58,19 @@ def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, op
     if record is not None:
         path = Trajectory(np.append(start, record.next_state), record.action, record.amount, record.noise, final)
     return Simulation(
-        problem, policy.name if policy else None, start, plan.seed, steps, totals, rest, int(going.sum()),
-        float(ends.length.mean()), exact, average, path,
-    )  # fmt: skip
-
-
-def faded_after(rate: float) -> int:
-    """The steps after which a weight that falls at this rate no longer matters."""
-    return min(math.ceil(math.log(FADED) / math.log(max(rate, FADED))), MOST_STEPS) if rate < 1 else ENDLESS_STEPS
+        problem=problem,
+        policy_name=policy.name if policy else None,
+        start=start,
+        seed=plan.seed,
+        steps=steps,
+        totals=totals,
+        remainders=rest,
+        cut_short=int(going.sum()),
+        mean_steps=float(ends.length.mean()),
+        exact=exact,
+        per_step=average,
+        trajectory=path,
+    )
 
 
 def _optimal(solution: Solution) -> Callable[[int], Rule | Ints]:

@@ -1,0 +1,1 @@
+"""Runs of a model under a policy, beside its exact value."""

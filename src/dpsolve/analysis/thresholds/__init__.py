@@ -1,0 +1,1 @@
+"""Where the optimal policy changes as one number varies: `search` is the way in."""

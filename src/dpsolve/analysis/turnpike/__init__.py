@@ -1,0 +1,1 @@
+"""What V(x, T) - V_s T tends to as the horizon grows."""
