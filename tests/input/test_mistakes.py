@@ -212,3 +212,8 @@ def test_mangled_files_give_a_model_or_a_located_error(tmp_path, seed):
             built += 1
             assert mdp.probability.sum() == pytest.approx(mdp.n_pairs), text
     assert built > 20
+
+
+def test_mappings_made_of_each_other_are_limited(refusal):
+    params = "".join(f"  m{i + 1}: {{a: m{i}, b: m{i}, c: m{i}}}\n" for i in range(30))
+    assert "which is the limit" in refusal(f"kind: line\nstates: 2\ngamma: 0.5\ncost: 1\nparams:\n  m0: 1\n{params}")

@@ -25,6 +25,7 @@ def check(cli, changes):
     [
         ({"next": "{x: x + u + w}"}, "next", "'x' is 4, outside its domain 0..3, where x = 2, u = 1, w = 1"),
         ({"next": "{x: x / 2}", "outside": "forbid"}, "next", "'x' is 0.5, outside its domain 0..3, where x = 1"),
+        ({"let": f"{{a: [{'x, ' * 400}], b: [{'a, ' * 400}]}}"}, "let", "160,000 entries in each case"),
         ({"next": "{y: 1}"}, "next", "'y' is not a state variable"),
         ({"exclude": "x == 2"}, "next", "x = 2 is excluded, and so outside the states, where x = 1, u = 1, w = 1"),
         ({"cost": "sqrt(1 - x * u * w)"}, "cost", "is not a number (NaN) where x = 2, u = 1, w = 1"),

@@ -3,7 +3,9 @@
 import pytest
 
 import dpsolve
+from dpsolve.build.system import terms
 from dpsolve.errors import InputError
+from dpsolve.spec.expression import values
 
 
 @pytest.fixture
@@ -118,3 +120,17 @@ def test_rows_of_values_and_of_probabilities_differ_in_length_alike(solve):
 def test_start_and_points_may_be_named(solve, start):
     text = "gamma: 0\nparams: {first: [1, 2]}\nlet: {last: 2}\nstates: {a: 0..1, b: {from: 0, to: 2, points: last + 1}}"
     assert solve(f"{text}\ncost: 0\nstart: {start}").problem.start == 5
+
+
+def test_a_long_row_for_each_of_many_states(solve, monkeypatch):
+    monkeypatch.setattr(terms, "_ENTRIES_AT_ONCE", 50)
+    monkeypatch.setattr(values, "EXPRESSION_ENTRIES", 50)
+    text = "gamma: 0\nparams: {v: [1, 2, 3, 4]}\nstates: {x: 0..100}\nnoise: {w: {bernoulli: 0.5}}\ncost: "
+    assert solve(text + "sum(v * x) + max(v * (x + w))").values == pytest.approx([14 * x + 2 for x in range(101)])
+    with pytest.raises(InputError, match="where x = 78"):
+        solve(text + "sum(sqrt(v * (77 - x)))")
+
+
+def test_an_empty_continuous_range_of_actions(solve):
+    with pytest.raises(InputError, match="offers no action"):
+        solve("gamma: 0\nstates: {x: 0..300, y: 0..300}\nactions: {u: {from: 2, to: 1, points: 3}}\ncost: u")

@@ -1,7 +1,6 @@
 """Turns the values written in a problem file into numbers and arrays."""
 
 import math
-from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from dpsolve.spec.expression import Expression
 
 _INFINITIES = {f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", ".inf", ".Inf")}
+_ENTRY_WEIGHT = 250
 
 
 class Context:
@@ -30,6 +30,7 @@ class Context:
         self.scope: dict[str, Any] = {}
         self.labels: set[str] = set()  # the words that a param may hold in place of numbers
         self.reads_criterion = False
+        self._results: dict[str, Any] = {}
         self._numbers_made = 0
 
     def expression(self, node: Node) -> "Expression":
@@ -45,7 +46,7 @@ class Context:
 
     def names(self, node: Node) -> set[str]:
         """Those that its formulas use."""
-        formulas = (text for text in texts(node) if not (NUMBER.fullmatch(text) or text in _INFINITIES))
+        formulas = (text for text in dict.fromkeys(texts(node)) if not (NUMBER.fullmatch(text) or text in _INFINITIES))
         return {name for text in formulas if text not in self.labels for name in self.expression(text).names}
 
     def evaluate(self, node: Node, constants: Mapping[str, Any] | None = None) -> Any:
@@ -61,10 +62,7 @@ class Context:
                 return _INFINITIES[node]
             if node in self.labels:
                 return str(node)
-            value = self.expression(node).evaluate(ChainMap(dict(constants), self.scope) if constants else self.scope)
-            if not constants and node not in self.scope:
-                self._count(getattr(value, "size", 0), node)
-            return value
+            return self.expression(node).evaluate(self.scope | dict(constants)) if constants else self._formula(node)
         if is_file(node):
             table = self.array(node)
             return table.ravel() if table.ndim == 2 and 1 in table.shape else table  # one row or column is a list
@@ -72,7 +70,10 @@ class Context:
             lengths = {len(item) for item in node if isinstance(item, Items)}
             is_table = len(lengths) < 2 and not (self.labels and self.labels.intersection(texts(node)))
             return self.array(node, constants) if is_table else [self.evaluate(item, constants) for item in node]
-        return {key.label: self.evaluate(value, constants) for key, value in node.items()}
+        mapping = {key.label: self.evaluate(value, constants) for key, value in node.items()}
+        copies = (mapping[key.label] for key, value in node.items() if isinstance(value, Text))
+        self._count(sum(_weight(copy) for copy in copies if not isinstance(copy, float)), node)
+        return mapping
 
     def number(self, node: Node, low: float = -math.inf, high: float = math.inf, what: str = "this") -> float:
         value = self.evaluate(expect(node, Text))
@@ -120,6 +121,15 @@ class Context:
         """The path in {file: path}."""
         return self.folder / expect(expect(node, Fields).field("file"), Text)
 
+    def _formula(self, text: Text) -> Any:
+        """Each is worked out once, since a table may have 1/3 in every cell."""
+        if isinstance(self.scope.get(text), dict):
+            return self.scope[text]
+        if text not in self._results:
+            self._results[text] = value = self.expression(text).evaluate(self.scope)
+            self._count(0 if text in self.scope else _weight(value), text)
+        return self._results[text]
+
     def _stacked(self, items: Items, constants: Mapping[str, Any] | None, holes: bool) -> Floats:
         if all(isinstance(item, Text) and NUMBER.fullmatch(item) for item in items):
             return np.array(list(map(float, items)))  # type: ignore[arg-type]
@@ -160,6 +170,13 @@ def describe_shape(shape: tuple[int, ...]) -> str:
     if len(shape) < 2:
         return f"a list of {shape[0]:,}" if shape else "one number"
     return f"a {' x '.join(map(str, shape))} table"
+
+
+def _weight(value: Any) -> int:
+    """In numbers of a table. An entry of a mapping takes as long to handle as hundreds of those."""
+    if isinstance(value, dict | list):
+        return sum(_ENTRY_WEIGHT + _weight(item) for item in (value.values() if isinstance(value, dict) else value))
+    return getattr(value, "size", 0)
 
 
 def _describe(value: Any) -> str:

@@ -16,6 +16,7 @@ TABLE_NUMBERS = 25_000_000  # in all the tables that a file makes from its param
 EXPRESSION_LENGTH = 20_000  # characters
 EXPRESSION_DEPTH = 150  # brackets, signs and `else` within each other
 EXPRESSION_ENTRIES = 20_000_000  # of a table that an expression makes
+ENTRIES_PER_CASE = 100_000  # of a table that differs from one state, action or outcome to the next
 STATES = 100_000_000
 ENTRIES = 2**31 - 1  # outcomes of all actions in all states, which 32 bits number
 HORIZON = 100_000_000

@@ -60,7 +60,6 @@ class _Reader:
         self.items: list[float] = []  # those of the transitions, five by five
         self.targets: list[Node] = []  # for each outcome, the `to` that it is part of
         self.objective: str | None = None
-        self.numbers: dict[str, float] = {}
 
     def mistakes(self, written: Fields, ends: set[int]) -> Iterator[InputError]:
         """Read every state, yielding what is wrong with any."""
@@ -102,9 +101,11 @@ class _Reader:
         if isinstance(to, Fields):
             if "state" in to and self.states.find(to.key("state")) is None:
                 return self.outcomes(Items([to]).beside(to))
-            return [(target, self.number(chance), 0.0) for target, chance in to.items()]
+            return [(target, self.context.number(chance), 0.0) for target, chance in to.items()]
         specs = map(OutcomeSpec.read, to)
-        return [(spec.state, 1.0 if spec.p is None else self.number(spec.p), self.amount(spec)) for spec in specs]
+        return [
+            (spec.state, 1.0 if spec.p is None else self.context.number(spec.p), self.amount(spec)) for spec in specs
+        ]
 
     def target(self, name: Text) -> int:
         state = self.states.find(name)
@@ -121,10 +122,4 @@ class _Reader:
                 )
             self.objective = self.objective if node is None else word
         node = spec.reward if spec.cost is None else spec.cost
-        return 0.0 if node is None else self.number(node)
-
-    def number(self, node: Node) -> float:
-        text = expect(node, Text)
-        if text not in self.numbers:
-            self.numbers[text] = self.context.number(text)
-        return self.numbers[text]
+        return 0.0 if node is None else self.context.number(node)

@@ -64,7 +64,7 @@ class System:
         return ranked[0].place, f"{mend} ({others})." if others else f"{mend}."
 
     def note_size(self, name: Text, size: float) -> None:
-        self.sizes[name] = max(size, self.sizes.get(name, 0))
+        self.sizes[name] = max(float(size), self.sizes.get(name, 0))
 
     def _states(self) -> list[StateVariable]:
         domains = {name: read_domain(node, self.names) for name, node in self.spec.states.items()}

@@ -1,5 +1,6 @@
 """Formulas joined into one graph, in which each part knows the variables that it depends on."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
@@ -7,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpsolve.spec import limits
 from dpsolve.spec.expression import Expression, Program, parse
 from dpsolve.spec.expression.operations import apply
 from dpsolve.spec.expression.syntax import Node, Source, walk
 from dpsolve.spec.expression.values import Array, Fault, Value, is_label
 
+_ENTRIES_AT_ONCE = 2**22
 _KEEP_WHOLE = {"+", "-", "*", "//", "%", "negate", "and", "or", "list", "min", "max", "abs", "clip", "sum"}
 _MAKE_WHOLE = {"floor", "ceil", "sign", "len"}
 
@@ -74,6 +77,9 @@ def operation(op: str, args: Sequence[Term], source: Source, atom: str = "") -> 
         return constant(value, source)
     if op == "if" and args[0].level == Level.CONSTANT and not (args[0].value.faults or args[0].value.labelled):
         return args[1] if args[0].value.data else args[2]
+    if (entries := math.prod(value.table_shape)) > limits.ENTRIES_PER_CASE:
+        cause = f"'{source.text}' makes a table of {entries:,} entries in each case"
+        raise source.error(f"{cause}, and the limit is {limits.ENTRIES_PER_CASE:,}", "Index the table first.")
     term.uses = frozenset().union(*(arg.uses for arg in args))
     term.value = Value(np.zeros((0, *value.table_shape), value.data.dtype), value.keys, value.labelled)
     operands = args[1:] if op == "if" else args[:1] if op == "index" else args if (atom or op) in _KEEP_WHOLE else ()
@@ -117,14 +123,36 @@ def below(roots: Iterable[Term], known: Any = ()) -> list[Term]:
 
 
 def evaluate(roots: Sequence[Term], known: Known) -> list[Value]:
-    program, constants = _program(tuple(roots), frozenset(known))
-    return program.run({**constants, **known})
+    """Where each case has a long list of its own, as in sum(P[z] * v), the cases are taken a few at a time."""
+    program, constants, width = _program(tuple(roots), frozenset(known))
+    shape = np.broadcast_shapes(*(value.cases for value in known.values())) if width > 1 else ()
+    if width * math.prod(shape) <= _ENTRIES_AT_ONCE or not shape or shape[0] == 1:
+        return program.run({**constants, **known})
+    parts = slice(shape[0] // 2), slice(shape[0] // 2, None)
+    halves = (
+        evaluate(roots, {term: take(v, part, shape) if v.cases else v for term, v in known.items()}) for part in parts
+    )
+    return [_end_to_end(first, second, shape) for first, second in zip(*halves, strict=True)]
+
+
+def _end_to_end(first: Value, second: Value, shape: tuple[int, ...]) -> Value:
+    def joined(a: Array | bool, b: Array | bool, table: tuple[int, ...] = ()) -> Array:
+        halves = (a, shape[0] // 2), (b, shape[0] - shape[0] // 2)
+        return np.concatenate([np.broadcast_to(half, (count, *shape[1:], *table)) for half, count in halves])
+
+    faults = {
+        f: joined(first.faults.get(f, False), second.faults.get(f, False)) for f in {**first.faults, **second.faults}
+    }
+    return first._replace(data=joined(first.data, second.data, first.table_shape), faults=faults)
 
 
 @lru_cache(256)
-def _program(roots: tuple[Term, ...], known: frozenset[Term]) -> tuple[Program, Known]:
-    constants = {term: term.value for term in below(roots, known) if term.level == Level.CONSTANT}
-    return Program(roots, known | constants.keys()), constants
+def _program(roots: tuple[Term, ...], known: frozenset[Term]) -> tuple[Program, Known, int]:
+    """With its constants, and the most entries that one case has on the way."""
+    terms = below(roots, known)
+    constants = {term: term.value for term in terms if term.level == Level.CONSTANT}
+    width = max((math.prod(term.value.table_shape) for term in terms if term.level > Level.TIME), default=1)
+    return Program(roots, known | constants.keys()), constants, width
 
 
 def frontier(roots: Iterable[Term], available: Callable[[Term], bool]) -> list[Term]:
