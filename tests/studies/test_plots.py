@@ -78,3 +78,10 @@ def test_a_figure_that_cannot_be_made_is_refused_first(cli, monkeypatch):
     monkeypatch.setattr(plots, "find_spec", lambda name: None)
     done = cli("run grid4x4 --plot p.png")
     assert (done.status, done.out, "pip install matplotlib" in done.err) == (2, "", True)
+
+
+def test_a_letter_that_the_font_lacks_is_mentioned_once(cli):
+    done = cli(
+        "run p.yaml --plot p.png", {"p.yaml": "{kind: line, name: 日日, states: 2, actions: [0], gamma: 0.5, cost: 1}"}
+    )
+    assert done.status == 0 and done.err.startswith("warning: ") and len(done.err.splitlines()) == 1

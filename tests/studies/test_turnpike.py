@@ -123,8 +123,9 @@ def test_what_has_no_steady_cost(cli, name, says):
     assert says in done.err
 
 
-def test_a_large_grid_whose_early_greedy_policies_wander(cli):
-    grid = "{kind: grid, size: [3, 500], gamma: 1, slip: 0.2, reward: -1, cells: [{at: [2, 499], exit: 1}]}"
-    found = cli("turnpike p.yaml --format json --threads 1", {"p.yaml": grid})
+@pytest.mark.parametrize("states", [300, 1200])
+def test_early_greedy_policies_that_wander_for_ages(cli, states):
+    line = f"{{kind: line, states: {states}, actions: [-1, 1], noise: {{0: 0.9, 2: 0.1}}, terminal: [{states - 1}]"
+    found = cli("turnpike p.yaml --format json --threads 1", {"p.yaml": line + ", gamma: 1, cost: 1}"})
     assert found.status == 0 and found.json["lambda"] == 0
     assert found.json["limit"] == pytest.approx(cli("run p.yaml --format json").json["values"], abs=2e-6)

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -125,8 +126,15 @@ class Output(NamedTuple):
         if self.plot:
             from dpsolve.views.plots import save
 
-            with streams.replacing(self.plot) as draft:
+            with (
+                warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised,
+                streams.replacing(self.plot) as draft,
+            ):
                 save(result, draft)
+            for message in dict.fromkeys(
+                str(warning.message) for warning in raised
+            ):  # such as a letter that the font lacks
+                streams.say(message, "warning")
 
 
 def _iterations(text: str) -> Keep:

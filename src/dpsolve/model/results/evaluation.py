@@ -29,3 +29,6 @@ class LQREvaluation(LQRSolution):
     best: LQRSolution
     excess_P: Floats  # the law's P less the best
     loss: float | None  # in average cost where there is one, else from the start; None if there is no start
+
+    def __repr__(self) -> str:
+        return f"<evaluation of a law: loss {self.loss}>"

@@ -54,3 +54,6 @@ class LQRExplanation(Displayed):
     @property
     def value(self) -> float:
         return self.backup - self.average_cost
+
+    def __repr__(self) -> str:
+        return f"<explanation of one Riccati step: value {self.value:.6g}>"
