@@ -83,3 +83,8 @@ def test_a_method_may_be_named_unless_its_step_is_no_backup(cli):
 
 def test_noise_and_next_state_do_not_read_as_a_range(cli):
     assert "demand 2 → 10 " in cli("explain inventory --state 3").out
+
+
+def test_a_sum_stays_on_one_line_in_latex(cli):
+    sums = [line for line in cli("explain inventory --format latex").out.splitlines() if "demand" in line]
+    assert sums and all(" & = & $" in line for line in sums)

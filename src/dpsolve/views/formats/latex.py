@@ -7,7 +7,7 @@ from functools import cache
 from dpsolve.views.document import Block, Cell, Document, Heading, Note, Panels, Table, bands, visible
 from dpsolve.views.style import Style
 
-ROOM = 70  # digits across the text of an article at 10pt
+ROOM, SMALL_ROOM = 70, 85  # digits across the text of an article at 10pt, and in the size of its footnotes
 PAGE_ROWS = 40  # a tabular cannot break across pages
 
 _MATHS = (
@@ -74,8 +74,9 @@ def _tabulars(table: Table) -> list[str]:
     """The table in pieces that each fit a page, with its title above the first and its caption below the last."""
     header, rows, aligns = [Cell(name) for name in table.header], table.cells(), table.alignment()
     widths = [2 + max(map(_width, column)) for column in zip(*filter(None, [header, *rows]), strict=True)]
-    pieces = []
-    for columns in bands(widths, table.labels, ROOM):
+    is_small = ROOM < sum(widths) <= SMALL_ROOM  # which reads better than a table in two parts
+    size, pieces = r"\footnotesize" if is_small else "", []
+    for columns in bands(widths, table.labels, SMALL_ROOM if is_small else ROOM):
         for top in range(0, len(rows), PAGE_ROWS):
             lines = [
                 " & ".join(_text(row[c]) for c in columns) + r" \\"
@@ -84,7 +85,7 @@ def _tabulars(table: Table) -> list[str]:
             ]
             lines.insert(bool(header), r"\hline")
             shape = "".join(aligns[c] + "|" * (c == table.labels - 1) for c in columns)
-            pieces.append("\n".join([rf"\begin{{tabular}}{{{shape}}}", *lines, r"\hline", r"\end{tabular}"]))
+            pieces.append("\n".join([rf"{size}\begin{{tabular}}{{{shape}}}", *lines, r"\hline", r"\end{tabular}"]))
     boxes = []
     for number, piece in enumerate(pieces, 1):
         caption = rf"\footnotesize {escape(table.caption)}" * (bool(table.caption) and number == len(pieces))
@@ -94,8 +95,9 @@ def _tabulars(table: Table) -> list[str]:
 
 
 def _width(cell: Cell) -> int:
-    """In digits. Arrows and powers of ten take more room than their characters."""
-    return len(cell.text) + sum(not sign.isascii() for sign in cell.text) + 2 * len(re.findall(r"\de-?\d", cell.text))
+    """In digits. Arrows, code points and powers of ten take more room than their characters."""
+    wide = sum(8 if "U+" in _character(sign) else 1 for sign in cell.text if not sign.isascii())
+    return len(cell.text) + wide + 2 * len(re.findall(r"\de-?\d", cell.text))
 
 
 def _text(cell: Cell) -> str:
