@@ -8,7 +8,6 @@ options are filled in here.
 
 import dataclasses
 import os
-import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -55,8 +54,7 @@ class ProblemFile:
 def open_problem(source: str | Path) -> ProblemFile:
     """Read a path, "-" for standard input, the name of a bundled problem, or a .csv or .npz model."""
     if source == "-":
-        data = files.read_stream(sys.stdin.buffer, "<stdin>", limits.PROBLEM_FILE_BYTES)
-        return read_problem(files.decode(data, "<stdin>"), Path())
+        return read_problem(files.read_stdin(limits.PROBLEM_FILE_BYTES), Path())
     path = _find(Path(source))
     if path.suffix.lower() in MODEL_SUFFIXES:
         return ProblemFile(_model_spec(path), str(path), Path())

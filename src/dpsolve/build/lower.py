@@ -21,16 +21,25 @@ def normalised(probability: Floats, row: Ints, n_rows: int, blame: Blame) -> Flo
     """Probabilities that sum to 1 in each row. Those that are 0 remain, for the caller to drop."""
     if not probability.min(initial=0.0) >= 0:
         if (wrong := ~(probability >= -NEGATIVE_TOLERANCE)).any():
-            first = wrong.argmax()
-            raise blame(int(row[first]), f"include {probability[first]:.12g}", "A probability is from 0 to 1.")
+            raise blame(int(row[wrong.argmax()]), *complaint(probability[wrong]))
         probability = np.maximum(probability, 0.0)
-    total = np.bincount(row, probability, n_rows)
-    if (wrong := abs(total - 1) > SUM_TOLERANCE + 4 * EPS).any():
-        first = wrong.argmax()
-        mend = "Write fractions such as 1/3, or more digits." if abs(total[first] - 1) < 0.011 else ""
-        raise blame(int(first), f"sum to {total[first]:.12g}, not 1", mend)
+    total = np.bincount(row, probability, n_rows).astype(float, copy=False)
+    if (wrong := is_not_one(total)).any():
+        raise blame(int(wrong.argmax()), *complaint(probability[row == wrong.argmax()]))
     total[abs(total - 1) <= EPS] = 1.0  # as near as doubles come: keep the numbers as they were written
     return probability if (total == 1).all() else probability / total[row]
+
+
+def is_not_one(total: Floats) -> Bools:
+    return ~(abs(total - 1) <= SUM_TOLERANCE + 4 * EPS)
+
+
+def complaint(probabilities: Floats) -> tuple[str, str]:
+    """The cause and the mend for those that are no distribution."""
+    if (wrong := ~(probabilities >= -NEGATIVE_TOLERANCE)).any():
+        return f"include {probabilities[wrong][0]:.12g}", "A probability is from 0 to 1."
+    total = sum(probabilities.tolist())
+    return f"sum to {total:.12g}, not 1", "Write fractions such as 1/3, or more digits." * (abs(total - 1) < 0.011)
 
 
 def expected(probability: Floats, amount: Floats, starts: Ints) -> tuple[Floats, float]:

@@ -46,10 +46,9 @@ def payments(given: Mapping[str, PerState], states: States, acting: Bools, move:
 
 def move_amounts(spec: MovingSpec, context: Context, moving: Bools, find_action: Callable[[Text], int]) -> Floats:
     """One number for every action but staying, or a mapping by action with 0 for those left out."""
-    block = spec.cost or spec.reward
-    if block is None or block.move is None:
+    if (given := getattr(spec.amounts, "move", None)) is None:
         return np.zeros(len(moving))
-    node = context.spelt_out(block.move)
+    node = context.spelt_out(given)
     if not isinstance(node, Fields):
         return np.where(moving, context.number(node), 0.0)
     amounts = np.full(len(moving), np.nan)

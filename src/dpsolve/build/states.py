@@ -33,6 +33,14 @@ def state_at(states: States) -> Ints:
     return states.boxed(np.arange(len(states), dtype=np.int32), NO_STATE).ravel()
 
 
+def state_numbers(states: States, cells: Ints) -> Ints:
+    """The same for only some cells."""
+    if states.cells is None:
+        return cells
+    state = np.minimum(np.searchsorted(states.cells, cells), len(states) - 1)
+    return np.where(states.cells[state] == cells, state, NO_STATE)
+
+
 class StateFinder:
     """Reads a state written as a value, a list of values, '2, 3', or a mapping from variable to value."""
 
@@ -40,11 +48,8 @@ class StateFinder:
         self.states, self.context = states, context
 
     def state(self, node: Node) -> int:
-        cell, cells = self.cell(node), self.states.cells
-        if cells is None:
-            return cell
-        state = int(np.searchsorted(cells, cells.dtype.type(cell)))
-        if state == len(cells) or cells[state] != cell:
+        state = int(state_numbers(self.states, np.array(self.cell(node), np.int32)))
+        if state == NO_STATE:
             raise node.error("this is no state: it is a wall, or is excluded")
         return state
 
@@ -133,8 +138,9 @@ class PerState:
             except InputError:
                 if key in BLOCK_KEYS:
                     raise key.error(f"only grids and lines have {key.shown}", "Make it part of 'step'.") from None
-                if near := nearest(key, BLOCK_KEYS):
-                    raise key.error(f"unknown key {key.shown}", near) from None
+                is_word = key.isidentifier() and key not in self.context.scope and states.axes[0].levels.dtype != object
+                if (near := nearest(key, BLOCK_KEYS)) or is_word:
+                    raise key.error(f"unknown key {key.shown}", near or "Write 'step', 'final' or a state.") from None
                 raise
             if state in given:
                 raise key.error(f"state {state_name(states, state)} is given twice", "Keep one of the two.")

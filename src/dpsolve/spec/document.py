@@ -22,7 +22,7 @@ _MENDS = (  # by what the offending line looks like
     (r"^\s*\t", "Indent with spaces: YAML does not allow tabs."),
     (r"[\[{].*\w\[", f"Inside [...] or {{...}}, YAML takes an index for a list. {_QUOTE}"),
     (r"^\s*[\w-]+(:\S| *=| [^:]*$)", "Write each key as 'key: value', with a colon and a space."),
-    (r"(: |- |, |\[)[@`%*&!|>]", f"YAML gives a meaning to a first character such as @ % * & ! | >. {_QUOTE}"),
+    (r"(: |- |, |\[)[@`%*&!|>]|: - ", f"YAML gives a meaning to a first character such as - @ % * & ! | >. {_QUOTE}"),
     (r"""^[^{]*: .*(: |["'\]] *[^\s,#])""", _QUOTE),
 )
 

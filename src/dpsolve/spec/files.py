@@ -2,6 +2,7 @@
 
 import json
 import stat
+import sys
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ opened_paths: set[Path] = set()  # so that output can refuse to overwrite an inp
 def read_source(path: Path, named_at: Place | None = None, limit: int = limits.TABLE_FILE_BYTES) -> Source:
     """A text file. `named_at` is where another file names it; then it cannot be a pipe or a device."""
     with opened(path, named_at, limit) as file:
-        data = read_stream(file, str(path), limit) if named_at is None else file.read(path.stat().st_size)
+        data = _read_stream(file, str(path), limit) if named_at is None else file.read(path.stat().st_size)
     return decode(data, str(path), named_at is not None and is_private(path))
 
 
@@ -59,7 +60,11 @@ def similar(path: Path) -> str:
     )
 
 
-def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
+def read_stdin(limit: int = limits.TABLE_FILE_BYTES) -> Source:
+    return decode(_read_stream(sys.stdin.buffer, "<stdin>", limit), "<stdin>")
+
+
+def _read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
     pieces, size = [], 0
     while piece := stream.read(16 * limits.MIB):
         pieces.append(piece)

@@ -81,8 +81,7 @@ class Text(str, Located):
 
     @property
     def shown(self) -> str:
-        """For a message: quoted, and short."""
-        return "this" if self.source.private else f"'{self}'" if len(self) <= 40 else f"'{self[:37]}...'"
+        return "this" if self.source.private else quoted(self)
 
     def check_decoded(self) -> None:
         """Which code page a file was saved in cannot be known, so a name in one is refused, not guessed at."""
@@ -124,6 +123,13 @@ def as_written(value: Any, where: Located) -> Any:
     if isinstance(value, str) or not getattr(value, "ndim", isinstance(value, list)):
         return Text(value).beside(where)
     return Items(as_written(item, where) for item in value).beside(where)
+
+
+def quoted(item: object, place: Place | None = None) -> str:
+    """For a message. Nothing is quoted from a file whose lines are withheld."""
+    if place and place.line and not place.text:
+        return "this"
+    return f"'{item}'" if len(str(item)) <= 40 else f"'{str(item)[:37]}...'"
 
 
 def nearest(word: object, choices: Iterable[object]) -> str:

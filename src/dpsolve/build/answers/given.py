@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,7 +34,7 @@ def open_given(given: Any, folder: Path, option: str) -> Given:
     if not isinstance(given, str):
         return Given(given, named_at)
     if given == "-" and not named_at:
-        return _parsed(files.decode(files.read_stream(sys.stdin.buffer, "<stdin>", limits.TABLE_FILE_BYTES), "<stdin>"))
+        return _parsed(files.read_stdin())
     if "\n" in given.strip():
         above = "\n" * (given.line + 1) if isinstance(given, Text) else ""
         return _parsed(Source(named_at.source if named_at else option, above + given))._replace(name="")

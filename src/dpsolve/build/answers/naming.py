@@ -12,7 +12,7 @@ from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.layout import Axis, States
 from dpsolve.spec.expression.values import find
-from dpsolve.spec.located import SAVE_AS_UTF8
+from dpsolve.spec.located import SAVE_AS_UTF8, quoted
 from dpsolve.spec.tables.numerals import parse_numbers
 
 PRINTED = 1e-5  # the relative error of a number as the screen prints it
@@ -101,13 +101,6 @@ def by_variable(name: Any, variables: Sequence[str]) -> Sequence[Any]:
         if len(name) < len(parts):
             return []
     return [name[variable] for variable in variables] if set(name) == set(variables) else []
-
-
-def quoted(item: Any, place: Place | None = None) -> str:
-    """For a message. Nothing is quoted from a file whose lines are withheld."""
-    if place and place.line and not place.text:
-        return "this"
-    return f"'{item}'" if len(str(item)) <= 40 else f"'{str(item)[:37]}...'"
 
 
 def _loosely(name: str) -> str | float:

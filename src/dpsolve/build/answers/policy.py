@@ -13,7 +13,6 @@ import numpy as np
 from dpsolve.build.answers.actions import Choice, Offer
 from dpsolve.build.answers.entries import Entries, Subject, read_entries
 from dpsolve.build.answers.given import Given, context_of, open_given
-from dpsolve.build.answers.naming import quoted
 from dpsolve.build.lower import normalised
 from dpsolve.build.states import state_name
 from dpsolve.errors import InputError, Place, did_you_mean
@@ -24,7 +23,7 @@ from dpsolve.model.policy import ANY_TIME, Policy, Rule, acting_states
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
 from dpsolve.spec.expression.values import plain, varying
-from dpsolve.spec.located import HOLES, Text
+from dpsolve.spec.located import HOLES, Text, quoted
 
 _BLANKS = (*HOLES, "none", "(end)", "{}", "[]")
 

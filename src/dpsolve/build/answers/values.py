@@ -8,13 +8,13 @@ import numpy as np
 
 from dpsolve.build.answers.entries import Entries, Subject, read_entries
 from dpsolve.build.answers.given import as_text, context_of, open_given
-from dpsolve.build.answers.naming import quoted, to_numbers
+from dpsolve.build.answers.naming import to_numbers
 from dpsolve.build.states import PerState, state_name
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.policy import ANY_TIME, Tables, acting_states
 from dpsolve.model.problem import Problem
-from dpsolve.spec.located import HOLES, Node, Text
+from dpsolve.spec.located import HOLES, Node, Text, quoted
 from dpsolve.spec.tables.numerals import not_a_number
 
 _HEADINGS = ("values", "value", "bias", "v", "v*")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.build.lower import NEGATIVE_TOLERANCE, SUM_TOLERANCE, normalised
+from dpsolve.build.lower import NEGATIVE_TOLERANCE, complaint, is_not_one
 from dpsolve.build.system.domains import SNAP, Domain, length_of, listed, read_domain
 from dpsolve.build.system.grouping import group
 from dpsolve.build.system.names import Names, sound, source_of
 from dpsolve.build.system.terms import Known, Level, Term, evaluate, failure, formula, spoilt, variable
-from dpsolve.errors import InputError, did_you_mean
+from dpsolve.errors import did_you_mean
 from dpsolve.model.arrays import EPS, Floats
 from dpsolve.spec import limits
 from dpsolve.spec.expression import fault_error
@@ -83,16 +83,10 @@ class Noise:
 
     def _refusal(self, chances: Floats, broken: Array) -> dict[Fault, Array]:
         with np.errstate(all="ignore"):
-            wrong = ~(abs(chances.sum(axis=1) - 1) <= SUM_TOLERANCE + 4 * EPS)
-        wrong = (wrong | (chances < -NEGATIVE_TOLERANCE).any(axis=1)) & ~broken
-        cause, mend = "do not sum to 1", ""
+            wrong = (is_not_one(chances.sum(axis=1)) | (chances < -NEGATIVE_TOLERANCE).any(axis=1)) & ~broken
         if not wrong.any():
             return {}
-        try:
-            first = chances[wrong.argmax() % len(chances)]
-            normalised(first, np.zeros(len(first), int), 1, lambda row, cause, mend: InputError(cause, mend))
-        except InputError as error:
-            cause, mend = error.cause, error.mend
+        cause, mend = complaint(chances[wrong.argmax() % len(chances)])
         return {Fault(self.digit.source, f"the probabilities of '{self.name}' {cause}", mend): wrong}
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 import numpy as np
 
 from dpsolve.build.lower import ONLY_FORBIDS
+from dpsolve.build.states import state_numbers
 from dpsolve.build.system.domains import public
 from dpsolve.build.system.expansion import Batch, Expansion
 from dpsolve.build.system.grouping import group
@@ -13,22 +14,14 @@ from dpsolve.build.system.landing import Landing, Motion
 from dpsolve.build.system.pairs import Pairs
 from dpsolve.build.system.terms import Term
 from dpsolve.errors import InputError
-from dpsolve.model.arrays import Bools, Ints
-from dpsolve.model.layout import Column, States
+from dpsolve.model.arrays import Bools
+from dpsolve.model.layout import Column
 from dpsolve.model.problem import ENDED, Outcomes
 from dpsolve.spec.expression import fault_error
 from dpsolve.spec.expression.values import Array, is_label, show
 
 if TYPE_CHECKING:
     from numpy.random import Generator
-
-
-def state_numbers(states: States, cells: Ints) -> Ints:
-    """The state in each cell of the box; -1 where it is excluded."""
-    if states.cells is None:
-        return cells
-    state = np.minimum(np.searchsorted(states.cells, cells), len(states) - 1)
-    return np.where(states.cells[state] == cells, state, -1)
 
 
 def column(name: str, values: Array, continuous: bool) -> Column:

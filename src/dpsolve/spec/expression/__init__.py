@@ -30,6 +30,13 @@ _UNKNOWN = {
     "t": "The time t exists only with a horizon.",
     "T": "T is the horizon, and none is in force here.",
 }
+_OTHERWISE = {
+    "ln": "Write log.",
+    "int": "Write floor or round. A comparison is already worth 1 or 0.",
+    "pow": "Write x^y.",
+    "mod": "Write x % y.",
+    "factorial": "Write exp(lgamma(n + 1)).",
+}
 
 
 class Expression:
@@ -138,7 +145,7 @@ def check_single(source: Source, value: Value) -> None:
 def _check_call(node: Node) -> None:
     name = node.atom
     if name not in FUNCTIONS:
-        mend = "Write log." if name == "ln" else did_you_mean(name.rpartition(".")[2], FUNCTIONS)
+        mend = _OTHERWISE.get(name) or did_you_mean(name.rpartition(".")[2], FUNCTIONS)
         raise node.source.error(f"unknown function '{name[:60]}'", mend)
     _, fewest, most = FUNCTIONS[name]
     if not fewest <= len(node.args) <= most:
