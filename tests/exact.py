@@ -86,3 +86,13 @@ def error(computed, exact):
         infinite = abs(got) == float("inf") or abs(want) == float("inf")
         gaps.append((0 if got == want else float("inf")) if infinite else abs(Fraction(got) - want))
     return max(gaps)
+
+
+def optimal_policy(model, gamma):
+    """Policy iteration. For gamma = 1 it discounts so little that the policy is optimal in gain and in bias."""
+    gamma, policy = min(gamma, 1 - Fraction(1, 10**120)), (0,) * len(model)
+    while True:
+        values = discounted(model, policy, gamma)
+        q = [[r + gamma * sum(p * values[s] for s, p in row.items()) for r, row in actions] for actions in model]
+        if policy == (policy := tuple(each.index(max(each)) for each in q)):
+            return policy

@@ -1,6 +1,7 @@
 """On small random models full of ties and zero rewards, every bound is true and every policy earns its values."""
 
 import os
+import random
 from fractions import Fraction
 
 import exact
@@ -135,3 +136,22 @@ def test_every_iteration_carries_a_true_bound(model, gamma, method, iterations):
     assert all(exact.error(step.values, best) <= step.bound for step in solution.trace)
     if method == "vi":
         assert exact.error(solution.values, exact.finite(model, gamma, iterations)) < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(EXAMPLES // 10))
+def test_larger_models_with_rare_moves_at_any_scale(seed):
+    draw = random.Random(seed)
+    n, scale, rare = 10, Fraction(10) ** draw.choice([-12, 0, 12]), Fraction(1, 10**6)
+
+    def action():
+        row = dict.fromkeys(range(n), Fraction(0))
+        for p in draw.choice([[1], [Fraction(1, 3), Fraction(2, 3)], [rare, 1 - rare]]):
+            row[draw.randrange(n)] += p
+        return scale * draw.choice([1, 0, -1, -2, -3]), row
+
+    model = [*([action(), action()] for _ in range(n - 1)), [(0, {n - 1: 1})]]
+    best = exact.gain_and_bias(model, exact.optimal_policy(model, 1))
+    total, average = (dpsolve.solve(exact.as_problem(model, **each)) for each in ({"gamma": 1}, {"average": True}))
+    assert exact.error(total.values, exact.total(best)) <= total.error_bound
+    for got, want in zip((average.gain, average.values), zip(*best, strict=True), strict=True):
+        assert exact.error(got, want) <= average.error_bound

@@ -62,6 +62,11 @@ TOTALS = {
         [INF, INF, 2, 0, 6, 5, 0],
         ["go", "back", "go", "quit", "go", "quit"],
     ),
+    "a loop that pays less than the rounding of the values": (
+        "s: {grab: {reward: 1e6, to: t}, drip: {reward: 1e-12, to: s}}, t: {go: {reward: 0, to: {s: 1/2, end: 1/2}}}",
+        [INF, INF, 0],
+        ["drip", "go"],
+    ),
     "a very long wait": ("s: {try: {cost: 1, to: {s: 1 - 1e-10, end: 1e-10}}}", [1e10, 0], ["try"]),
 }
 
@@ -96,6 +101,11 @@ AVERAGES = {
     "the least gain outweighs any bias": (
         "a: {stay: {reward: 1 + 1e-12, to: a}, go: {reward: 2, to: b}}, b: {back: {reward: 0, to: a}}",
         ([1, 1], [0, -1], ["stay", "back"]),
+    ),
+    "long waits beside a second class": (
+        "a: {go: {reward: 3, to: {a: 0.999999, b: 1e-6}}}, b: {go: {reward: 1, to: {a: 0.5, c: 0.5}}},"
+        "c: {stay: {reward: 3, to: c}}, d: {stay: {reward: 2, to: d}}",
+        ([3, 3, 3, 2], [-4, -4, 0, 0], ["go", "go", "stay", "stay"]),
     ),
     "slow mixing hides the bias": (
         "a: {go: {reward: 1e-7, to: {a: 1 - 1e-7, b: 1e-7}}}, b: {go: {reward: 0, to: {b: 1 - 1e-7, a: 1e-7}}}",
@@ -145,6 +155,24 @@ def test_the_bound_covers_the_rounding_of_gamma(cli):
     result = cli("run p.yaml --format json", mdp("gamma: 0.999999", ONE_LOOP)).json
     assert result["converged"]
     assert 0 < abs(result["values"][0] - 1e6) <= result["error_bound"]
+
+
+def test_an_early_bound_covers_the_rounding_of_gamma(cli):
+    result = cli("run p.yaml --iterations 3 --format json", mdp("gamma: 0.999999", ONE_LOOP)).json
+    assert 1e6 - result["values"][0] <= result["error_bound"]
+
+
+@pytest.mark.parametrize("criterion", ["gamma: 1", "average: true"])
+def test_a_bound_that_is_a_distance_is_rounded_up(cli, criterion):
+    result = cli(
+        "run p.yaml --iterations 0 --init 1e15 --format json", mdp(criterion, "s: {go: {cost: -0.01, to: end}}")
+    )
+    assert result.json["error_bound"] > 1e15
+
+
+def test_room_for_ties_does_not_use_up_a_tight_tol(cli):
+    files = mdp("horizon: 200", "s: {go: {reward: 1e-6, to: {s: 1/3, end: 2/3}}}")
+    assert cli("run p.yaml --tol 1e-12 --format json", files).json["error_bound"] <= 1e-12
 
 
 def test_a_bound_that_rounding_keeps_large_is_refused(cli):

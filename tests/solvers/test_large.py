@@ -112,3 +112,64 @@ def test_interpreted_and_compiled_kernels_agree(monkeypatch, criterion):
     monkeypatch.setattr(jit.Kernel, "_prepare", interpreted)
     plain = solve(model, **criterion)
     assert np.abs(compiled.values - plain.values).max() <= compiled.error_bound + plain.error_bound
+
+
+def slippery_grid(side, pits, step, goal, pit, seed):
+    """Pits and the last cell pay once and lead to a sink, the last state."""
+    n, (targets, p) = side * side, workloads._slippery(side, 0.2)
+    ends = np.append(np.flatnonzero(np.random.default_rng(seed).random(n) < pits), n - 1)
+    targets, reward = np.concatenate([targets, targets[:1]]), np.full(n + 1, float(step))
+    targets[ends], targets[n], reward[ends], reward[n - 1 :] = n, n, pit, (goal, 0)
+    return workloads._pack(*workloads._every_pair(n + 1, 4), targets.reshape(-1, 3), p, np.repeat(reward, 4), 1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lake_on_which_careful_runs_outlast_double_precision(seed):
+    model = slippery_grid(20, 0.1, 0, 1, 0, seed)
+    solution, from_below = solve(model, gamma=1), np.zeros(401)
+    for _ in range(2000):
+        from_below = best_lookahead(model, 1, from_below)
+    assert solution.error_bound <= 1e-6
+    assert (from_below - solution.values).max() <= solution.error_bound + 1e-12
+    assert np.abs(best_lookahead(model, 1, solution.values) - solution.values).max() <= 2 * solution.error_bound
+
+
+@pytest.mark.parametrize(("side", "pits"), [(30, 0), (60, 0.02)])
+def test_a_reward_for_living_keeps_runs_going_for_ever(side, pits):
+    model = slippery_grid(side, pits, 0.01, 1, -1, seed=1)
+    total, average = solve(model, gamma=1), solve(model, average=True)
+    assert total.values[0] == np.inf
+    assert abs(average.gain[0] - 0.01) <= average.error_bound <= 1e-6
+
+
+def fair_walk(n, reward, absorbing):
+    state = np.arange(n)
+    targets = np.clip(state[:, None] + [1, -1], 0, n - 1)
+    if absorbing:
+        targets[0], targets[-1] = 0, n - 1
+    return workloads._pack(state, 0 * state, targets, [0.5, 0.5], reward, 1)
+
+
+def test_a_long_game_of_gamblers_ruin():
+    n = 50_000
+    solution = solve(fair_walk(n + 1, 0.5 * (np.arange(n + 1) == n - 1), absorbing=True), gamma=1)
+    assert np.abs(solution.values[:-1] - np.arange(n) / n).max() <= solution.error_bound <= 1e-6
+
+
+def test_the_bias_of_a_long_random_walk():
+    n = 20_000
+    state = np.arange(n)
+    solution = solve(fair_walk(n, state, absorbing=False), average=True)
+    bias = np.append(0, np.cumsum(state[1:] * (n - state[1:])))
+    assert np.abs(solution.gain - (n - 1) / 2).max() <= solution.error_bound
+    assert np.abs(solution.values - (bias - bias[-1] / 2)).max() <= solution.error_bound
+
+
+def test_a_higher_gain_does_not_creep_round_a_ring():
+    n, state = 3600, np.arange(3600)
+    reward = np.random.default_rng(0).standard_normal((n, 2))
+    targets = (state[:, None] + [1, -1]).reshape(-1, 1) % n
+    solution = solve(workloads._pack(*workloads._every_pair(n, 2), targets, [1], reward.ravel(), 1), average=True)
+    there_and_back = (reward[:, 0] + np.roll(reward[:, 1], -1)) / 2
+    assert np.abs(solution.gain - there_and_back.max()).max() <= solution.error_bound
+    assert solution.iterations < 50

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers import auto, stopping
-from dpsolve.solvers.bellman import Bellman, q_values
+from dpsolve.solvers import stopping
+from dpsolve.solvers.bellman import q_values
 from dpsolve.solvers.bounds import gain_excess
 from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.far_sighted import drawn_to, far_sighted_policy
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.multichain import Evaluated, multichain_policy_iteration
+from dpsolve.solvers.multichain import Evaluated, gains_more, multichain_policy_iteration
 from dpsolve.solvers.steps import Answer, Step, Steps
 from dpsolve.solvers.ties import first_that_attain
 
-_WARM_UP = 60  # discounted iterations at most; they only supply a first policy
+_PATIENCE = 6  # iterations
 
 
 def solve_average(mdp: MDP, tol: float) -> Steps:
@@ -39,17 +39,16 @@ def solve_average(mdp: MDP, tol: float) -> Steps:
 
 
 def bias_optimal(mdp: MDP, tol: float) -> Iterator[Evaluated]:
-    return multichain_policy_iteration(mdp, far_sighted_policy(mdp), tol)
-
-
-def far_sighted_policy(mdp: MDP) -> Ints:
-    """A good policy for a discount near 1. It is cheap to find, nearly optimal, and does not dawdle on the way."""
-    bellman = Bellman(mdp, 1 - 1 / (1000 + 10 * mdp.n_states))
-    enough = 1e-6 * (float(np.abs(mdp.reward).max()) or 1.0)
-    for step in islice(auto.discounted(bellman, np.zeros(mdp.n_states), enough / (1 - bellman.gamma)), _WARM_UP):
-        if (greedy := bellman(step.values)).span <= enough:
-            break
-    return greedy.pairs
+    """Policy iteration. It spreads a higher gain by one step an iteration, so if that drags on it starts afresh."""
+    previous = None
+    for k, evaluated in enumerate(multichain_policy_iteration(mdp, far_sighted_policy(mdp), tol)):
+        yield evaluated
+        run = evaluated.long_run
+        if k >= _PATIENCE and previous and gains_more(run, previous):
+            richest = (evaluated.chain.recurrent_class >= 0) & (run.gain >= run.gain.max() - run.gain_error)
+            yield from multichain_policy_iteration(mdp, drawn_to(mdp, evaluated.pairs[richest]), tol)
+            return
+        previous = run
 
 
 def average_step(evaluated: Evaluated) -> Step:

@@ -16,7 +16,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import KEPT_STAGE_VALUES, Decisions, Iteration, Lookahead, Solution, Stage
 from dpsolve.solvers import reporting
 from dpsolve.solvers.bellman import backup, expect
-from dpsolve.solvers.judges import distance, greedy_look_ahead
+from dpsolve.solvers.judges import ROUNDED_UP, distance, greedy_look_ahead
 
 _TIE = 1e-13  # rounding may part tied actions by the error so far; allowing all of it would compound
 
@@ -29,7 +29,7 @@ class _Layer(NamedTuple):
     action: Ints | None = None
 
 
-def _layers(problem: Problem, horizon: int, final: Floats | None) -> Iterator[_Layer]:
+def _layers(problem: Problem, horizon: int, final: Floats | None, tol: float) -> Iterator[_Layer]:
     mdp, gamma = problem.stage(max(horizon - 1, 0)), _discount(problem)
     jit.foresee((mdp.n_pairs + mdp.n_entries) * horizon)
     values = reporting.inward(problem, mdp, final)
@@ -41,7 +41,7 @@ def _layers(problem: Problem, horizon: int, final: Floats | None) -> Iterator[_L
         later = _fitted(problem, mdp, values)
         if len(infinities) == 2:
             _refuse_mixed_infinities(problem, mdp, later)
-        slack = min(error, _TIE)
+        slack = min(error, _TIE, tol / 2 / horizon)
         step = backup(mdp, gamma, later, slack)
         if not infinities and not step.residual < inf:
             raise NoAnswerError(reporting.OVERFLOW)
@@ -56,7 +56,7 @@ def backward_induction(problem: Problem, options: Options) -> Solution:
     every_stage = len(problem.states) * (horizon + 1) <= KEPT_STAGE_VALUES
     kept: list[_Layer] = []
     stop = after_stop = None
-    for layer in _layers(problem, horizon, problem.final if options.init is None else options.init):
+    for layer in _layers(problem, horizon, problem.final if options.init is None else options.init, options.tol):
         if stop is None:
             if _stops_here(options, layer) or layer.to_go == horizon:
                 stop = layer
@@ -70,7 +70,8 @@ def backward_induction(problem: Problem, options: Options) -> Solution:
 
     # The last layer is the answer; any other is as far from it as it is.
     def bound(of: _Layer) -> float:
-        return layer.error + distance(*(reporting.outward(problem, values) for values in (of.values, layer.values)))
+        apart = distance(*(reporting.outward(problem, values) for values in (of.values, layer.values)))
+        return layer.error + apart * ROUNDED_UP
 
     shown = [each for each in kept if options.keep.wants(each.to_go)]
     if options.keep.last and not options.keep.wants(stop.to_go):

@@ -1,5 +1,6 @@
 """Error bounds for undiscounted problems. They check values against the model, whatever produced them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from math import inf
@@ -12,6 +13,8 @@ from dpsolve.model.mdp import MDP
 from dpsolve.solvers.auto import newton
 from dpsolve.solvers.bellman import Bellman, advantage, best_per_state, first_per_state
 from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.policy_iteration import policy_iteration
+from dpsolve.solvers.steps import Step
 from dpsolve.solvers.submodels import STOP, Merged, merge
 
 _TIE_ROOM = 4  # true ties differ by a few residuals
@@ -31,7 +34,7 @@ def stopping_bound(mdp: MDP, values: Floats, pairs: Ints) -> tuple[float, Bools]
     eta = _TIE_ROOM * max((gain + noise).max(), (noise - gain)[pairs].max())
     tied = gain - noise >= -eta
     if not eta:
-        return 0.0, tied
+        return float(np.abs(values).max()), tied  # all are 0, but for underflow
     with np.errstate(over="ignore"):
         bonus = Bellman(replace(mdp, reward=3 + np.maximum((gain + noise) / eta, -1 / EPS), reward_error=0.0), 1.0)
     try:
@@ -43,13 +46,36 @@ def stopping_bound(mdp: MDP, values: Floats, pairs: Ints) -> tuple[float, Bools]
     return inf, tied
 
 
-def shortfall(merged: Merged, lead: Floats, pairs: Ints) -> float:
+def upper_values(mdp: MDP, start: Step) -> tuple[Floats, Step]:
+    """Values that the optimal ones do not exceed, and a policy at least as good as the given one.
+
+    V* - V solves the problem whose rewards are the advantages over V. Solving that doubles the digits, and charges
+    each step its own rounding rather than the worst step's.
+    """
+    assert start.pairs is not None
+    step, (lead, noise) = start, advantage(mdp, 1.0, mdp.reward, start.values)
+    rest = replace(mdp, reward=lead + noise + mdp.reward_error * (mdp.reward != 0), reward_error=0.0)
+    with suppress(NoAnswerError):
+        for step in policy_iteration(Bellman(rest, 1.0), start.pairs):  # noqa: B007
+            pass
+        assert step.pairs is not None
+        return start.values + (step.values + stopping_bound(rest, step.values, step.pairs)[0]), step
+    return np.full(mdp.n_states, inf), step
+
+
+def shortfall(merged: Merged, lead: Floats, pairs: Ints, tol: float) -> float:
     """The most that any policy can collect of the pairs' leads over the given policy, before it stops."""
     mdp, origin = merged.mdp, merged.origin
     chosen = np.zeros(len(lead) + 1, bool)
     chosen[pairs] = chosen[STOP] = True
     leads = replace(mdp, reward=np.where(origin == STOP, 0.0, lead[origin]), reward_error=0.0)
-    return stopping_bound(leads, np.zeros(mdp.n_states), first_per_state(mdp, chosen[origin]))[0]
+    nothing, own = np.zeros(mdp.n_states), first_per_state(mdp, chosen[origin])
+    rough = stopping_bound(leads, nothing, own)[0]
+    return (
+        rough
+        if rough <= tol / 2
+        else min(rough, float(upper_values(leads, Step("pi", nothing, own))[0].max(initial=0)))
+    )
 
 
 def gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -> float:
@@ -58,7 +84,7 @@ def gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -
     earned += noise + mdp.reward_error
     # No policy averages more than the largest r + Ph - h among the pairs that it repeats for ever (Odoni).
     anywhere = max(float(earned.max() - gain.min()), 0.0)
-    if np.ptp(gain) <= tol / 100:
+    if anywhere <= tol / 100 or not np.ptp(gain):
         return anywhere
     # Every run settles in an end component, so what remains is the choice among those.
     graph = Graph(mdp)
@@ -69,5 +95,5 @@ def gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -
     level = top[merged.group]
     settled = best_per_state(mdp, np.where(inside, earned, -inf)) - level
     lead, noise = advantage(mdp, 1.0, np.zeros(mdp.n_pairs), level)
-    choosing = shortfall(merged, lead + noise, pairs)
+    choosing = shortfall(merged, lead + noise, pairs, tol)
     return min(anywhere, max(float(settled.max()), 0.0) + float((level - gain).max()) + choosing)

@@ -20,6 +20,7 @@ from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.submodels import following, stopped
 
 _NEARLY_ONE = 1 - 1e-10
+_COARSE = 1e-7  # an error that is worth a further solve
 _STRIDE = 1e-8  # the most that one round of refinement asks of the linear solver
 
 
@@ -30,6 +31,18 @@ class LongRun(NamedTuple):
     class_error: Floats  # a bound on the error of each recurrent class's gain
     gain_error: float
     bias_error: float
+
+
+class _Estimate(NamedTuple):
+    gain: Floats
+    relative: Floats  # the bias less its value at the references
+    class_error: Floats
+    gain_error: float
+    relative_error: float
+
+
+def _is_coarse(error: float, values: Floats) -> bool:
+    return error > max(_COARSE, 1000 * EPS * float(np.abs(values).max()))
 
 
 class Chain:
@@ -78,13 +91,27 @@ class Chain:
     def long_run(self) -> LongRun:
         """The gain and bias of the chain's own reward, with bounds on their errors."""
         reward = self.mdp.reward
-        gain, relative = self._gain_and_relative(reward)
-        shift, second = self._gain_and_relative(-relative)
-        class_error, gain_error, relative_error = self._errors(reward, gain, relative, self.mdp.reward_error)
-        shift_error = self._errors(-relative, shift, second, 0.0)[1]
-        bias = relative + shift
-        bias_error = 2 * relative_error + shift_error + EPS * float(np.abs(bias).max())
-        return LongRun(gain, bias, second, class_error, gain_error, bias_error)
+        blur = self.mdp.reward_error * (reward != 0)
+        own = self._estimate(reward, blur)
+        if _is_coarse(own.relative_error, own.relative):
+            own = self._sharpened(reward, blur, own)
+        shift = self._estimate(-own.relative, 0 * blur)
+        if _is_coarse(shift.gain_error, own.relative):
+            shift = self._sharpened(-own.relative, 0 * blur, shift)
+        bias = own.relative + shift.gain
+        bias_error = 2 * own.relative_error + shift.gain_error + EPS * float(np.abs(bias).max())
+        return LongRun(own.gain, bias, shift.relative, own.class_error, own.gain_error, bias_error)
+
+    def _sharpened(self, reward: Floats, blur: Floats, rough: _Estimate) -> _Estimate:
+        """Over long waits the last digit of each value adds up. Solving for what is left over supplies more digits."""
+        if np.ptp(rough.gain):
+            return rough
+        earned, noise = advantage(self.mdp, 1.0, reward, rough.relative)
+        rest = self._estimate(earned - rough.gain, blur + noise)
+        gain, relative = rough.gain + rest.gain, rough.relative + rest.relative
+        digit, relative_digit = (EPS * float(np.abs(part).max()) for part in (gain, relative))
+        errors = rest.class_error + digit, rest.gain_error + digit, rest.relative_error + relative_digit
+        return _Estimate(gain, relative, *errors)
 
     @cached_property
     def _members(self) -> tuple[Ints, Ints]:
@@ -152,20 +179,34 @@ class Chain:
         mixed = np.clip(self._stopped.solve(at_references, own), per_class.min(), per_class.max())
         return np.where(self.recurrent_class < 0, mixed, own)
 
-    def _errors(self, reward: Floats, gain: Floats, relative: Floats, blur: float) -> tuple[Floats, float, float]:
-        """Bounds on the error of each class's gain, of any gain, and of the relative values."""
+    def _estimate(self, reward: Floats, blur: Floats) -> _Estimate:
+        """The gain and the relative values with bounds on their errors, where each reward may be off by its blur."""
+        gain, relative = self._gain_and_relative(reward)
         wait, shortest_trips = self._certain_times
         residual, noise = advantage(self.mdp, 1.0, reward, relative)
-        misfit = np.abs(residual - gain) + noise + blur * (reward != 0)
+        misfit = np.abs(residual - gain) + noise + blur
         # The long-run mean of r + Ph - h is the gain whatever h is, and a reference counts once in a round trip.
         inside = self._off_references(misfit)
         class_error = self.per_class(np.maximum, inside) + misfit[self._references] / shortest_trips
+        # An error in each step's reward adds up until a reference is reached.
+        adding_up = self._added_up(inside, _COARSE)
+        if adding_up.max() < inf:
+            by_trip = np.add(*advantage(self.mdp, 1.0, misfit, adding_up))[self._references] / shortest_trips
+            class_error = np.minimum(class_error, by_trip)
         gain_error = float(class_error.max())
         if spread := float(np.ptp(gain)):
             drift, noise = advantage(self.mdp, 1.0, np.zeros(len(gain)), gain)
-            gain_error += min(float((np.abs(drift) + noise).max()) * wait, spread)
-        # An error in each step's reward adds up until a reference is reached.
-        return class_error, gain_error, (float(inside.max()) + gain_error) * wait if wait < inf else inf
+            gain_error += min(float(self._added_up(np.abs(drift) + noise, _COARSE / max(wait, 1)).max()), spread)
+        relative_error = float(adding_up.max()) + gain_error * wait if wait < inf else inf
+        return _Estimate(gain, relative, class_error, gain_error, relative_error)
+
+    def _added_up(self, amounts: Floats, negligible: float) -> Floats:
+        """At least the expected sum of these amounts until a reference is reached, solved for only if it matters."""
+        wait, sums, left = self._certain_times[0], np.zeros(len(amounts)), float(amounts.max())
+        if negligible < left * wait < inf:
+            sums = self._off_references(self._stopped.approximate(self._off_references(amounts), _STRIDE))
+            left = float(self._off_references(np.add(*advantage(self.mdp, 1.0, amounts, sums))).max())
+        return self._off_references(sums + (left * wait if left > 0 else 0.0))
 
     @cached_property
     def _certain_times(self) -> tuple[float, Floats]:

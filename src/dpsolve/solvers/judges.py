@@ -11,13 +11,15 @@ from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.solvers.bellman import Bellman, backup, possibly_optimal, q_values
 from dpsolve.solvers.policy_iteration import policy_iteration
-from dpsolve.solvers.reporting import OVERFLOW
+from dpsolve.solvers.reporting import OVERFLOW, within_rounding
 from dpsolve.solvers.steps import Answer, LookAhead, Step
 
 if TYPE_CHECKING:
     from dpsolve.solvers.chain import Chain
 
 _SWEEPING = ("vi", "gs", "mpi")
+_UNDERFLOW = 1e-280  # below this, rounding is not in proportion
+ROUNDED_UP = 1 + 2 * EPS  # a bound that is a distance is tight to its last digit
 
 
 class Verdict(NamedTuple):
@@ -40,10 +42,13 @@ class DiscountedJudge:
 
     def __init__(self, bellman: Bellman, tol: float, exact_ties: bool) -> None:
         self.bellman, self.tol, self.exact_ties = bellman, tol, exact_ties
+        self.leak = 1 - bellman.gamma - EPS / 4  # the gamma that was meant may be half a last digit nearer to 1
 
     def assess(self, step: Step) -> Verdict:
-        greedy, leak = self.bellman(step.values), 1 - self.bellman.gamma
+        greedy, leak = self.bellman(step.values), self.leak
         bound = (greedy.residual + greedy.rounding) / leak
+        if bound < _UNDERFLOW and step.values.any():
+            bound = _UNDERFLOW
         if not 0 <= bound < inf:
             raise NoAnswerError(OVERFLOW)
         if step.method != "mpi":
@@ -74,7 +79,7 @@ class DiscountedJudge:
         *_, exact = policy_iteration(self.bellman, self.bellman(step.values).pairs) if step.pairs is None else [step]
         error = self.assess(exact).bound
         pairs = backup(mdp, gamma, exact.values, slack=min(2 * error, room * (1 - gamma) / 2)).pairs
-        loss = max(float((exact.values - q_values(mdp, gamma, exact.values)[pairs]).max()), 0) / (1 - gamma)
+        loss = max(float((exact.values - q_values(mdp, gamma, exact.values)[pairs]).max()), 0) / self.leak
         return pairs, distance(values, exact.values) + error + loss
 
 
@@ -120,6 +125,10 @@ class ReferenceJudge:
             return step.gain
         return np.where(np.isinf(self.reference.values), 0.0, step.values)
 
+    def is_certain(self) -> bool:
+        known = self.reference
+        return known is not None and (known.bound <= self.tol or within_rounding(known.bound, known.values, known.gain))
+
     def is_periodic(self) -> bool:
         return self.reference is not None and self._chain.period() > 1
 
@@ -137,7 +146,7 @@ def _is_relative(step: Step) -> bool:
 
 def _apart(values: Floats, gain: Floats | None, reference: Answer) -> float:
     gain_gap = 0.0 if gain is None or reference.gain is None else distance(gain, reference.gain)
-    return reference.bound + max(distance(values, reference.values), gain_gap)
+    return (reference.bound + max(distance(values, reference.values), gain_gap)) * ROUNDED_UP
 
 
 def distance(these: Floats, those: Floats) -> float:

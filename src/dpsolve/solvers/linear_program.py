@@ -12,6 +12,7 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.bellman import best_per_state, first_per_state
+from dpsolve.solvers.submodels import stopping_pairs
 
 
 def optimal_basis(mdp: MDP, gamma: float) -> Ints:
@@ -45,7 +46,10 @@ def _duals(objective: Floats, constraints: Any, least: Floats) -> Floats:
 def _excess(mdp: MDP, gamma: float) -> Any:
     """The matrix that takes V to V(s) - gamma E[V(s')] for each pair."""
     rows = sparse.csr_array((mdp.probability, mdp.next_state, mdp.row_start), (mdp.n_rows, mdp.n_states))
-    return _own_state(mdp) - gamma * rows[mdp.every_row]
+    rows, own = rows[mdp.every_row], _own_state(mdp)
+    moves = gamma * (rows - rows.multiply(own))
+    # The diagonal is the sum of what leaves, since 1 - p would lose digits.
+    return sparse.diags_array(np.where(stopping_pairs(mdp), 1, 1 - gamma) + moves.sum(axis=1)) @ own - moves
 
 
 def _own_state(mdp: MDP) -> Any:

@@ -62,6 +62,7 @@ def _undiscounted(
     bellman: Bellman, is_average: bool, options: Options, small: bool, values: Floats, pairs: Ints | None
 ) -> tuple[Steps, Judge]:
     from dpsolve.solvers import average, total
+    from dpsolve.solvers.far_sighted import far_sighted_policy
 
     mdp, tol, method = bellman.mdp, options.tol, options.chosen_method
     exact = (average.solve_average if is_average else total.solve_total)(mdp, tol)
@@ -74,10 +75,12 @@ def _undiscounted(
             raise
         solved = []  # sweeps that were asked for can still be shown, without a bound
     judge = ReferenceJudge(mdp, solved[0].answer if solved else None, tol)
+    if method == "auto" and not options.stop_is_asked and not judge.is_certain():
+        return iter(solved), judge  # sweeps would seem as good as a solution with so wide a bound
     if method in ("pi", "lp"):
         if method == "pi" and pairs is None:
             # The greedy policy of a large model may take longer to get anywhere than double precision can count.
-            pairs = bellman(values).pairs if small else average.far_sighted_policy(mdp)
+            pairs = bellman(values).pairs if small else far_sighted_policy(mdp)
         return _improvements(bellman, is_average, tol, pairs if method == "pi" else None), judge
     if is_average and method != "mpi":
         steps = relative_value_iteration(bellman, values, damping=0.5 if judge.is_periodic() else 1.0)

@@ -5,24 +5,18 @@ letting a run stop there, leaves a stopping problem: its Bellman equation has on
 """
 
 from math import inf
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import EPS, Bools, Floats
+from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.auto import newton
-from dpsolve.solvers.bellman import Bellman, best_per_state, expect, first_per_state, possibly_optimal, q_values
-from dpsolve.solvers.bounds import stopping_bound
+from dpsolve.solvers.bellman import best_per_state, expect, first_per_state, possibly_optimal, q_values
+from dpsolve.solvers.enclosure import certify, iterate
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.outward import outward_policy
-from dpsolve.solvers.policy_iteration import policy_iteration
 from dpsolve.solvers.steps import Answer, Step, Steps
-from dpsolve.solvers.submodels import STOP, Merged, merge, stopping_pairs
+from dpsolve.solvers.submodels import STOP, Merged, merge
 from dpsolve.solvers.ties import first_that_attain
-
-_LEVEL = 1000 * EPS  # relative: values this close may form one plateau
 
 
 class Reduction(NamedTuple):
@@ -33,12 +27,6 @@ class Reduction(NamedTuple):
 
     def lift(self, values: Floats) -> Floats:
         return np.where(self.finite, values[self.merged.group], -inf)
-
-
-class _Certified(NamedTuple):
-    values: Floats
-    bound: float
-    tied: Bools  # the pairs of which any policy earns the values
 
 
 def reduce(mdp: MDP) -> Reduction | None:
@@ -54,9 +42,9 @@ def reduce(mdp: MDP) -> Reduction | None:
 
 def solve_reduced(reduction: Reduction, tol: float) -> Steps:
     graph, merged, finite, free = reduction
-    for step in _iterate(merged.mdp):
+    for step in iterate(merged.mdp):
         yield Step("pi", reduction.lift(step.values))
-    values, bound, tied = _certified(merged.mdp, step, tol)
+    values, bound, tied = certify(merged.mdp, step, tol)
     values, exits = reduction.lift(values), merged.old_pairs(tied, graph.mdp)
     resting = Graph(merged.mdp).having(tied & (merged.origin == STOP))[merged.group]
     attaining = first_per_state(
@@ -69,53 +57,6 @@ def solve_reduced(reduction: Reduction, tol: float) -> Steps:
         return q, possibly_optimal(graph.mdp, q, values, bound)
 
     yield Step("pi", values, pairs, answer=Answer(values, pairs, bound, look_ahead))
-
-
-def _iterate(mdp: MDP) -> Steps:
-    stops = stopping_pairs(mdp)
-    owners = mdp.state_of_pair[stops]
-    values, pairs = np.full(mdp.n_states, -inf), mdp.first_pair[:-1].copy()
-    values[owners], pairs[owners] = 0.0, np.flatnonzero(stops)
-    values, pairs = outward_policy(mdp, 1.0, values, pairs)
-    # Where steps are free, rough values would suggest detours that cost nothing and take all but for ever.
-    if (mdp.reward[~stops] == 0).any():
-        return policy_iteration(Bellman(mdp, 1.0), pairs)
-    return newton(Bellman(mdp, 1.0), values, pairs, 0.0)
-
-
-def _certified(mdp: MDP, last: Step, tol: float) -> _Certified:
-    best = _bounded(mdp, last)
-    if best.bound > tol and last.pairs is not None:  # where runs are long, the last digits of each step count
-        *_, exact = policy_iteration(Bellman(mdp, 1.0), last.pairs)
-        best = min(best, _bounded(mdp, exact), key=attrgetter("bound"))
-    if best.bound > tol and (flat := _without_plateaus(mdp, best.values)):
-        best = min(best, flat, key=attrgetter("bound"))
-    return best
-
-
-def _bounded(mdp: MDP, step: Step) -> _Certified:
-    assert step.pairs is not None
-    return _Certified(step.values, *stopping_bound(mdp, step.values, step.pairs))
-
-
-def _without_plateaus(mdp: MDP, values: Floats) -> _Certified | None:
-    """Free steps between states of one value can go on for very long, which spoils the bound.
-
-    They change nothing, so the same test holds on a model in which each such plateau is one state.
-    """
-    order = np.argsort(values)
-    ranked, group, graph = values[order], np.zeros(mdp.n_states, np.int32), Graph(mdp)
-    group[order[1:]] = np.cumsum(np.diff(ranked) > _LEVEL * np.abs(ranked[1:]))
-    level = (mdp.reward == 0) & ~stopping_pairs(mdp) & ~graph.leaving(group, mdp.reward == 0)
-    if not level.any():
-        return None
-    flat = merge(mdp, group, ~level, np.zeros(mdp.n_states, bool))
-    if Graph(flat.mdp).may_repeat(flat.mdp.reward >= 0):
-        return None
-    *_, last = _iterate(flat.mdp)
-    values, bound, tied = _bounded(flat.mdp, last)
-    tied = level | flat.old_pairs(tied, mdp)
-    return _Certified(values[flat.group], bound, tied) if graph.having(tied).all() else None
 
 
 def _tours(graph: Graph, free: Bools, exits: Bools, resting: Bools) -> Bools:

@@ -79,6 +79,11 @@ def merge(mdp: MDP, group: Ints, kept: Bools, may_stop: Bools) -> Merged:
     return Merged(merged.with_rows_of(mdp), group, origin)
 
 
+def restricted(mdp: MDP, kept: Bools) -> Merged:
+    """The model with only these pairs. Every state must keep one."""
+    return merge(mdp, np.arange(mdp.n_states, dtype=np.int32), kept, np.zeros(mdp.n_states, bool))
+
+
 def stopping_pairs(mdp: MDP) -> Bools:
     return mdp.row_start[mdp.every_row] == mdp.row_start[mdp.every_row + 1]
 

@@ -41,7 +41,7 @@ def total_step(evaluated: Evaluated) -> Step:
 def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
     values, run = total_step(best).values, best.long_run
     finite = np.isfinite(values)
-    bound = _bound(mdp, best, finite) if _signs_hold(mdp, best, values) else inf
+    bound = _bound(mdp, best, finite, tol) if _signs_hold(mdp, best, values) else inf
     first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
     if first is not best and np.array_equal(np.isfinite(total_step(first).values), finite):
         best, bound = first, max(bound, apart)
@@ -66,7 +66,7 @@ def _signs_hold(mdp: MDP, best: Evaluated, values: Floats) -> bool:
     return not ((hopeful & (values == -inf)) | (rising & (values < inf))).any()
 
 
-def _bound(mdp: MDP, best: Evaluated, finite: Bools) -> float:
+def _bound(mdp: MDP, best: Evaluated, finite: Bools, tol: float) -> float:
     """The error of the policy's own finite values, plus the most that any other policy could add to them."""
     run, state, graph = best.long_run, mdp.state_of_pair, Graph(mdp)
     # Infinite states matter only if a finite one balances a chance of inf against one of -inf.
@@ -84,4 +84,4 @@ def _bound(mdp: MDP, best: Evaluated, finite: Bools) -> float:
     # Touring for ever earns h less its long-run mean, and both -h and -h + Pw - w bound minus that mean.
     lasting = sum(advantage(mdp, 1.0, -run.bias[state], run.second))
     by_touring = min(float(np.max(part, where=touring, initial=0.0)) for part in (lasting, -run.bias[state]))
-    return 2 * error + shortfall(merged, lead + noise, best.pairs) + by_touring
+    return 2 * error + shortfall(merged, lead + noise, best.pairs, tol) + by_touring
