@@ -155,3 +155,8 @@ def test_states_of_an_mdp_may_be_named_as_a_grids_amounts(build, refusal):
     mdp = build(text + "  move: {go: {to: even}}\n  bump: {go: {to: move}}").mdp
     assert (mdp.reward.tolist(), mdp.probability.tolist()) == ([1, 2], [0.5, 0.5, 1])
     assert "only grids and lines have 'move'" in refusal(text + "  a: {go: {to: a}}")
+
+
+def test_a_state_may_share_its_name_with_a_param(build):
+    text = "kind: mdp\ngamma: 0.9\nparams: {worn: 4, fee: {worn: 1}}\nreward: worn * (state == worn) + fee[worn]\n"
+    assert build(text + "transitions: {new: {go: {to: worn}}, worn: {go: {to: new}}}").mdp.reward.tolist() == [1, 5]

@@ -238,3 +238,8 @@ def test_environments_that_are_refused(refusal, tmp_path, monkeypatch, source, w
     monkeypatch.syspath_prepend(tmp_path)
     assert words in refusal(f"{{kind: mdp, gamma: 0.5, source: {source}}}", {"planted.py": ""})
     assert "planted" not in sys.modules
+
+
+def test_no_does_not_switch_an_option_on(refusal):
+    text = "kind: mdp\ngamma: 0.9\nsource: {gymnasium: FrozenLake-v1, options: {is_slippery: no}}"
+    assert "Write true or false." in refusal(text)

@@ -134,3 +134,17 @@ def test_a_long_row_for_each_of_many_states(solve, monkeypatch):
 def test_an_empty_continuous_range_of_actions(solve):
     with pytest.raises(InputError, match="offers no action"):
         solve("gamma: 0\nstates: {x: 0..300, y: 0..300}\nactions: {u: {from: 2, to: 1, points: 3}}\ncost: u")
+
+
+def test_a_policy_tells_labels_from_params_as_the_file_does(cli):
+    text = """
+        kind: system
+        gamma: 0.5
+        params: {fix: 3, worn: 1}
+        states: {m: [new, worn]}
+        actions: {a: [wait, fix]}
+        cost: fix * (a == fix) + worn * (m == worn)
+    """
+    for policy, wanted in (("fix", [6, 8]), ("fix if m == worn else wait", [0, 8])):
+        answer = cli(f"evaluate p.yaml --policy '{policy}' --format json", {"p.yaml": text}).json
+        assert answer["values"] == pytest.approx(wanted)

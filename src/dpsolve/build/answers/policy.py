@@ -121,9 +121,11 @@ class _Reader:
 
         def rule(t: int) -> Rule:
             state = np.flatnonzero(self.choosing(t))
-            scope = {label: label for label in self.offer(t).labels} | context.scope | ({"t": t} if uses_time else {})
+            scope, named = context.scope | ({"t": t} if uses_time else {}), self.offer(t).labels
             cases = {column.name: column.values for column in problem.states.columns(state)}
-            wanted = np.column_stack([varying(formula.evaluate(scope, cases)).data for formula in formulas])
+            wanted = np.column_stack(
+                [varying(formula.evaluate(scope, cases, labels=named)).data for formula in formulas]
+            )
             entries = Entries(state, _Shown(wanted), lambda _: text.place)  # type: ignore[arg-type]
             return self._matched(t, entries, np.arange(len(state)), wanted, np.ones(len(state)))
 

@@ -50,6 +50,8 @@ def _option(node: Node, context: Context) -> Any:
         return [_option(item, context) for item in node]
     if node.style or not isinstance(node.label, str):
         return node.label
+    if node.lower() in ("yes", "no", "on", "off"):  # as text, each would count as true
+        raise node.error(f"{node.shown} is a name here, and switches nothing on or off", "Write true or false.")
     try:
         return _WORDS[node.lower()] if node.lower() in _WORDS else context.number(node)
     except InputError:  # no formula, but a word such as 8x8

@@ -95,9 +95,12 @@ class Names:
             self._open.pop()
         return self.terms[name]
 
-    def _resolve(self, node: syntax.Node, numeric: Container[syntax.Node] = ()) -> Term:
+    def _has_value(self, name: str) -> bool:
+        return name in self.context.scope or name in self.terms or name in self.definitions
+
+    def _resolve(self, node: syntax.Node, as_labels: Container[syntax.Node]) -> Term:
         name = node.atom
-        if name in self.labels and node not in numeric:
+        if node in as_labels or (name in self.labels and not self._has_value(name)):
             return constant(values.constant(name), node.source)
         if name in self.terms or name in self.definitions:
             self.used.add(name)
@@ -113,23 +116,6 @@ class Names:
             scope = {known: known for known in (*self.terms, *self.definitions, *self.labels)} | scope
         return constant(expression.look_up(node, scope, {}), node.source)
 
-    def _numeric(self, parsed: Expression, as_number: bool) -> set[syntax.Node]:
-        """Where a name that is both a label and a number is the number: the first in 'fix if a == fix else 0'."""
-        numbers = self.context.scope, self.terms, self.definitions
-        both = {name for name in parsed.names if name in self.labels and any(name in known for known in numbers)}
-        found = {parsed.tree} if as_number else set()
-        for node in reversed(parsed.nodes) if both else ():
-            if node.op in ("==", "!=", "in"):
-                sides = (self.link(side) for side in map(Expression, node.args) if side.names.isdisjoint(both))
-                found.update(() if any(side.value.labelled for side in sides) else node.args)
-            elif node.op == "index":
-                found.update(node.args[:1], (index for index in node.args if index.atom not in self._keys))
-            elif node.op in ("if", "list") and node not in found:
-                found.update(node.args[: node.op == "if"])
-            else:
-                found.update(node.args)
-        return {node for node in found if node.atom in both}
-
     def link(self, given: Node | Expression, as_number: bool = False) -> Term:
         """A formula or a list of them, whose value may be a table."""
         if isinstance(given, Items):
@@ -143,7 +129,9 @@ class Names:
             if node.atom not in self.labels and node.atom not in self._keys:
                 mend = did_you_mean(node.atom, self.labels | self._keys)
                 raise node.source.error(f"unknown label {node.source.text}", mend)
-        return link(parsed, partial(self._resolve, numeric=self._numeric(parsed, as_number)))
+        both = {name for name in parsed.names if name in self.labels and self._has_value(name)}
+        as_labels = parsed.label_uses(both, self._keys, as_number, lambda side: self.link(Expression(side)).value)
+        return link(parsed, partial(self._resolve, as_labels=as_labels))
 
     def value(self, given: Node | Expression, as_number: bool = False) -> Term:
         """A formula for one number or label."""

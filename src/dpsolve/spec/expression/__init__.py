@@ -5,15 +5,15 @@
 
 `params` are the same in every case: numbers, labels (str), lists, arrays (tables) and dicts by label.
 `variables` are arrays that broadcast against each other, one item per case, of numbers or labels.
-A bare name is a label if the params or the variables mention that label; to allow others, such as the
-names of actions, add them to `params` as {"up": "up"}.
+A bare name is a label if the params or the variables mention that label, or if it is among the `labels` that the
+result may be, such as the names of actions.
 
 A NaN or a bad index counts only in the branch that is taken, and only in the cases that `where` marks. It
 raises an InputError that names the first such case by its variables: "... where row = 0, col = 2".
 """
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence, Set
 from types import MappingProxyType
 from typing import Any
 
@@ -50,16 +50,25 @@ class Expression:
                 _check_call(node)
 
     def evaluate(
-        self, params: Mapping[str, Any], variables: Mapping[str, Any] = MappingProxyType({}), where: Array | bool = True
+        self,
+        params: Mapping[str, Any],
+        variables: Mapping[str, Any] = MappingProxyType({}),
+        where: Array | bool = True,
+        labels: Sequence[str] = (),
     ) -> Any:
         """A float, a label, a table (array or dict) or, given variables, an array in their common shape.
 
         Arrays are float, or hold objects if there are labels among the items. They may be read-only.
         """
+        params = {**dict(zip(labels, labels, strict=True)), **params} if labels else params
         known, named = {}, dict[str, Value]()
-        for node in self.nodes:
-            if node.op == "name":
-                known[node] = named[node.atom] = named.get(node.atom) or look_up(node, params, variables)
+        for node in (node for node in self.nodes if node.op == "name"):
+            known[node] = named[node.atom] = named.get(node.atom) or look_up(node, params, variables)
+        if constants := {name: params[name] for name in self.names - variables.keys() if name in params}:
+            keys = set(labels_in(list(constants.values())))
+            both = constants.keys() & {*labels, *keys, *labels_in([variables.get(name) for name in self.names])}
+            as_labels = self.label_uses(both, keys, not labels, lambda side: Program([side], known).run(known)[0])
+            known |= {node: constant(node.atom) for node in as_labels}
         [value] = Program([self.tree], known).run(known)
         shape, source = np.broadcast_shapes(*map(np.shape, variables.values())), self.tree.source
         for fault, cases in value.faults.items():
@@ -74,6 +83,29 @@ class Expression:
         if len(value.keys) > 1 and all(axis is None for axis in value.keys) and np.isnan(value.data).any():
             raise source.error(f"'{source.text}' has rows of different lengths")
         return export(value)
+
+    def label_uses(
+        self, both: Set[str], keys: Container[str], as_number: bool, value_of: Callable[[Node], Value]
+    ) -> set[Node]:
+        """Where the names that are `both` a label and a number mean the label: the second in 'fix if a == fix else 0'.
+
+        `keys` are those of mappings, and `as_number` says whether the whole must be a number.
+        """
+        if not both:
+            return set()
+        uses = {node for node in self.nodes if node.op == "name" and node.atom in both}
+        numeric = {self.tree} if as_number else set()
+        for node in reversed(self.nodes):
+            if node.op in ("==", "!=", "in"):
+                sides = (value_of(side) for side in node.args if uses.isdisjoint(walk([side])))
+                numeric.update(() if any(side.labelled for side in sides) else node.args)
+            elif node.op == "index":
+                numeric.update(node.args[:1], (index for index in node.args if index.atom not in keys))
+            elif node.op in ("if", "list") and node not in numeric:
+                numeric.update(node.args[: node.op == "if"])
+            else:
+                numeric.update(node.args)
+        return uses - numeric
 
 
 def parse(text: str, place: Place | None = None) -> Expression:
