@@ -123,10 +123,11 @@ def slippery_grid(side, pits, step, goal, pit, seed):
     return workloads._pack(*workloads._every_pair(n + 1, 4), targets.reshape(-1, 3), p, np.repeat(reward, 4), 1)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_lake_on_which_careful_runs_outlast_double_precision(seed):
-    model = slippery_grid(20, 0.1, 0, 1, 0, seed)
-    solution, from_below = solve(model, gamma=1), np.zeros(401)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("goal", "pit"), [(1, 0), (0, -1)])
+def test_a_lake_on_which_careful_runs_outlast_double_precision(goal, pit, seed):
+    model = slippery_grid(20, 0.1, 0, goal, pit, seed)
+    solution, from_below = solve(model, gamma=1), np.append(np.full(400, float(pit)), 0)
     for _ in range(2000):
         from_below = best_lookahead(model, 1, from_below)
     assert solution.error_bound <= 1e-6
@@ -173,3 +174,19 @@ def test_a_higher_gain_does_not_creep_round_a_ring():
     there_and_back = (reward[:, 0] + np.roll(reward[:, 1], -1)) / 2
     assert np.abs(solution.gain - there_and_back.max()).max() <= solution.error_bound
     assert solution.iterations < 50
+
+
+def test_the_gain_of_a_lake_whose_goal_pays_for_ever():
+    model = slippery_grid(25, 0.1, 0, 1, 0, seed=1)
+    P = model.P.tolil()
+    P[-8:-4, -2], P[-8:-4, -1] = 1, 0
+    chance, average = solve(model, gamma=1), solve(model._replace(P=P.tocsr()), average=True)
+    assert np.abs(average.gain - chance.values).max() <= average.error_bound + chance.error_bound <= 2e-6
+
+
+def test_policy_iteration_recovers_from_a_first_policy_that_dawdles():
+    n, state = 200, np.arange(200)
+    targets = np.clip(state[:, None, None] + np.array([[-1, -1, -1], [-1, 0, 1]]), 0, n - 1).reshape(-1, 3)
+    reward = np.concatenate([[0.005], np.zeros(2 * n - 2), [1]])
+    river = workloads._pack(*workloads._every_pair(n, 2), targets, [0.05, 0.6, 0.35], reward, 1)
+    assert np.abs(solve(river, "pi", average=True).gain - 6 / 7).max() <= 1e-6

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from math import inf
 
 import numpy as np
 
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import Bools, Floats
+from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers import stopping
-from dpsolve.solvers.bellman import q_values
-from dpsolve.solvers.bounds import gain_excess
+from dpsolve.solvers.bellman import advantage, best_per_state, q_values
+from dpsolve.solvers.bounds import shortfall
 from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.enclosure import certify, iterate
 from dpsolve.solvers.far_sighted import drawn_to, far_sighted_policy
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.multichain import Evaluated, gains_more, multichain_policy_iteration
 from dpsolve.solvers.steps import Answer, Step, Steps
+from dpsolve.solvers.submodels import STOP, merge
 from dpsolve.solvers.ties import first_that_attain
 
 _PATIENCE = 6  # iterations
@@ -77,7 +81,7 @@ def earliest(mdp: MDP, best: Evaluated, allowed: float) -> tuple[Evaluated, floa
 
 def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
     gain, bias, *_, gain_error, bias_error = best.long_run
-    bound = max(gain_error, bias_error, gain_excess(mdp, gain, bias, best.pairs, tol))
+    bound = max(gain_error, bias_error, _gain_excess(mdp, gain, bias, best.pairs, tol))
     first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
 
     def look_ahead(bound: float) -> tuple[Floats, Bools]:
@@ -85,3 +89,30 @@ def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
         return q, best.keeps_bias | (best.keeps_gain & (q >= (gain + bias)[mdp.state_of_pair] - 3 * bound))
 
     return Answer(bias, first.pairs, max(bound, apart), look_ahead, gain)
+
+
+def _gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -> float:
+    """The most by which the optimal gain can exceed `gain`, that of the policy `pairs`."""
+    earned, noise = advantage(mdp, 1.0, mdp.reward, bias)
+    earned += noise + mdp.reward_error
+    # No policy averages more than the largest r + Ph - h among the pairs that it repeats for ever (Odoni).
+    anywhere = max(float(earned.max() - gain.min()), 0.0)
+    if anywhere <= tol / 100 or not np.ptp(gain):
+        return anywhere
+    # Every run settles in an end component, so what remains is the choice among those.
+    graph = Graph(mdp)
+    group, inside = graph.end_components(np.ones(mdp.n_pairs, bool))
+    merged = merge(mdp, group, ~inside, graph.having(inside))
+    top = np.full(merged.mdp.n_states, -inf)
+    np.maximum.at(top, merged.group, gain)
+    level = top[merged.group]
+    settled = best_per_state(mdp, np.where(inside, earned, -inf)) - level
+    lead, noise = advantage(mdp, 1.0, np.zeros(mdp.n_pairs), level)
+    choosing = shortfall(merged, lead + noise, pairs, tol)
+    if choosing > tol:  # that choice is a stopping problem, in which each end component pays its gain once
+        choice = replace(merged.mdp, reward=np.where(merged.origin == STOP, top[merged.mdp.state_of_pair], 0.0))
+        with suppress(NoAnswerError):
+            *_, last = iterate(choice)
+            values, bound, _ = certify(choice, last, tol / 2)
+            choosing = min(choosing, float((values - top).max(initial=0)) + bound)
+    return min(anywhere, max(float(settled.max()), 0.0) + float((level - gain).max()) + choosing)

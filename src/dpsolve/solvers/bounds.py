@@ -11,11 +11,10 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers.auto import newton
-from dpsolve.solvers.bellman import Bellman, advantage, best_per_state, first_per_state
-from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.bellman import Bellman, advantage, first_per_state
 from dpsolve.solvers.policy_iteration import policy_iteration
 from dpsolve.solvers.steps import Step
-from dpsolve.solvers.submodels import STOP, Merged, merge
+from dpsolve.solvers.submodels import STOP, Merged
 
 _TIE_ROOM = 4  # true ties differ by a few residuals
 _ATTEMPTS = 60
@@ -76,24 +75,3 @@ def shortfall(merged: Merged, lead: Floats, pairs: Ints, tol: float) -> float:
         if rough <= tol / 2
         else min(rough, float(upper_values(leads, Step("pi", nothing, own))[0].max(initial=0)))
     )
-
-
-def gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -> float:
-    """The most by which the optimal gain can exceed `gain`, that of the policy `pairs`."""
-    earned, noise = advantage(mdp, 1.0, mdp.reward, bias)
-    earned += noise + mdp.reward_error
-    # No policy averages more than the largest r + Ph - h among the pairs that it repeats for ever (Odoni).
-    anywhere = max(float(earned.max() - gain.min()), 0.0)
-    if anywhere <= tol / 100 or not np.ptp(gain):
-        return anywhere
-    # Every run settles in an end component, so what remains is the choice among those.
-    graph = Graph(mdp)
-    group, inside = graph.end_components(np.ones(mdp.n_pairs, bool))
-    merged = merge(mdp, group, ~inside, graph.having(inside))
-    top = np.full(merged.mdp.n_states, -inf)
-    np.maximum.at(top, merged.group, gain)
-    level = top[merged.group]
-    settled = best_per_state(mdp, np.where(inside, earned, -inf)) - level
-    lead, noise = advantage(mdp, 1.0, np.zeros(mdp.n_pairs), level)
-    choosing = shortfall(merged, lead + noise, pairs, tol)
-    return min(anywhere, max(float(settled.max()), 0.0) + float((level - gain).max()) + choosing)

@@ -139,6 +139,11 @@ class Chain:
         """About the expected steps until a reference is reached."""
         return self._stopped.approximate(self._off_references(np.ones(self.mdp.n_states)), _STRIDE)
 
+    @property
+    def longest_wait(self) -> float:
+        """At least the largest of `waits`; inf where rounding leaves that unknown."""
+        return self._certain_times[0]
+
     @cached_property
     def _trips(self) -> Floats:
         """About the expected length of each class's round trip."""
@@ -202,7 +207,7 @@ class Chain:
 
     def _added_up(self, amounts: Floats, negligible: float) -> Floats:
         """At least the expected sum of these amounts until a reference is reached, solved for only if it matters."""
-        wait, sums, left = self._certain_times[0], np.zeros(len(amounts)), float(amounts.max())
+        wait, sums, left = self.longest_wait, np.zeros(len(amounts)), float(amounts.max())
         if negligible < left * wait < inf:
             sums = self._off_references(self._stopped.approximate(self._off_references(amounts), _STRIDE))
             left = float(self._off_references(np.add(*advantage(self.mdp, 1.0, amounts, sums))).max())

@@ -27,7 +27,7 @@ from dpsolve.solvers.steps import Step, Steps
 from dpsolve.solvers.submodels import STOP, Merged, merge, restricted, stopping_pairs
 
 _QUICK = 30_000  # states up to which a bound that rounding excuses is still worth tightening
-_LEVELS = (1000 * EPS, 1e-11, 1e-9, 1e-8)  # relative: values this close may form one plateau
+_LEVELS = (1000 * EPS, 1e-11, 1e-9, 1e-8)  # of the largest value: values this close may form one plateau
 
 
 class Certified(NamedTuple):
@@ -40,7 +40,7 @@ def iterate(mdp: MDP) -> Steps:
     stops = stopping_pairs(mdp)
     owners = mdp.state_of_pair[stops]
     values, pairs = np.full(mdp.n_states, -inf), mdp.first_pair[:-1].copy()
-    values[owners], pairs[owners] = 0.0, np.flatnonzero(stops)
+    values[owners], pairs[owners] = mdp.reward[stops], np.flatnonzero(stops)
     values, pairs = outward_policy(mdp, 1.0, values, pairs)
     if (mdp.reward[~stops] != 0).all():
         yield from newton(Bellman(mdp, 1.0), values, pairs, 0.0)
@@ -113,13 +113,13 @@ def _flattened(mdp: MDP, values: Floats, level: float) -> tuple[Merged, Step] | 
     order = np.argsort(values)
     ranked = values[order]
     group: Ints = np.zeros(mdp.n_states, np.int32)
-    group[order[1:]] = np.cumsum(np.diff(ranked) > level * np.abs(ranked[1:]))
+    group[order[1:]] = np.cumsum(np.diff(ranked) > level * np.abs(values).max())
     free, graph, never = (mdp.reward == 0) & ~stopping_pairs(mdp), Graph(mdp), np.zeros(mdp.n_states, bool)
     linked = merge(mdp, group, free, ~never)  # plateaus between which free steps go round become one
     group = Graph(linked.mdp).end_components(linked.origin != STOP)[0][linked.group]
     inside = free & ~graph.leaving(group, free)
     flat = merge(mdp, group, ~inside, never)
-    if inside.any() and not Graph(flat.mdp).may_repeat(flat.mdp.reward >= 0):
+    if inside.any() and not Graph(flat.mdp).may_repeat(flat.mdp.reward > 0):
         with suppress(NoAnswerError):
             *_, last = iterate(flat.mdp)
             return flat, last

@@ -25,7 +25,7 @@ def far_sighted_policy(mdp: MDP) -> Ints:
         return mdp.first_pair[:-1]
     pairs = _discounted_choice(mdp)[0]
     try:
-        if Chain(mdp, pairs).waits.max() < 10 * _horizon(mdp):
+        if Chain(mdp, pairs).longest_wait < 10 * _horizon(mdp):
             return pairs
     except NoAnswerError:
         pass

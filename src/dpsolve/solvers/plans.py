@@ -1,6 +1,7 @@
 """Puts together, for a criterion and a method, the iterations to run and the judge to watch them."""
 
 from collections import deque
+from contextlib import suppress
 from itertools import chain, islice
 
 from dpsolve.errors import InputError, NoAnswerError, did_you_mean
@@ -62,7 +63,6 @@ def _undiscounted(
     bellman: Bellman, is_average: bool, options: Options, small: bool, values: Floats, pairs: Ints | None
 ) -> tuple[Steps, Judge]:
     from dpsolve.solvers import average, total
-    from dpsolve.solvers.far_sighted import far_sighted_policy
 
     mdp, tol, method = bellman.mdp, options.tol, options.chosen_method
     exact = (average.solve_average if is_average else total.solve_total)(mdp, tol)
@@ -77,16 +77,26 @@ def _undiscounted(
     judge = ReferenceJudge(mdp, solved[0].answer if solved else None, tol)
     if method == "auto" and not options.stop_is_asked and not judge.is_certain():
         return iter(solved), judge  # sweeps would seem as good as a solution with so wide a bound
+    if method == "pi" and pairs is None:
+        return _from_a_usable_start(bellman, is_average, tol, bellman(values).pairs if small else None), judge
     if method in ("pi", "lp"):
-        if method == "pi" and pairs is None:
-            # The greedy policy of a large model may take longer to get anywhere than double precision can count.
-            pairs = bellman(values).pairs if small else far_sighted_policy(mdp)
         return _improvements(bellman, is_average, tol, pairs if method == "pi" else None), judge
     if is_average and method != "mpi":
         steps = relative_value_iteration(bellman, values, damping=0.5 if judge.is_periodic() else 1.0)
     else:
         steps = _sweeps(method, bellman, values, pairs, is_average)
     return chain(islice(steps, SHOWN_SWEEPS + 1), solved) if method == "auto" else steps, judge
+
+
+def _from_a_usable_start(bellman: Bellman, is_average: bool, tol: float, greedy: Ints | None) -> Steps:
+    """A greedy policy, or one on the way from it, may take longer to get anywhere than double precision can count."""
+    from dpsolve.solvers.far_sighted import far_sighted_policy
+
+    if greedy is not None:
+        with suppress(NoAnswerError):
+            yield from _improvements(bellman, is_average, tol, greedy)
+            return
+    yield from _improvements(bellman, is_average, tol, far_sighted_policy(bellman.mdp))
 
 
 def _improvements(bellman: Bellman, is_average: bool, tol: float, pairs: Ints | None) -> Steps:
