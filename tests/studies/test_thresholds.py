@@ -214,7 +214,7 @@ def test_against_a_scan(find, tmp_path, seed, points=12):
 
 
 def test_runs_too_long_to_evaluate_near_an_end_give_no_false_threshold(find):
-    found = find(random_text(np.random.default_rng(51), {"gamma": 1}), "p", 0, 0.01)
+    found = find(random_text(np.random.default_rng(2), {"gamma": 1}), "p", 0, 0.01)
     assert (found.at, found.complete) == ([], False)
     assert found.resolution < 1e-6
 

@@ -77,10 +77,13 @@ def _undiscounted(
     judge = ReferenceJudge(mdp, solved[0].answer if solved else None, tol)
     if method == "auto" and not options.stop_is_asked and not judge.is_certain():
         return iter(solved), judge  # sweeps would seem as good as a solution with so wide a bound
-    if method == "pi" and pairs is None:
-        return _from_a_usable_start(bellman, is_average, tol, bellman(values).pairs if small else None), judge
     if method in ("pi", "lp"):
-        return _improvements(bellman, is_average, tol, pairs if method == "pi" else None), judge
+        if method == "pi" and pairs is None:
+            steps = _from_a_usable_start(bellman, is_average, tol, bellman(values).pairs if small else None)
+        else:
+            steps = _improvements(bellman, is_average, tol, pairs if method == "pi" else None)
+        # The last policy's values may lack digits that tol asks for, and that the certified evaluation has.
+        return steps if options.stop_is_asked else chain(steps, solved), judge
     if is_average and method != "mpi":
         steps = relative_value_iteration(bellman, values, damping=0.5 if judge.is_periodic() else 1.0)
     else:
