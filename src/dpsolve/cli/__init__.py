@@ -15,6 +15,7 @@ some. Options named in a module's `VARIADIC` take several words (`--gamma 0.5 0.
 raise `InputError` (status 2), `NoAnswerError` (status 3) or `typer.Exit`.
 """
 
+import atexit
 import gc
 import os
 import signal
@@ -33,8 +34,18 @@ def main() -> None:
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
 
+    # Imported from deep in a chain of imports, numpy can take 20 ms longer: CPython then allocates and frees a
+    # block of its call stack thousands of times.
+    import numpy  # noqa: F401
+
     from dpsolve.cli.app import run
 
     status = run(sys.argv[1:])
-    gc.freeze()  # spares a last collection
-    sys.exit(status)
+    # Taking every module apart is a tenth of a small run, and nothing that is left needs it.
+    atexit._run_exitfuncs()
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            status = status or 2
+    os._exit(status)
