@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import exact
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dpsolve
-from dpsolve.solvers import equations, plans, shortlists
+from dpsolve.solvers import equations, plans, shortlists, total
 
 EXAMPLES = int(os.environ.get("DPSOLVE_EXAMPLES", 100))
 METHODS = ["auto", "vi", "gs", "pi", "mpi", "lp"]
@@ -95,6 +95,17 @@ def test_total(model, objective):
         assert_no_earlier_action_attains(policy, lambda other: worth[other] == best, finite)
         attaining = {(s, other[s]) for other, values in worth.items() if values == best for s in finite}
         assert attaining <= optimal_actions(solution)
+
+
+@settings(max_examples=EXAMPLES)
+@given(models())
+def test_the_graph_alone_settles_models_in_which_no_loop_loses(model):
+    answer = total._where_no_loop_loses(exact.as_problem(model, gamma=1).mdp, 1e-6)
+    assume(answer is not None)
+    worth = {policy: exact.total(exact.gain_and_bias(model, policy)) for policy in exact.policies(model)}
+    best = exact.best(worth.values())
+    assert exact.error(answer.values, best) <= answer.bound <= 1e-6
+    assert worth[tuple(exact.as_problem(model, gamma=1).mdp.action[answer.pairs])] == best
 
 
 @settings(max_examples=EXAMPLES)

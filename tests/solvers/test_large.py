@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse.linalg import spsolve
 
 import dpsolve
@@ -190,3 +190,17 @@ def test_policy_iteration_recovers_from_a_first_policy_that_dawdles():
     reward = np.concatenate([[0.005], np.zeros(2 * n - 2), [1]])
     river = workloads._pack(*workloads._every_pair(n, 2), targets, [0.05, 0.6, 0.35], reward, 1)
     assert np.abs(solve(river, "pi", average=True).gain - 6 / 7).max() <= 1e-6
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_living_reward_among_pits_is_infinite_wherever_a_safe_haunt_can_be_reached(seed):
+    side = 20
+    targets, p = workloads._slippery(side, 0.2)
+    pits = np.random.default_rng(seed).random((side, side)) < 0.12
+    pits[:3] = False  # pushing up in the top row is safe for ever
+    pits = pits.ravel()
+    targets[pits] = np.flatnonzero(pits)[:, None, None]
+    model = workloads._pack(*workloads._every_pair(side**2, 4), targets.reshape(-1, 3), p, np.repeat(~pits, 4), 1)
+    regions, _ = ndimage.label(~pits.reshape(side, side))
+    solution = solve(model, gamma=1)
+    assert np.array_equal(solution.values == np.inf, (regions == regions[0, 0]).ravel())

@@ -29,15 +29,21 @@ class Reduction(NamedTuple):
         return np.where(self.finite, values[self.merged.group], -inf)
 
 
-def reduce(mdp: MDP) -> Reduction | None:
-    """The equivalent stopping problem, or None if some loop has a positive reward on it."""
+def reduce(mdp: MDP, set_aside: Bools | None = None) -> Reduction | None:
+    """The equivalent stopping problem, or None if some loop has a positive reward on it.
+
+    States that are set aside, which no other may reach, count as infinite.
+    """
     graph = Graph(mdp)
-    if graph.may_repeat(mdp.reward > 0):
+    set_aside = np.zeros(mdp.n_states, bool) if set_aside is None else set_aside
+    counted = ~set_aside[mdp.state_of_pair]
+    if graph.may_repeat(counted & (mdp.reward > 0)):
         return None
-    group, free = graph.end_components(mdp.reward == 0)
+    group, free = graph.end_components(counted & (mdp.reward == 0))
     may_rest = graph.having(free)
     finite, safe = graph.surely_reach(may_rest)
-    return Reduction(Graph(mdp), merge(mdp, group, safe & ~free, may_rest | ~finite), finite, free)
+    finite &= ~set_aside
+    return Reduction(Graph(mdp), merge(mdp, group, counted & safe & ~free, may_rest | ~finite), finite, free)
 
 
 def solve_reduced(reduction: Reduction, tol: float) -> Steps:
@@ -61,11 +67,16 @@ def solve_reduced(reduction: Reduction, tol: float) -> Steps:
 
 def _tours(graph: Graph, free: Bools, exits: Bools, resting: Bools) -> Bools:
     """Free pairs that stay for ever in a merged set worth resting in, and elsewhere lead to a state with a way out."""
+    staying = free & resting[graph.mdp.state_of_pair]
+    return free if np.array_equal(staying, free) else staying | toward(graph, graph.having(exits) | resting, free)
+
+
+def toward(graph: Graph, targets: Bools, allowed: Bools) -> Bools:
+    """Of the allowed pairs that may bring a target nearer, those that do so most on average."""
     mdp, state = graph.mdp, graph.mdp.state_of_pair
-    if resting[state[free]].all():
-        return free
-    distance = graph.distance(graph.having(exits) | resting, free).astype(float)
+    distance = graph.distance(targets, allowed).astype(float)
+    distance[distance < 0] = mdp.n_states
     nearest = np.minimum.reduceat(distance[mdp.next_state], mdp.row_start[:-1])[mdp.every_row]
-    onward = free & (nearest < distance[state])
+    onward = allowed & (nearest < distance[state])
     progress = np.where(onward, -expect(mdp, distance), -inf)
-    return (free & resting[state]) | (onward & (progress == best_per_state(mdp, progress)[state]))
+    return onward & (progress == best_per_state(mdp, progress)[state])

@@ -5,11 +5,12 @@ from math import inf
 
 import numpy as np
 
+from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats
 from dpsolve.model.mdp import MDP
 from dpsolve.solvers import stopping
 from dpsolve.solvers.average import bias_optimal, earliest
-from dpsolve.solvers.bellman import advantage, expect, possibly_optimal, q_values
+from dpsolve.solvers.bellman import advantage, expect, first_per_state, possibly_optimal, q_values
 from dpsolve.solvers.bounds import shortfall
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
@@ -22,10 +23,40 @@ def solve_total(mdp: MDP, tol: float) -> Steps:
     if reduction := stopping.reduce(mdp):
         yield from stopping.solve_reduced(reduction, tol)
         return
-    for evaluated in bias_optimal(mdp, tol):
-        yield total_step(evaluated)
-    answer = _certify(mdp, evaluated, tol)
+    try:
+        for evaluated in bias_optimal(mdp, tol):
+            yield total_step(evaluated)
+        answer = _certify(mdp, evaluated, tol)
+    except NoAnswerError:
+        if not (by_graph := _where_no_loop_loses(mdp, tol)):
+            raise
+        answer = by_graph
+    if answer.bound > tol and (by_graph := _where_no_loop_loses(mdp, tol)) and by_graph.bound < answer.bound:
+        answer = by_graph
     yield Step("pi", answer.values, answer.pairs, answer=answer)
+
+
+def _where_no_loop_loses(mdp: MDP, tol: float) -> Answer | None:
+    """Then any chance of reaching a loop that pays is worth inf, however long the best policy would linger."""
+    graph, state, everything = Graph(mdp), mdp.state_of_pair, np.ones(mdp.n_pairs, bool)
+    group, inside = graph.end_components(everything)
+    paying = inside & (mdp.reward > 0)
+    rising = graph.may_reach(graph.having(paying), everything)
+    if (mdp.reward[inside] < 0).any() or not (reduction := stopping.reduce(mdp, set_aside=rising)):
+        return None
+    *_, last = stopping.solve_reduced(reduction, tol)
+    assert last.answer is not None
+    arrived = np.isin(group, group[state[paying]])
+    chosen = paying | stopping.toward(graph, graph.having(paying), inside | ~arrived[state]) | ~rising[state]
+    values = np.where(rising, inf, last.values)
+
+    def look_ahead(bound: float) -> tuple[Floats, Bools]:
+        q = q_values(mdp, 1.0, values)
+        return q, possibly_optimal(mdp, q, values, bound)
+
+    return Answer(
+        values, np.where(rising, first_per_state(mdp, chosen), last.answer.pairs), last.answer.bound, look_ahead
+    )
 
 
 def total_step(evaluated: Evaluated) -> Step:
