@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ["startup", "families", "criteria", "large", "lqr", "systems", "files", "coursework"]
+BENCHMARKS = ["startup", "coursework", "systems", "lqr", "large", "files", "criteria", "families"]
 
 for name in sys.argv[1:] or BENCHMARKS:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

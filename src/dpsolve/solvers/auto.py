@@ -75,7 +75,7 @@ def newton(bellman: Bellman, values: Floats, pairs: Ints, goal: float, outward_a
         if np.array_equal(own.pairs, pairs):
             tolerance *= FORCING**2
             continue
-        values = _looked_ahead(bellman, own.values)
+        values = _looked_ahead(bellman, own, pairs)
         own = bellman(values)
         better = own.pairs
         if k >= outward_at:
@@ -100,11 +100,12 @@ def _residual(equations: Equations, values: Floats, own: Backup) -> Floats:
     return advantage(equations.chain, equations.gamma, equations.chain.reward, values)[0]
 
 
-def _looked_ahead(bellman: Bellman, values: Floats) -> Floats:
-    """Where sweeps in place are cheap, one each way carries an improvement far, and saves whole policies."""
-    if bellman.mdp.expanded_entries > _FEW_ENTRIES * bellman.mdp.n_states:
-        return values
-    return swept_in_place(bellman, swept_in_place(bellman, values), backward=True)
+def _looked_ahead(bellman: Bellman, greedy: Backup, pairs: Ints) -> Floats:
+    """While much of the policy keeps changing, a sweep in place each way carries improvements far, if it is cheap."""
+    cheap = bellman.mdp.expanded_entries <= _FEW_ENTRIES * len(pairs) and bellman.mdp.longest_row < 8
+    if cheap and np.count_nonzero(greedy.pairs != pairs) > len(pairs) / 20:
+        return swept_in_place(bellman, swept_in_place(bellman, greedy.values), backward=True)
+    return greedy.values
 
 
 def _only_rounding_is_left(residuals: list[float], rounding: float) -> bool:

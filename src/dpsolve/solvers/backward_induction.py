@@ -29,7 +29,7 @@ class _Layer(NamedTuple):
     action: Ints | None = None
 
 
-def _layers(problem: Problem, horizon: int, final: Floats | None, tol: float) -> Iterator[_Layer]:
+def _layers(problem: Problem, horizon: int, final: Floats | None, options: Options) -> Iterator[_Layer]:
     mdp, gamma = problem.stage(max(horizon - 1, 0)), _discount(problem)
     jit.foresee((mdp.n_pairs + mdp.n_entries) * horizon)
     values = reporting.inward(problem, mdp, final)
@@ -41,26 +41,28 @@ def _layers(problem: Problem, horizon: int, final: Floats | None, tol: float) ->
         later = _fitted(problem, mdp, values)
         if len(infinities) == 2:
             _refuse_mixed_infinities(problem, mdp, later)
-        slack = min(error, _TIE, tol / 2 / horizon)
+        slack = min(error, _TIE, options.tol / 2 / horizon)
         step = backup(mdp, gamma, later, slack)
         if not infinities and not step.residual < inf:
             raise NoAnswerError(reporting.OVERFLOW)
         values, error = step.values, gamma * error + slack + step.rounding
-        yield _Layer(to_go, values, error, later, reporting.actions_of(problem, mdp, step.pairs))
+        may_be_shown = options.stop_is_asked or to_go == horizon or _is_kept(problem, options, to_go)
+        yield _Layer(
+            to_go, values, error, later, reporting.actions_of(problem, mdp, step.pairs) if may_be_shown else None
+        )
 
 
 def backward_induction(problem: Problem, options: Options) -> Solution:
     horizon = problem.criterion.horizon or 0
     if options.init is not None and problem.final is not None and problem.final.any():
         raise InputError("with a horizon, V_0 is the file's final amount", "Drop --init, or drop `final`.")
-    every_stage = len(problem.states) * (horizon + 1) <= KEPT_STAGE_VALUES
     kept: list[_Layer] = []
     stop = after_stop = None
-    for layer in _layers(problem, horizon, problem.final if options.init is None else options.init, options.tol):
+    for layer in _layers(problem, horizon, problem.final if options.init is None else options.init, options):
         if stop is None:
             if _stops_here(options, layer) or layer.to_go == horizon:
                 stop = layer
-            if every_stage or options.keep.wants(layer.to_go):
+            if _is_kept(problem, options, layer.to_go):
                 kept.append(layer)
         elif after_stop is None:
             after_stop = layer
@@ -95,6 +97,11 @@ def backward_induction(problem: Problem, options: Options) -> Solution:
     if converged or options.stop_is_asked:
         return solution
     raise NoAnswerError(reporting.rounding_failure(layer.error, options.tol), solution)
+
+
+def _is_kept(problem: Problem, options: Options, to_go: int) -> bool:
+    stages = (problem.criterion.horizon or 0) + 1
+    return len(problem.states) * stages <= KEPT_STAGE_VALUES or options.keep.wants(to_go)
 
 
 def _stops_here(options: Options, layer: _Layer) -> bool:

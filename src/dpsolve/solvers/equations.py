@@ -48,12 +48,13 @@ class Equations:
         """A solution that leaves about this share of the residual."""
         if not b.any():
             return b.copy()
+        side = sqrt(self.chain.n_states)
         while self._lumpings:
             last = self._lumpings[0] == _LUMPINGS[-1]
             # A chain that needs more than this of the last one is like a plane, where a factorisation is cheap.
-            rate = _LEAST_PRODUCTS + last * (50 + sqrt(self.chain.n_states))
+            rate = _LEAST_PRODUCTS + last * (50 + side)
             with np.errstate(all="ignore"):
-                x, reached = self._krylov.solve(b, reduction, int(rate * (1 - log10(reduction))))
+                x, reached = self._krylov.solve(b, reduction, int(min(rate * (1 - log10(reduction)), 300 + 4 * side)))
                 if reached <= reduction and np.isfinite(x).all() and (last or self._confirms(b, x, reduction)):
                     return x
             self._failures.append(self._lumpings.pop(0))
