@@ -11,9 +11,10 @@ import numpy as np
 
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.bellman import best_per_state, expect, first_per_state, possibly_optimal, q_values
+from dpsolve.solvers.bellman import best_per_state, expect, first_per_state
 from dpsolve.solvers.enclosure import certify, iterate
 from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.judges import greedy_look_ahead
 from dpsolve.solvers.steps import Answer, Step, Steps
 from dpsolve.solvers.submodels import STOP, Merged, merge
 from dpsolve.solvers.ties import first_that_attain
@@ -57,12 +58,7 @@ def solve_reduced(reduction: Reduction, tol: float) -> Steps:
         graph.mdp, exits | _tours(graph, free, exits, resting) | ~finite[graph.mdp.state_of_pair]
     )
     pairs = first_that_attain(graph.mdp, np.where(resting, 0.0, 1.0), exits | free, attaining, 0.5)
-
-    def look_ahead(bound: float) -> tuple[Floats, Bools]:
-        q = q_values(graph.mdp, 1.0, values)
-        return q, possibly_optimal(graph.mdp, q, values, bound)
-
-    yield Step("pi", values, pairs, answer=Answer(values, pairs, bound, look_ahead))
+    yield Step("pi", values, pairs, answer=Answer(values, pairs, bound, greedy_look_ahead(graph.mdp, 1.0, values)))
 
 
 def _tours(graph: Graph, free: Bools, exits: Bools, resting: Bools) -> Bools:

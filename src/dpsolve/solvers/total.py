@@ -14,6 +14,7 @@ from dpsolve.solvers.bellman import advantage, expect, first_per_state, possibly
 from dpsolve.solvers.bounds import shortfall
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.judges import greedy_look_ahead
 from dpsolve.solvers.multichain import Evaluated
 from dpsolve.solvers.steps import Answer, Step, Steps
 from dpsolve.solvers.submodels import merge
@@ -31,8 +32,9 @@ def solve_total(mdp: MDP, tol: float) -> Steps:
         if not (by_graph := _where_no_loop_loses(mdp, tol)):
             raise
         answer = by_graph
-    if answer.bound > tol and (by_graph := _where_no_loop_loses(mdp, tol)) and by_graph.bound < answer.bound:
-        answer = by_graph
+    else:
+        if answer.bound > tol and (by_graph := _where_no_loop_loses(mdp, tol)) and by_graph.bound < answer.bound:
+            answer = by_graph
     yield Step("pi", answer.values, answer.pairs, answer=answer)
 
 
@@ -49,14 +51,8 @@ def _where_no_loop_loses(mdp: MDP, tol: float) -> Answer | None:
     arrived = np.isin(group, group[state[paying]])
     chosen = paying | stopping.toward(graph, graph.having(paying), inside | ~arrived[state]) | ~rising[state]
     values = np.where(rising, inf, last.values)
-
-    def look_ahead(bound: float) -> tuple[Floats, Bools]:
-        q = q_values(mdp, 1.0, values)
-        return q, possibly_optimal(mdp, q, values, bound)
-
-    return Answer(
-        values, np.where(rising, first_per_state(mdp, chosen), last.answer.pairs), last.answer.bound, look_ahead
-    )
+    pairs = np.where(rising, first_per_state(mdp, chosen), last.answer.pairs)
+    return Answer(values, pairs, last.answer.bound, greedy_look_ahead(mdp, 1.0, values))
 
 
 def total_step(evaluated: Evaluated) -> Step:
