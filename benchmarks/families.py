@@ -11,7 +11,7 @@ from benchmarks import workloads as w
 from benchmarks.contest import TIME_LIMIT, attempt, fastest, ours
 from benchmarks.measure import best_time, heading, row
 from dpsolve import jit
-from dpsolve.solvers.bellman import backup
+from dpsolve.operators.sparse import backup
 
 MAIN = [(w.garnet, {}), (w.maze, {}), (w.inventory, {}), (w.queue, {}), (w.growth, {})]
 OTHERS = [

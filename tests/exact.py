@@ -15,8 +15,8 @@ def as_problem(model, objective="reward", **criterion):
     pairs = [(s, a, *pair) for s, actions in enumerate(model) for a, pair in enumerate(actions)]
     states, actions, rewards, rows = zip(*pairs, strict=True)
     matrix = [[float(row.get(s, 0)) for s in range(len(model))] for row in rows]
-    amounts = np.array(rewards, float) * (1 if objective == "reward" else -1)
-    return dpsolve.from_pairs(states, actions, matrix, **{objective: amounts}, **criterion)
+    payoffs = np.array(rewards, float) * (1 if objective == "reward" else -1)
+    return dpsolve.from_pairs(states, actions, matrix, **{objective: payoffs}, **criterion)
 
 
 def solve_linear(rows):

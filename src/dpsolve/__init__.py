@@ -1,20 +1,17 @@
-"""Dynamic programming and optimal control, with a true error bound on every answer.
+"""Dynamic programming and optimal control: finite MDPs with a true error bound, and linear-quadratic regulators."""
 
-Each name is imported when first used, so that the command line loads only what its command needs.
-"""
+from typing import TYPE_CHECKING
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from dpsolve.api.policies import evaluate, explain, grade, simulate
-    from dpsolve.api.problems import from_arrays, from_gymnasium, from_pairs, load, lqr, render, solve
-    from dpsolve.api.studies import compare, plot, thresholds, turnpike
-    from dpsolve.errors import InputError, NoAnswerError
+from dpsolve.errors import InputError, NoAnswerError
+from dpsolve.model.display import Displayed
 
 __all__ = [
     "InputError",
+    "LQRProblem",
+    "LQRSolution",
     "NoAnswerError",
+    "Problem",
+    "Solution",
     "compare",
     "evaluate",
     "explain",
@@ -32,14 +29,37 @@ __all__ = [
     "turnpike",
 ]
 
+if TYPE_CHECKING:
+    from dpsolve.api.grading import grade
+    from dpsolve.api.policies import evaluate, explain, simulate
+    from dpsolve.api.problems import from_arrays, from_gymnasium, from_pairs, load, lqr
+    from dpsolve.api.showing import plot, render
+    from dpsolve.api.solving import solve
+    from dpsolve.api.studies import compare, thresholds, turnpike
+    from dpsolve.model.lqr import LQRProblem, LQRSolution
+    from dpsolve.model.problem import Problem
+    from dpsolve.model.solution import Solution
+else:
 
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        for home in ("errors", "api.problems", "api.policies", "api.studies"):
-            if found := getattr(import_module(f"dpsolve.{home}"), name, None):
-                return found
-    raise AttributeError(f"module 'dpsolve' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        """Imports the interface on first use, so that the command line loads only what its command needs."""
+        if name not in __all__:
+            raise AttributeError(f"module 'dpsolve' has no attribute {name!r}")
+        from dpsolve.api import grading, policies, problems, showing, solving, studies
+        from dpsolve.model import lqr, problem, solution
+
+        homes = grading, policies, problems, showing, solving, studies, lqr, problem, solution
+        return next(getattr(home, name) for home in homes if hasattr(home, name))
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _to_html(record: Displayed) -> str:
+    from dpsolve.report import for_notebook
+
+    return for_notebook(record)
+
+
+Displayed.to_html = _to_html

@@ -114,8 +114,8 @@ def test_unknown_commands(cli):
 
 def test_a_mistake_is_underlined_in_its_line_however_long(cli):
     err = cli("run p.yaml", {"p.yaml": "{kind: grid, name: " + "x" * 300 + ", gama: 0.9, size: [2, 2], cost: 1}"}).err
-    first, line, marks, mend = err.splitlines()[:4]
-    assert first.startswith("error: p.yaml:1:") and "gamma" in mend and len(line) <= 80
+    first, line, marks, hint = err.splitlines()[:4]
+    assert first.startswith("error: p.yaml:1:") and "gamma" in hint and len(line) <= 80
     assert line[marks.index("^") : marks.rindex("^") + 1] == "gama"
 
 

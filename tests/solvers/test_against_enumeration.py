@@ -10,7 +10,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dpsolve
-from dpsolve.solvers import equations, plans, shortlists, total
+from dpsolve.solvers import dispatch
+from dpsolve.solvers.linalg import policy_evaluator
+from dpsolve.solvers.methods import action_elimination
+from dpsolve.solvers.undiscounted import total
 
 EXAMPLES = int(os.environ.get("DPSOLVE_EXAMPLES", 100))
 METHODS = ["auto", "vi", "gs", "pi", "mpi", "lp"]
@@ -23,22 +26,22 @@ def route(request):
     """Also send these models the way of large ones: no sweeps to show, iterative solves, an outward pass."""
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "as large":
-            patch.setattr(plans, "_CHEAP", 0)
-            patch.setattr(equations, "DENSE_STATES", 0)
-            patch.setattr(shortlists, "BUDGET", 15)
+            patch.setattr(dispatch, "_CHEAP", 0)
+            patch.setattr(policy_evaluator, "DENSE_STATES", 0)
+            patch.setattr(action_elimination, "BUDGET", 15)
         yield request.param
 
 
 @st.composite
 def models(draw):
     n = draw(st.integers(1, 4))
-    amounts = draw(
+    payoffs = draw(
         st.sampled_from([[0, 0, 0, 1, -1], [0, 0, -1, -2], [0, 1, -1, 2, -2, Fraction(1, 10), Fraction(-3, 10)]])
     )
 
     def action():
         targets = draw(st.lists(st.integers(0, n - 1), min_size=1, max_size=draw(st.sampled_from([1, 1, 2, 3]))))
-        return draw(st.sampled_from(amounts)), {s: Fraction(targets.count(s), len(targets)) for s in targets}
+        return draw(st.sampled_from(payoffs)), {s: Fraction(targets.count(s), len(targets)) for s in targets}
 
     model = [[action() for _ in range(draw(st.integers(1, 3)))] for _ in range(n)]
     if draw(st.booleans()):

@@ -228,7 +228,7 @@ def test_a_hard_end_constraint(cli):
     assert cli("run p.yaml --format json", {"p.yaml": HARD_END}).json["values"] == [INF, 2, 1, 0]
 
 
-def test_a_horizon_of_zero_leaves_the_final_amounts(cli):
+def test_a_horizon_of_zero_leaves_the_final_payoffs(cli):
     assert cli("run line4 --horizon 0 --format json").json["values"] == [0, 10, 0, -10]
 
 

@@ -2,24 +2,56 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dpsolve.analysis.matching import identities
-from dpsolve.analysis.stages import solve
 from dpsolve.errors import InputError, NoAnswerError
-from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.layout import Column
+from dpsolve.model.arrays import Bools, Floats, Ints, distance
+from dpsolve.model.display import Displayed
 from dpsolve.model.options import METHODS, Options
-from dpsolve.model.results.comparison import Comparison, Trial
 from dpsolve.model.solution import Solution
-from dpsolve.solvers.judges import distance
+from dpsolve.model.spaces import Column
 
 RETIMED = 2.0  # seconds: a shorter solve is timed twice, since the first time includes loading its code
 
 # From a setting, with its method if that varies, to the problem and how to solve it.
 Prepare = Callable[[Mapping[str, Any], str | None], tuple[Any, Options]]
+Solve = Callable[[Any, Options], Any]
+
+
+class Trial(NamedTuple):
+    setting: Mapping[str, Any]  # what varies: gamma, horizon, params by name, method
+    solution: Any = None  # a Solution or an LQRSolution; after a failure, the best that was reached, if any
+    seconds: float = 0.0
+    failure: InputError | NoAnswerError | None = None
+    gap: float | None = None  # the largest difference from the first method's values (or P) in the same setting
+    agrees: bool = False  # it is certified, and the gap is within what the two methods promise
+    differs: Bools | None = None  # per state: no action is optimal here in every setting
+    policy: int = 0  # trials with the same optimal actions everywhere share a number, counted from 1
+    moved: Bools | None = None  # for the first trial with a number: where it differs from the number before
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayed):
+    trials: tuple[Trial, ...]
+    differing: int = 0  # states in which no action is optimal in every setting
+    by_method: bool = False
+
+    @property
+    def solutions(self) -> list[Any]:
+        """One per setting; None where there is none."""
+        return [trial.solution for trial in self.trials]
+
+    @property
+    def distinct(self) -> list[Trial]:
+        """The trials with an answer, less those that only confirm another method's."""
+        return [t for t in self.trials if t.solution is not None and not (t.agrees and t.gap is not None)]
+
+    def __repr__(self) -> str:
+        return f"<comparison of {len(self.trials)} settings>"
 
 
 class _Policy(NamedTuple):
@@ -29,7 +61,9 @@ class _Policy(NamedTuple):
     choices: Ints
 
 
-def compare(settings: Iterable[Mapping[str, Any]], methods: Sequence[str], prepare: Prepare) -> Comparison:
+def compare(
+    settings: Iterable[Mapping[str, Any]], methods: Sequence[str], prepare: Prepare, solve: Solve
+) -> Comparison:
     """Every setting by every method, or by "all" that apply. A failure is recorded, and the rest go on."""
     any_method = "all" in methods
     methods = METHODS if any_method else methods
@@ -38,7 +72,7 @@ def compare(settings: Iterable[Mapping[str, Any]], methods: Sequence[str], prepa
         first = None
         for method in list[str | None](methods) or [None]:
             label = {**setting, "method": method} if by_method else setting
-            trial, tol = _attempt(label, prepare, setting, method, by_method)
+            trial, tol = _attempt(label, prepare, solve, setting, method, by_method)
             if trial.solution is not None and trial.failure is None:
                 trial = _beside(trial, first, tol)
                 first = first or trial
@@ -51,7 +85,12 @@ def compare(settings: Iterable[Mapping[str, Any]], methods: Sequence[str], prepa
 
 
 def _attempt(
-    label: Mapping[str, Any], prepare: Prepare, setting: Mapping[str, Any], method: str | None, timed: bool
+    label: Mapping[str, Any],
+    prepare: Prepare,
+    solve: Solve,
+    setting: Mapping[str, Any],
+    method: str | None,
+    timed: bool,
 ) -> tuple[Trial, float]:
     started = time.perf_counter()
     try:

@@ -1,6 +1,6 @@
 """The value of a given policy, which is the answer to the problem in which it is the only choice."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,27 @@ import numpy as np
 from dpsolve.analysis.reference import completed, limit, look_ahead, shortfall, under
 from dpsolve.analysis.stages import LazyStages, solve
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.lqr import Law, LQRProblem, LQRSolution
+from dpsolve.model.arrays import Floats
 from dpsolve.model.options import Keep, Options
-from dpsolve.model.policy import ANY_TIME, Matrices, Policy
+from dpsolve.model.policy import Policy
 from dpsolve.model.problem import Problem
-from dpsolve.model.results.evaluation import Evaluation, LQREvaluation
 from dpsolve.model.solution import KEPT_STAGE_VALUES, Decisions, Lookahead, Solution, Stage
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Evaluation(Solution):
+    """The values, gain, trace and stages are the policy's, and `policy` holds its likeliest action in each state.
+
+    `decisions.lookahead` has one step of every action on these values, and marks the greedy ones.
+    """
+
+    given: Policy  # with a pair in every state
+    best: Solution
+    loss: Floats  # of the policy's exact value, or of its gain under the average criterion; never negative
+    bias_loss: Floats | None = None  # under the average criterion; NaN where some gain is lost
+
+    def __repr__(self) -> str:
+        return f"<evaluation of {len(self.values):,} states: largest loss {self.loss.max():.6g}>"
 
 
 def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
@@ -33,7 +48,7 @@ def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
     if horizon is not None and own.iterations < horizon:
         best = solve(problem, asked._replace(iterations=own.iterations, stop_change=None, keep=Keep()))
     evaluation = Evaluation(
-        **_parts(_retold(problem, own, options.keep)), given=policy, best=best, **_losses(exact or own, best)
+        **fields_of(_retold(problem, own, options.keep)), given=policy, best=best, **_losses(exact or own, best)
     )
     if failure:
         raise NoAnswerError(str(failure), evaluation)
@@ -87,48 +102,5 @@ def _losses(own: Solution, best: Solution) -> dict[str, Any]:
     return {"loss": gain_lost, "bias_loss": np.where(gain_lost > 0, np.nan, lost)}
 
 
-def evaluate_law(problem: LQRProblem, gains: Matrices, options: Options) -> LQREvaluation:
-    own, best = law_cost(problem, gains, options), limit(problem, options)
-    exact, loss = own, None
-    if options.stop_is_asked and problem.criterion.horizon is None:
-        exact = law_cost(problem, gains, Options())
-    elif options.stop_is_asked:
-        best = solve(problem, options._replace(iterations=own.iterations, stop_change=None))
-    if exact.average_cost or best.average_cost:
-        loss = _excess(exact.average_cost or 0.0, best.average_cost or 0.0)
-    elif problem.start is not None:
-        loss = _excess(float(exact.value(problem.start)), float(best.value(problem.start)))
-    excess = np.where(abs(exact.P - best.P) > 1e-12 * abs(best.P).max(), exact.P - best.P, 0.0)
-    return LQREvaluation(**_parts(own), best=best, excess_P=excess, loss=loss)
-
-
-def law_cost(problem: LQRProblem, gains: Matrices, options: Options) -> LQRSolution:
-    from dpsolve.solvers.lqr.closed import under_law
-
-    closed = under_law(problem, law_at(gains, 0))
-    if ANY_TIME not in gains:
-        closed = replace(closed, stage=lambda t: under_law(problem, law_at(gains, t)).stage(t), time_varying=True)
-    by_sweeps = options.stop_is_asked or options.method == "vi"
-    found = solve(closed, options._replace(method="vi" if by_sweeps else None, init_policy=None))
-    return replace(
-        found,
-        problem=problem,
-        method=found.method if by_sweeps else "given",
-        **law_at(gains, found.stages[0].t if found.stages and found.iterations else 0)._asdict(),
-        stages=tuple(stage._replace(law=law_at(gains, stage.t)) if stage.law else stage for stage in found.stages),
-        trace=tuple(step._replace(K=None) for step in found.trace),
-        strategy="",
-    )
-
-
-def law_at(gains: Matrices, t: int) -> Law:
-    parts = gains[ANY_TIME if ANY_TIME in gains else t]
-    return Law(parts["K"], parts.get("k", np.zeros(len(parts["K"]))))
-
-
-def _excess(cost: float, least: float) -> float:
-    return cost - least if cost - least > 1e-12 * abs(least) else 0.0
-
-
-def _parts(record: Any) -> dict[str, Any]:
+def fields_of(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}

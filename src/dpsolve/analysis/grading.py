@@ -1,25 +1,79 @@
 """Holds submitted values and policies against one solution."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from dpsolve.analysis.reference import limit, look_ahead, shortfall, under
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.display import Displayed
 from dpsolve.model.lqr import LQRSolution
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import EVERY_STAGE, Options
-from dpsolve.model.policy import ANY_TIME, Matrices, Policy, Rule, Tables, acting_states
-from dpsolve.model.results.grading import Grading, Submission, Verdict, WrongActions, WrongNumbers
+from dpsolve.model.policy import ANY_TIME, Policy, Rule, Tables, acting_states
 from dpsolve.model.solution import Lookahead, Solution
 from dpsolve.solvers import solve
 
 USUAL_WITHIN = 0.01  # and no more than this share of the largest value
 ROUNDING = 1e-12  # of the largest value: a number that is exactly `within` away passes
+
+
+class Submission(NamedTuple):
+    """Each part is read when its turn comes, and may raise `InputError` then."""
+
+    name: str
+    values: Callable[[], Any] | None  # gives `Tables`, or `Matrices` for LQR
+    policy: Callable[[], Any] | None  # gives a `Policy`, or `Matrices`
+
+
+class WrongNumbers(NamedTuple):
+    part: str  # "values", or the name of a matrix
+    t: int | None  # None without a horizon
+    at: Ints  # states, or rows of indices into the matrix
+    given: Floats  # NaN where there is none
+    expected: Floats
+    checked: int
+
+
+class WrongActions(NamedTuple):
+    t: int | None
+    at: Ints  # states
+    faults: Sequence[Literal["missing", "not offered", "not optimal", "never ends"]]
+    action: Ints  # the code of a wrong action taken, or NO_ACTION
+    written: Sequence[str]  # what stands there, where that is no offered action
+    right: Lookahead
+    part: str = "policy"
+
+
+class Verdict(NamedTuple):
+    name: str
+    findings: tuple[WrongNumbers | WrongActions, ...] = ()  # none of them empty
+    errors: tuple[InputError, ...] = ()  # why a part could not be read
+
+    @property
+    def passed(self) -> bool:
+        return not (self.findings or self.errors)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grading(Displayed):
+    solution: Any  # the `Solution` or `LQRSolution` that all were held against
+    within: float
+    iterations: int | None  # K, if the values asked for are V_K
+    verdicts: tuple[Verdict, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(verdict.passed for verdict in self.verdicts)
+
+    def __repr__(self) -> str:
+        return f"<grading: {sum(verdict.passed for verdict in self.verdicts):,} of {len(self.verdicts):,} passed>"
+
 
 Findings = Iterator[WrongNumbers | WrongActions]
 
@@ -29,15 +83,19 @@ def grade(problem: Any, submissions: Iterable[Submission], within: float | None,
         solution = solve(problem, options)
     else:
         solution = limit(problem, options._replace(tol=min(options.tol, within / 100 if within else options.tol)))
-    if within is None:
-        size = _size(solution.P if problem.kind == "lqr" else solution.values)
-        within = float(f"{USUAL_WITHIN * min(1.0, size or 1.0):.1g}")
-    key = (_LawKey if problem.kind == "lqr" else _Key)(solution, options, within)
+    return mark(submissions, _Key(solution, options, default_within(solution.values) if within is None else within))
+
+
+def default_within(values: Floats) -> float:
+    return float(f"{USUAL_WITHIN * min(1.0, _size(values) or 1.0):.1g}")
+
+
+def mark(submissions: Iterable[Submission], key: "AnswerKey") -> Grading:
     verdicts = tuple(_verdict(submission, key) for submission in submissions)
-    return Grading(solution, within, solution.iterations if options.stop_is_asked else None, verdicts)
+    return Grading(key.solution, key.within, key.solution.iterations if key.options.stop_is_asked else None, verdicts)
 
 
-def _verdict(submission: Submission, key: "_Key | _LawKey") -> Verdict:
+def _verdict(submission: Submission, key: "AnswerKey") -> Verdict:
     findings, errors = [], []
     checks: list[Callable[[Any], Findings]] = [key.check_values, key.check_policy]
     for read, check in zip((submission.values, submission.policy), checks, strict=True):
@@ -48,7 +106,7 @@ def _verdict(submission: Submission, key: "_Key | _LawKey") -> Verdict:
     return Verdict(submission.name, tuple(findings), tuple(errors))
 
 
-class _Answers:
+class AnswerKey(ABC):
     """The solution, and with a horizon its stages, all of which are worked out only if a submission has them."""
 
     def __init__(self, solution: Solution | LQRSolution, options: Options, within: float) -> None:
@@ -58,11 +116,17 @@ class _Answers:
         self.now = None if horizon is None else horizon - solution.iterations
         self._stages = {stage.t: stage for stage in solution.stages}
 
+    @abstractmethod
+    def check_values(self, values: Any) -> Findings: ...
+
+    @abstractmethod
+    def check_policy(self, policy: Any) -> Findings: ...
+
     def stage(self, t: int) -> Any:
-        return self._stages.get(t) or self._every_stage[t]
+        return self._stages.get(t) or self.every_stage[t]
 
     @cached_property
-    def _every_stage(self) -> Sequence[Any]:
+    def every_stage(self) -> Sequence[Any]:
         return limit(self.problem, self.options, EVERY_STAGE).stages
 
     def require_now(self, times: Iterable[int]) -> None:
@@ -74,7 +138,7 @@ class _Answers:
         return ~(abs(gap) <= self.within * (1 + ROUNDING) + error + ROUNDING * _size(expected))
 
 
-class _Key(_Answers):
+class _Key(AnswerKey):
     def __init__(self, solution: Solution, options: Options, within: float) -> None:
         super().__init__(solution, options, within)
         self.error = 0.0 if options.stop_is_asked else solution.error_bound
@@ -125,8 +189,8 @@ class _Key(_Answers):
         """Without a discount, actions that are each optimal may together go round for ever and never collect."""
         mdp, decisions = self.problem.mdp, self.solution.decisions
         sound = ~np.isin(mdp.state_of_pair[rule.pairs], wrong, kind="table")
-        rule = Rule(rule.pairs[sound], rule.chance[sound]).completed(mdp, decisions.action)
-        if (key := rule.pairs.tobytes() + rule.chance.tobytes()) not in self._looping:
+        rule = Rule(rule.pairs[sound], rule.probability[sound]).completed(mdp, decisions.action)
+        if (key := rule.pairs.tobytes() + rule.probability.tobytes()) not in self._looping:
             self._looping = dict(list(self._looping.items())[-3:]) | {key: self._falling_short(rule)}
         at = self._looping[key][~np.isin(self._looping[key], wrong, kind="table")]
         taken = mdp.action[rule.likeliest(mdp)[at]]
@@ -151,25 +215,6 @@ class _Key(_Answers):
             raise InputError(f"the policy never ends, and cannot be evaluated. {failure}") from None
         short = shortfall(self.problem, own.values, best.values, 2 * (own.error_bound + best.error_bound)) > 0
         return np.flatnonzero(short & lasting[:count] if (short & lasting[:count]).any() else short)
-
-
-class _LawKey(_Answers):
-    def check_values(self, matrices: Matrices) -> Findings:
-        return self._check(matrices, "value", "Pp")
-
-    def check_policy(self, matrices: Matrices) -> Findings:
-        return self._check(matrices, "law", "Kk")
-
-    def _check(self, matrices: Matrices, part: str, names: str) -> Findings:
-        """A vector that is left out stands for 0."""
-        self.require_now(matrices)
-        for t, parts in sorted(matrices.items()):
-            truth = getattr(self.solution if t == ANY_TIME else self.stage(t), part)
-            for name, expected in zip(names, truth, strict=False):
-                given = parts.get(name, 0 * expected)
-                off, when = self.is_off(given, expected), self.now if t == ANY_TIME else t
-                shown = given[off] if name in parts else np.full(off.sum(), np.nan)
-                yield WrongNumbers(name, when, np.argwhere(off), shown, expected[off], expected.size)
 
 
 def _size(values: Floats) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dpsolve.model.arrays import Ints, offsets
-from dpsolve.model.layout import Column
+from dpsolve.model.spaces import Column
 
 
 def identities(tables: Sequence[Sequence[Column]]) -> list[Ints]:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -13,20 +12,19 @@ from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.options import Keep, Options
 from dpsolve.model.policy import Policy, Rule
 from dpsolve.model.problem import Problem
-from dpsolve.model.solution import Lookahead
-from dpsolve.solvers.bellman import best_per_state, expect
-from dpsolve.solvers.reporting import inward
-from dpsolve.solvers.submodels import following
+from dpsolve.model.solution import Lookahead, Solution
+from dpsolve.model.submodels import induced_chain
+from dpsolve.operators.sparse import best_per_state, expect
+from dpsolve.solvers.translation import to_solver
 
 SHARP_TOL = 1e-10  # a small problem is solved this well whatever was asked, so that ties and losses are true ones
 WORTH_MERGING = 2_000_000  # entries in a random policy's rows
 
 
-def limit(problem: Any, options: Options, keep: Keep = Keep(), method: str | None = None) -> Any:  # noqa: B008
+def limit(problem: Problem, options: Options, keep: Keep = Keep(), method: str | None = None) -> Solution:  # noqa: B008
     """The exact answer, whatever method or stop the options ask for."""
-    final = options.init if problem.criterion.horizon is not None else None
-    plain = options._replace(method=method, iterations=None, stop_change=None, init=final, init_policy=None, keep=keep)
-    if problem.kind == "lqr" or not problem.drawable:
+    plain = options.to_convergence(problem.criterion)._replace(method=method, keep=keep)
+    if not problem.drawable:
         return solve(problem, plain)
     try:
         return solve(problem, plain._replace(tol=min(options.tol, SHARP_TOL)))
@@ -57,11 +55,11 @@ def under(problem: Problem, policy: Policy) -> Problem:
 def look_ahead(problem: Problem, t: int, values: Floats, gain: Floats | None = None, error: float = 0.0) -> Lookahead:
     """One step of every action on these values. The greedy ones lead to the best gain, and then to the best value."""
     mdp, discount = problem.stage(t), max(problem.criterion.gamma, 1e-300)  # an infinite value stays a constraint
-    state, later = mdp.state_of_pair, inward(problem, mdp, values)
+    state, later = mdp.state_of_pair, to_solver(problem, mdp, values)
     q = mdp.reward + discount * expect(mdp, later)
     score = np.where(np.isnan(q), -np.inf, q)
     if gain is not None:
-        next_gain = expect(mdp, inward(problem, mdp, gain))
+        next_gain = expect(mdp, to_solver(problem, mdp, gain))
         score[next_gain < best_per_state(mdp, next_gain)[state] - _slack(next_gain, error)] = -np.inf
     best = best_per_state(mdp, score)
     greedy, offered = score >= best[state] - max(_slack(best, error), _slack(later, error)), mdp.action != NO_ACTION
@@ -81,8 +79,8 @@ def _slack(values: Floats, error: float) -> float:
 def _mixed(mdp: MDP, rule: Rule) -> MDP:
     """One pair per state, which pays and moves as the rule's pairs do on average."""
     if len(rule.pairs) == mdp.n_states:
-        return following(mdp, rule.pairs)
-    starts, terms = rule.starts(mdp), rule.chance * mdp.reward[rule.pairs]
+        return induced_chain(mdp, rule.pairs)
+    starts, terms = rule.starts(mdp), rule.probability * mdp.reward[rule.pairs]
     reward = np.add.reduceat(terms, starts[:-1])
     rounding = (np.diff(starts) + 2) * EPS * np.add.reduceat(abs(terms), starts[:-1])
     reward[abs(reward) <= rounding] = 0.0  # or rounding alone would make an undiscounted total infinite
@@ -94,9 +92,9 @@ def _mixed_rows(mdp: MDP, rule: Rule, starts: Ints) -> tuple[Ints, Ints, Floats]
     rows = mdp.rows(rule.pairs)
     if np.diff(mdp.row_start)[rows].sum() < max(WORTH_MERGING, mdp.n_entries + 1):
         packed, entries = mdp.entries(rule.pairs)
-        return packed[starts], mdp.next_state[entries], mdp.probability[entries] * rule.chance[owners(packed)]
+        return packed[starts], mdp.next_state[entries], mdp.probability[entries] * rule.probability[owners(packed)]
     from scipy.sparse import csr_array  # shared rows, written out for every pair, may not fit in memory
 
-    weights = csr_array((rule.chance, rows, starts), (mdp.n_states, mdp.n_rows))
+    weights = csr_array((rule.probability, rows, starts), (mdp.n_states, mdp.n_rows))
     merged = weights @ csr_array((mdp.probability, mdp.next_state, mdp.row_start), (mdp.n_rows, mdp.n_states))
     return merged.indptr.astype(np.int32), merged.indices.astype(np.int32), merged.data

@@ -20,10 +20,10 @@ from dpsolve.model.solution import KEPT_STAGE_VALUES, Solution, Stage
 WORTH_REPLAYING = 4 * KEPT_STAGE_VALUES  # states x stages
 
 
-def solve(problem: Any, options: Options) -> Any:
+def solve(problem: Problem, options: Options) -> Solution:
     """As `solvers.solve`, except that it heeds `Keep.replayed`."""
-    horizon = problem.criterion.horizon
-    may_replay = options.keep.replayed and horizon and problem.kind != "lqr" and not options.stop_is_asked
+    horizon = problem.criterion.horizon or 0
+    may_replay = options.keep.replayed and horizon and not options.stop_is_asked
     if not may_replay or len(problem.states) * horizon <= WORTH_REPLAYING:
         return solvers.solve(problem, options)
     stride = math.isqrt(horizon)

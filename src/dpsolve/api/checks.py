@@ -6,6 +6,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dpsolve.api.families import family_of
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import KEEP_ALL, METHODS, Options
@@ -42,8 +43,7 @@ def criterion_for(gamma: float | None, horizon: float | None, average: bool) -> 
 
 def options_for(problem: "Problem | LQRProblem", trace: bool = False, **given: Any) -> Options:
     """The file's `solver` block with these fields of `Options` laid over it, checked. None means not given."""
-    if not isinstance(getattr(problem, "options", None), Options):
-        raise InputError(f"a problem was expected, not a {type(problem).__name__}", "Read a file with dpsolve.load.")
+    family_of(problem)  # refuses what is no problem
     given = {name: value for name, value in given.items() if value is not None}
     for name in given:
         require_one_of(Options._fields, name, "option")
@@ -58,11 +58,11 @@ def options_for(problem: "Problem | LQRProblem", trace: bool = False, **given: A
     if given.keys() & {"tol", "iterations", "stop_change"}:  # a rule for stopping replaces the file's
         given = {"iterations": None, "stop_change": None} | given
     if "init" in given:
-        from dpsolve.build.answers.values import read_values
+        from dpsolve.submissions.values import read_values
 
         given["init"] = read_values(problem, given["init"], Path())
     if "init_policy" in given:
-        from dpsolve.build.answers.policy import read_actions
+        from dpsolve.submissions.policy import read_actions
 
         given["init_policy"] = read_actions(problem, given["init_policy"], Path())
     return problem.options._replace(**given)

@@ -2,24 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpsolve.api.checks import options_for, require_one_of, settings_for
+from dpsolve.api.families import family_of
 from dpsolve.api.variants import Variants
 from dpsolve.errors import InputError
-from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import METHODS, Options, Progress
+from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from dpsolve.model.results.comparison import Comparison
-    from dpsolve.model.results.thresholds import Thresholds
-    from dpsolve.model.results.turnpike import LQRTurnpike, Turnpike
+    from dpsolve.analysis.comparison import Comparison
+    from dpsolve.analysis.thresholds.result import Thresholds
+    from dpsolve.api.types import LoadedTurnpike
 
 LECTURE_GRID = "grid4x4"
 MOST_SETTINGS = 10_000
@@ -81,8 +78,11 @@ def compare_as_asked(
         problem = models.build(Settings(chosen.pop("gamma", None), chosen.pop("horizon", None), average, chosen))
         return problem, options(problem, method)
 
+    def solve(problem: Any, options: Options) -> Any:
+        return family_of(problem).solve(problem, options)
+
     settings = [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
-    return comparison.compare(settings, methods, prepare)
+    return comparison.compare(settings, methods, prepare, solve)
 
 
 def thresholds(
@@ -115,11 +115,11 @@ def thresholds(
         return models.build(fixed._replace(**change))
 
     first = at(low)
-    if first.kind == "lqr":
-        mend = (
+    if not isinstance(first, Problem):
+        hint = (
             f"See how it moves with: dpsolve compare FILE {'--gamma A B' if vary == 'gamma' else f'--set {vary}=A,B'}"
         )
-        raise InputError("the law of an lqr problem changes smoothly, so it has no thresholds", mend)
+        raise InputError("the law of an lqr problem changes smoothly, so it has no thresholds", hint)
     polynomial = models.is_polynomial(vary, fixed.params) if vary != "gamma" or first.reads_criterion else True
     return find_thresholds(Family(vary, at, polynomial), low, high)
 
@@ -131,7 +131,7 @@ def turnpike(
     tol: float | None = None,
     max_iter: float | None = None,
     progress: Progress | None = None,
-) -> "Turnpike | LQRTurnpike":
+) -> "LoadedTurnpike":
     """The limit of V(x, T) - V_s T as the horizon T grows, without discount, for a problem or a file."""
     models, settings = Variants(source), settings_for(1.0, params=params)
     problem = models.build(settings)
@@ -139,32 +139,13 @@ def turnpike(
         raise InputError("the problem changes with time, so it has no steady cost", "Take t and `stages` out of it.")
     if problem.reads_criterion and models.file:
         if problem.criterion.horizon is None:
-            problem = models.build(settings._replace(horizon=1))  # for its final amounts
+            problem = models.build(settings._replace(horizon=1))  # for its final payoffs
         models.refuse_use_of_horizon()
     asked = options_for(
         problem, tol=tol, max_iter=max_iter
     )  # the file's method and start are those of another question
     options = Options(tol=asked.tol, max_iter=asked.max_iter, progress=progress)
-    if problem.kind == "lqr":
-        from dpsolve.analysis.turnpike.lqr import lqr_turnpike
-
-        return lqr_turnpike(replace(problem, criterion=Criterion()), options)
-    from dpsolve.analysis.turnpike.finite import finite_turnpike
-
-    return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
-
-
-def plot(result: object, path: str | Path | None = None) -> "Figure | None":
-    """Save the figure of any result as .png, .svg, .pdf or .gif; or with no path, return it as matplotlib's `Figure`.
-
-    The iterations are drawn if they were kept: `solve(problem, trace=True)`.
-    """
-    from dpsolve.views import plots
-
-    if path is None:
-        return plots.figure(result)
-    plots.save(result, Path(path))
-    return None
+    return family_of(problem).turnpike(problem, options)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -16,7 +16,7 @@ class Variants:
     """A file or a problem under any settings. A model that differs only in its criterion is built once."""
 
     def __init__(self, source: Any) -> None:
-        from dpsolve.build.load import open_problem
+        from dpsolve.loading import open_problem
 
         self.file = open_problem(source) if isinstance(source, str | Path) else None
         self.problem = None if self.file else source
@@ -25,7 +25,7 @@ class Variants:
             options_for(source)  # refuses what is no problem
 
     def build(self, settings: Settings) -> Any:
-        from dpsolve.spec.limits import HORIZON
+        from dpsolve.limits import HORIZON
 
         finite = settings.horizon is not None and settings.horizon <= HORIZON
         params = {name: value if isinstance(value, float) else id(value) for name, value in settings.params.items()}
@@ -43,12 +43,12 @@ class Variants:
         return self.file is not None and name in self.file.spec.params
 
     def is_polynomial(self, name: str, replaced: Mapping[str, Any]) -> bool:
-        from dpsolve.spec.dependence import is_polynomial
+        from dpsolve.kinds.dependence import is_polynomial
 
         return self.file is not None and is_polynomial(self.file.spec, name, replaced)
 
     def refuse_use_of_horizon(self) -> None:
-        from dpsolve.spec.dependence import uses
+        from dpsolve.kinds.dependence import uses
 
         if self.file and not self.has_param("T") and (use := next(uses(self.file.spec, "T"), None)):
             raise use.error("this depends on the horizon T, so there is no steady cost", "Use a param instead.")

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import copy_context
 from importlib import import_module
 from types import ModuleType
 from typing import Annotated, Any
@@ -11,8 +12,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from dpsolve.cli import streams
-from dpsolve.errors import InputError, NoAnswerError, did_you_mean
-from dpsolve.spec import files
+from dpsolve.errors import InputError, NoAnswerError, did_you_mean, on_command_line
+from dpsolve.io import files
 
 COMMANDS = (
     *("run", "compare", "evaluate", "grade", "explain", "thresholds", "turnpike", "simulate"),
@@ -22,6 +23,11 @@ COMMANDS = (
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    return copy_context().run(_run, arguments)
+
+
+def _run(arguments: Sequence[str]) -> int:
+    on_command_line.set(True)
     files.opened_paths.clear()
     try:
         return _application().main(list(arguments) or ["--help"], "dpsolve", standalone_mode=False) or 0
@@ -75,8 +81,8 @@ class _Commands(TyperGroup):
             return None
         is_file = "." in cmd_name or "/" in cmd_name
         nearest = did_you_mean("run" if cmd_name == "solve" else cmd_name, COMMANDS)
-        mend = f"To solve it: dpsolve run {cmd_name}" if is_file else nearest
-        raise InputError(f"there is no command '{cmd_name}'", mend)
+        hint = f"To solve it: dpsolve run {cmd_name}" if is_file else nearest
+        raise InputError(f"there is no command '{cmd_name}'", hint)
 
 
 def _command(name: str, module: ModuleType) -> Any:

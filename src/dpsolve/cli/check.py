@@ -6,8 +6,8 @@ from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, Changes
 from dpsolve.cli.output import ONLY_FORMAT, Output
 from dpsolve.errors import InputError
-from dpsolve.model.results.listing import Listing
-from dpsolve.views.results.problem import size_of
+from dpsolve.report.results.listing import Listing
+from dpsolve.report.results.problem import size_of
 
 WITHOUT = ONLY_FORMAT
 

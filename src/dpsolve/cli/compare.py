@@ -11,7 +11,7 @@ from dpsolve.cli.output import Output
 from dpsolve.cli.progress import progress
 from dpsolve.errors import InputError, Place
 from dpsolve.model.options import METHODS, Options
-from dpsolve.views.results.comparison import label
+from dpsolve.report.results.comparison import label
 
 _NUMBERS = r"(?i)[-+−.,/\d_e]*(\d|inf)([-+−.,/\d_e]|inf)*"
 VARIADIC = {

@@ -3,11 +3,12 @@ from typing import Annotated
 
 from typer import Option
 
+from dpsolve.analysis.evaluation import Evaluation
+from dpsolve.analysis.lqr.evaluation import LQREvaluation
 from dpsolve.api.policies import evaluate
 from dpsolve.cli.options import Changes, File, Solving
 from dpsolve.cli.output import Output
 from dpsolve.model.options import Keep
-from dpsolve.model.results.evaluation import Evaluation, LQREvaluation
 
 WITHOUT = ("init_policy",)
 FORMS = "uniform, one action, an expression of the state, or a file; for lqr, a gain K."

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from dpsolve.build.load import bundled, open_problem
 from dpsolve.cli import streams
 from dpsolve.cli.options import complete_name
 from dpsolve.cli.output import ONLY_FORMAT, Output
 from dpsolve.errors import InputError, did_you_mean
-from dpsolve.model.results.listing import Listing
+from dpsolve.loading import bundled, open_problem
+from dpsolve.report.results.listing import Listing
 
 WITHOUT = ONLY_FORMAT
 Name = Annotated[str | None, Argument(metavar="NAME", help="The problem to print.", autocompletion=complete_name)]

@@ -6,9 +6,9 @@ from typer import Option
 from dpsolve.cli import streams
 from dpsolve.cli.options import Changes, File
 from dpsolve.cli.output import ONLY_FORMAT, Output, writable
-from dpsolve.model.results.listing import Listing
-from dpsolve.views.export import export
-from dpsolve.views.results.problem import size_of
+from dpsolve.report.export import export
+from dpsolve.report.results.listing import Listing
+from dpsolve.report.results.problem import size_of
 
 WITHOUT = ONLY_FORMAT
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dpsolve.api.policies import grade
+from dpsolve.api.grading import grade
 from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, Changes, Solving, real
 from dpsolve.cli.output import Output

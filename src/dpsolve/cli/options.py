@@ -39,7 +39,7 @@ def assignments(given: list[str] | None) -> dict[str, str]:
 
 
 def complete_name(incomplete: str) -> list[str]:
-    from dpsolve.build.load import bundled
+    from dpsolve.loading import bundled
 
     return [name for name in bundled() if incomplete and name.startswith(incomplete)]
 

@@ -16,8 +16,8 @@ from dpsolve.cli import streams
 from dpsolve.cli.progress import progress
 from dpsolve.errors import InputError, NoAnswerError, Place
 from dpsolve.model.options import EVERY_STAGE, KEEP_ALL, SHOWN_SWEEPS, Keep, Options
-from dpsolve.views import render, view_of
-from dpsolve.views.style import Style
+from dpsolve.report import render, view_of
+from dpsolve.report.style import Style
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
@@ -40,7 +40,7 @@ def writable(path: Path | None) -> Path | None:
 
 def _drawable(path: Path | None) -> Path | None:
     if path is not None:
-        from dpsolve.views.plots import check
+        from dpsolve.report.plots import check
 
         check(path)
     return writable(path)
@@ -124,7 +124,7 @@ class Output(NamedTuple):
     def deliver(self, result: object) -> None:
         streams.write(render(result, self.chosen_format, self.style), self.output)
         if self.plot:
-            from dpsolve.views.plots import save
+            from dpsolve.report.plots import save
 
             with (
                 warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised,
@@ -149,5 +149,5 @@ def _span(word: str) -> range:
         first, last = found.groups(default=found[1])
         if span := range(int(first), int(last) + 1 if last.isdigit() else sys.maxsize):
             return span
-    mend = "Write for example 0..5,10,last or all or none."
-    raise InputError(f"'{word}' is not an iteration or a rising range of them", mend, Place("--show"))
+    hint = "Write for example 0..5,10,last or all or none."
+    raise InputError(f"'{word}' is not an iteration or a rising range of them", hint, Place("--show"))

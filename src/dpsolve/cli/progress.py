@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from dpsolve.cli.streams import style_for
 from dpsolve.model.options import Options
-from dpsolve.views.style import bound
+from dpsolve.report.style import bound
 
 BAR_INTERVAL, LOG_INTERVAL = 0.25, 5.0  # seconds between updates on a terminal, and between lines in a log
 BAR_WIDTH = 24

@@ -1,4 +1,4 @@
-from dpsolve.api.problems import solve
+from dpsolve.api.solving import solve
 from dpsolve.cli.options import Changes, File, Solving
 from dpsolve.cli.output import Output
 

@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from dpsolve.build.schema import schema
 from dpsolve.cli import streams
 from dpsolve.cli.output import ONLY_FORMAT, Output
+from dpsolve.kinds.schema import schema
 
 WITHOUT = (*ONLY_FORMAT, "ascii")
 

@@ -12,9 +12,9 @@ from typing import TextIO
 import typer
 
 from dpsolve.errors import InputError, Place
-from dpsolve.spec import files
-from dpsolve.views.formats.text import paint, printable, width_of
-from dpsolve.views.style import Style
+from dpsolve.io import files
+from dpsolve.report.formats.text import paint, printable, width_of
+from dpsolve.report.style import Style
 
 SHOWN_MISTAKES = 10
 STDIN = Path("/dev/stdin")
@@ -102,14 +102,14 @@ def say(message: str, label: str = "") -> None:
 
 
 def report(error: InputError) -> None:
-    """Each mistake with its place, its line underlined, its cause and its mend."""
+    """Each mistake with its place, its line underlined, its cause and its hint."""
     mistakes = [error, *error.others]
     for mistake in mistakes[:SHOWN_MISTAKES]:
         say(f"{mistake.place}: {mistake.cause}" if mistake.place else mistake.cause, "error")
         if mistake.place and mistake.place.text:
             say(_underlined(mistake.place))
-        if mistake.mend:
-            say("  " + mistake.mend.replace("\n", "\n  "))
+        if mistake.hint:
+            say("  " + mistake.hint.replace("\n", "\n  "))
     if len(mistakes) > SHOWN_MISTAKES:
         say(f"... and {len(mistakes) - SHOWN_MISTAKES:,} more")
 

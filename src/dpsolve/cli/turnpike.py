@@ -1,9 +1,10 @@
+from dpsolve.analysis.lqr.turnpike import LQRTurnpike
+from dpsolve.analysis.turnpike.result import Turnpike
 from dpsolve.api.studies import turnpike
 from dpsolve.cli.options import Changes, File, Solving
 from dpsolve.cli.output import Output
 from dpsolve.cli.progress import progress
 from dpsolve.model.options import Options
-from dpsolve.model.results.turnpike import LQRTurnpike, Turnpike
 
 WITHOUT = (
     *("gamma", "horizon", "average", "q"),

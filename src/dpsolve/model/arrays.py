@@ -29,3 +29,9 @@ def gather(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
     lengths = starts[runs + 1] - starts[runs]
     packed = offsets(lengths)
     return packed, np.repeat(starts[runs] - packed[:-1], lengths) + np.arange(packed[-1], dtype=np.int32)
+
+
+def distance(these: Floats, those: Floats) -> float:
+    """The largest difference, where equal infinities do not differ."""
+    gaps = np.subtract(these, those, out=np.zeros(len(these)), where=these != those)
+    return float(np.abs(gaps, out=gaps).max())

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.criterion import Criterion
 
 METHODS = ("auto", "vi", "gs", "pi", "mpi", "lp")
 SHOWN_SWEEPS = 20  # on a problem small enough to draw, `auto` starts with this many sweeps of `vi`
@@ -49,3 +50,8 @@ class Options(NamedTuple):
     @property
     def chosen_method(self) -> str:
         return self.method or ("vi" if self.stop_is_asked else "auto")
+
+    def to_convergence(self, criterion: Criterion) -> "Options":
+        """The default method, run to the end. With a horizon `init` is the final payoff, and so it stays."""
+        init = None if criterion.horizon is None else self.init
+        return self._replace(method=None, iterations=None, stop_change=None, init=init, init_policy=None, keep=Keep())

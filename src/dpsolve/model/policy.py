@@ -14,10 +14,10 @@ ANY_TIME = -1  # stands for the time of a table that names none
 
 
 class Rule(NamedTuple):
-    """The pairs that a policy takes at one time, in rising order, and the chance of each in its state."""
+    """The pairs that a policy takes at one time, in rising order, and the probability of each in its state."""
 
     pairs: Ints
-    chance: Floats
+    probability: Floats
     rejected: Mapping[int, str] = MappingProxyType({})  # by state: what stands there in place of an offered action
     rounded: bool = False  # some numbers were moved to the nearest action on offer
 
@@ -32,18 +32,18 @@ class Rule(NamedTuple):
             spare[: len(actions)] = mdp.find_pairs(actions)
         spare = np.delete(spare, mdp.state_of_pair[self.pairs])
         at = np.searchsorted(self.pairs, spare)
-        return self._replace(pairs=np.insert(self.pairs, at, spare), chance=np.insert(self.chance, at, 1.0))
+        return self._replace(pairs=np.insert(self.pairs, at, spare), probability=np.insert(self.probability, at, 1.0))
 
     def starts(self, mdp: MDP) -> Ints:
         """Where the pairs of each state begin, and where the last one's end."""
         return np.searchsorted(self.pairs, mdp.first_pair).astype(np.int32)
 
     def likeliest(self, mdp: MDP) -> Ints:
-        """Of a completed rule: the pair with the highest chance in each state, the first among equals."""
+        """Of a completed rule: the pair with the highest probability in each state, the first among equals."""
         if len(self.pairs) == mdp.n_states:
             return self.pairs
-        highest = np.maximum.reduceat(self.chance, self.starts(mdp)[:-1])
-        pairs = self.pairs[self.chance == highest[mdp.state_of_pair[self.pairs]]]
+        highest = np.maximum.reduceat(self.probability, self.starts(mdp)[:-1])
+        pairs = self.pairs[self.probability == highest[mdp.state_of_pair[self.pairs]]]
         return pairs[np.searchsorted(pairs, mdp.first_pair[:-1])]
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
-from dpsolve.model.layout import DRAWABLE_STATES, ActionNames, Column, Marks, States
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Options
+from dpsolve.model.spaces import DRAWABLE_STATES, ActionNames, Column, Marks, States
 
 ENDED = -1  # the next state of an outcome that stops the run
 
@@ -22,7 +22,7 @@ class Outcomes(NamedTuple):
     origin: Ints  # which of the pairs asked about; ascending
     probability: Floats
     next_state: Ints  # or ENDED
-    amount: Floats  # in the user's sign
+    payoff: Floats  # in the user's sign
     noise: tuple[Column, ...] = ()  # what happened, where the kind can name it
 
 
@@ -53,7 +53,7 @@ class Problem(Displayed):
 
     @property
     def sign(self) -> float:
-        """Multiplies the user's amounts into rewards, and back."""
+        """Multiplies the user's payoffs into rewards, and back."""
         return 1.0 if self.objective == "reward" else -1.0
 
     @property

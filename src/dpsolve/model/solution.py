@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.display import Displayed
-from dpsolve.model.layout import labels
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
+from dpsolve.model.spaces import labels
 
 KEPT_STAGE_VALUES = 1_000_000  # states x stages up to which a finite horizon keeps every stage unasked
 

@@ -1,17 +1,12 @@
-"""Models to solutions."""
-
-from typing import Any
+"""Finite problems to certified solutions."""
 
 from dpsolve import jit
 from dpsolve.model.options import Options
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Solution
 
 
-def solve(problem: Any, options: Options) -> Any:
-    """Solve a problem of any kind, importing only the solver that it needs."""
-    if problem.kind == "lqr":
-        from dpsolve.solvers import lqr
-
-        return lqr.solve(problem, options)
+def solve(problem: Problem, options: Options) -> Solution:
     from dpsolve.solvers import driver
 
     with jit.threads(options.threads):

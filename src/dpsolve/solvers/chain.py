@@ -14,10 +14,10 @@ import numpy as np
 
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.bellman import advantage
-from dpsolve.solvers.equations import Equations
+from dpsolve.model.submodels import induced_chain, stopped
+from dpsolve.operators.sparse import advantage
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.submodels import following, stopped
+from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 
 _NEARLY_ONE = 1 - 1e-10
 _COARSE = 1e-7  # an error that is worth a further solve
@@ -47,12 +47,12 @@ def _is_coarse(error: float, values: Floats) -> bool:
 
 class Chain:
     def __init__(self, mdp: MDP, pairs: Ints) -> None:
-        self.mdp = following(mdp, pairs)
+        self.mdp = induced_chain(mdp, pairs)
         self.graph = Graph(self.mdp)
         self._every = np.ones(mdp.n_states, bool)
 
     def discounted(self, reward: Floats, gamma: float) -> Floats:
-        return Equations(self.mdp, gamma).solve(reward)
+        return PolicyEvaluator(self.mdp, gamma).solve(reward)
 
     @cached_property
     def recurrent_class(self) -> Ints:
@@ -126,13 +126,13 @@ class Chain:
         members, starts = self._members
         if len(members) == len(starts):
             return members
-        visits = Equations(self.mdp, _NEARLY_ONE).occupancy()
+        visits = PolicyEvaluator(self.mdp, _NEARLY_ONE).occupancy()
         most = np.flatnonzero(~(visits[members] < self.per_class(np.fmax, visits)[self.recurrent_class[members]]))
         return members[most[np.searchsorted(most, starts)]]
 
     @cached_property
-    def _stopped(self) -> Equations:
-        return Equations(stopped(self.mdp, self._references), 1.0)
+    def _stopped(self) -> PolicyEvaluator:
+        return PolicyEvaluator(stopped(self.mdp, self._references), 1.0)
 
     @cached_property
     def waits(self) -> Floats:
@@ -205,12 +205,12 @@ class Chain:
         relative_error = float(adding_up.max()) + gain_error * wait if wait < inf else inf
         return _Estimate(gain, relative, class_error, gain_error, relative_error)
 
-    def _added_up(self, amounts: Floats, negligible: float) -> Floats:
-        """At least the expected sum of these amounts until a reference is reached, solved for only if it matters."""
-        wait, sums, left = self.longest_wait, np.zeros(len(amounts)), float(amounts.max())
+    def _added_up(self, payoffs: Floats, negligible: float) -> Floats:
+        """At least the expected sum of these payoffs until a reference is reached, solved for only if it matters."""
+        wait, sums, left = self.longest_wait, np.zeros(len(payoffs)), float(payoffs.max())
         if negligible < left * wait < inf:
-            sums = self._off_references(self._stopped.approximate(self._off_references(amounts), _STRIDE))
-            left = float(self._off_references(np.add(*advantage(self.mdp, 1.0, amounts, sums))).max())
+            sums = self._off_references(self._stopped.approximate(self._off_references(payoffs), _STRIDE))
+            left = float(self._off_references(np.add(*advantage(self.mdp, 1.0, payoffs, sums))).max())
         return self._off_references(sums + (left * wait if left > 0 else 0.0))
 
     @cached_property

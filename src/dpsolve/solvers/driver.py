@@ -7,13 +7,13 @@ import numpy as np
 
 from dpsolve import jit
 from dpsolve.errors import InputError, NoAnswerError
-from dpsolve.model.arrays import EPS, Floats
+from dpsolve.model.arrays import EPS, Floats, distance
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Iteration, Solution
-from dpsolve.solvers import plans, reporting
-from dpsolve.solvers.bellman import backup
-from dpsolve.solvers.judges import Judge, Verdict, distance, greedy_look_ahead
+from dpsolve.operators.sparse import backup
+from dpsolve.solvers import dispatch, translation
+from dpsolve.solvers.certificates.discounted import Judge, Verdict, greedy_look_ahead
 from dpsolve.solvers.steps import Answer, Step, Steps
 
 _TYPICAL_SWEEPS = 30
@@ -29,20 +29,20 @@ class _Ending(Enum):
 
 
 def solve(problem: Problem, options: Options) -> Solution:
-    plans.check_method(problem, options.chosen_method)
+    dispatch.check_method(problem, options.chosen_method)
     # Overflow is found by looking at the results, and reported in words.
     with np.errstate(over="ignore", invalid="ignore"):
         if problem.criterion.horizon is not None:
-            from dpsolve.solvers.backward_induction import backward_induction
+            from dpsolve.solvers.methods.backward_induction import backward_induction
 
             return backward_induction(problem, options)
         mdp = problem.mdp
         jit.foresee((mdp.n_pairs + mdp.n_entries) * (options.iterations or _TYPICAL_SWEEPS))
-        values = reporting.inward(problem, mdp, options.init)
+        values = translation.to_solver(problem, mdp, options.init)
         if not np.isfinite(values).all():
             raise InputError("the first values, V_0, must be finite", "Check --init.")
-        pairs = None if options.init_policy is None else reporting.pairs_of(problem, options.init_policy)
-        steps, judge = plans.plan(problem, options, values, pairs)
+        pairs = None if options.init_policy is None else translation.pairs_of(problem, options.init_policy)
+        steps, judge = dispatch.plan(problem, options, values, pairs)
         return _Run(problem, options, judge).follow(steps)
 
 
@@ -97,8 +97,8 @@ class _Run:
     def _iteration(self, k: int, step: Step, previous: Step | None, verdict: Verdict) -> Iteration:
         problem = self.problem
         change = distance(step.values, previous.values) if previous else None
-        policy = None if step.pairs is None else reporting.actions_of(problem, problem.mdp, step.pairs)
-        return Iteration(k, reporting.outward(problem, step.values), change, verdict.bound, step.method, policy)
+        policy = None if step.pairs is None else translation.actions_of(problem, problem.mdp, step.pairs)
+        return Iteration(k, translation.to_user(problem, step.values), change, verdict.bound, step.method, policy)
 
     def _conclude(self, k: int, step: Step, verdict: Verdict, ending: _Ending) -> Solution:
         problem, options = self.problem, self.options
@@ -106,17 +106,17 @@ class _Run:
         at_floor = verdict.at_floor or (ending is _Ending.STUCK and problem.criterion.gamma < 1)
         finished = bool(step.answer) or (not options.stop_is_asked and (ending is _Ending.CERTIFIED or at_floor))
         answer = self.judge.answer(step) if finished else self._as_it_stands(step, verdict)
-        excused = finished and reporting.within_rounding(answer.bound, answer.values, answer.gain)
-        action = reporting.actions_of(problem, problem.mdp, answer.pairs)
+        excused = finished and translation.within_rounding(answer.bound, answer.values, answer.gain)
+        action = translation.actions_of(problem, problem.mdp, answer.pairs)
         solution = Solution(
             problem,
             options.chosen_method,
             answer.bound <= options.tol or excused,
             k,
             answer.bound,
-            reporting.outward(problem, answer.values),
-            reporting.decisions(problem, 0, action, lambda: answer.look_ahead(answer.bound if finished else 0.0)),
-            gain=None if answer.gain is None else reporting.outward(problem, answer.gain),
+            translation.to_user(problem, answer.values),
+            translation.decisions(problem, 0, action, lambda: answer.look_ahead(answer.bound if finished else 0.0)),
+            gain=None if answer.gain is None else translation.to_user(problem, answer.gain),
             trace=tuple(self.trace),
             strategy=", then ".join(_NAMES[name] for name in self.methods) if options.chosen_method == "auto" else "",
         )
@@ -136,7 +136,7 @@ class _Run:
     def _failure(self, ending: _Ending, finished: bool, bound: float) -> str:
         method = self.options.chosen_method
         if finished or (ending is _Ending.STUCK and (bound == inf or method == "auto")):
-            return reporting.rounding_failure(bound, self.options.tol)
+            return translation.rounding_failure(bound, self.options.tol)
         if ending is _Ending.CAPPED:
             other = "" if method == "auto" else ", or use --method auto"
             return f"nothing was certified within --max-iter {self.options.max_iter}. Raise it{other}."

@@ -7,7 +7,7 @@ import numpy as np
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.submodels import stopping_pairs
+from dpsolve.model.submodels import stopping_pairs
 
 
 class Graph:

@@ -7,12 +7,12 @@ import numpy as np
 
 from dpsolve.analysis.reference import completed, limit, under, varies
 from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, MOST_STEPS, Plan, faded_after
+from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.analysis.simulation.sampling import Sampler, Steps, Walker
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.options import EVERY_STAGE, Keep, Options
 from dpsolve.model.policy import Policy, Rule, acting_states
 from dpsolve.model.problem import ENDED, Problem
-from dpsolve.model.results.simulation import Simulation, Trajectory
 from dpsolve.model.solution import Solution
 
 FEW_RUNS = 999  # with fewer left, a step for all at once is slower than following each alone
@@ -56,7 +56,7 @@ def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, op
     exact = float((solution.values if solution.gain is None else solution.gain)[start])
     path = None
     if record is not None:
-        path = Trajectory(np.append(start, record.next_state), record.action, record.amount, record.noise, final)
+        path = Trajectory(np.append(start, record.next_state), record.action, record.payoff, record.noise, final)
     return Simulation(
         problem=problem,
         policy_name=policy.name if policy else None,
@@ -100,7 +100,7 @@ def _run(sampler: Sampler, state: Ints, steps: int, over: Bools, timed: bool) ->
     going, t, record = np.flatnonzero(~over[state]), 0, []
     while t < steps and len(going) and (timed or len(going) > FEW_RUNS):
         drawn = sampler.draw(t, state[going])
-        ends.total[going] += gamma**t * drawn.amount
+        ends.total[going] += gamma**t * drawn.payoff
         t += 1
         state[going], ends.length[going] = drawn.next_state, t
         going = going[~over[drawn.next_state]]

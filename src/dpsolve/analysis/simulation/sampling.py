@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets
-from dpsolve.model.layout import Column
 from dpsolve.model.policy import Rule
 from dpsolve.model.problem import ENDED, Problem
+from dpsolve.model.spaces import Column
 
 BLOCK = 128  # neighbouring states whose stocks of draws are topped up together
 FEWEST_DRAWS, MOST_DRAWS = 8, 16_384  # per state and refill
@@ -20,12 +20,12 @@ FIRST_DRAWS = 2048  # in all states together
 class Steps(NamedTuple):
     action: Ints
     next_state: Ints  # or ENDED
-    amount: Floats
+    payoff: Floats
     noise: tuple[Column, ...]
 
     def taken(self, at: Ints) -> "Steps":
         noise = tuple(column._replace(codes=column.codes[at]) for column in self.noise)
-        return Steps(self.action[at], self.next_state[at], self.amount[at], noise)
+        return Steps(self.action[at], self.next_state[at], self.payoff[at], noise)
 
     @classmethod
     def joined(cls, parts: list["Steps"]) -> "Steps":
@@ -35,8 +35,8 @@ class Steps(NamedTuple):
             shifts = np.cumsum([0, *(len(column.levels) for column in columns)])
             codes = np.concatenate([column.codes + shift for column, shift in zip(columns, shifts, strict=False)])
             noise.append(Column(columns[0].name, np.concatenate([column.levels for column in columns]), codes))
-        action, next_state, amount = map(np.concatenate, arrays)
-        return cls(action, next_state, amount, tuple(noise))
+        action, next_state, payoff = map(np.concatenate, arrays)
+        return cls(action, next_state, payoff, tuple(noise))
 
 
 class Sampler:
@@ -50,12 +50,12 @@ class Sampler:
         problem, actions = self.problem, self._actions(t, states)
         if problem.sample:
             drawn = problem.sample(t, states, actions, self.random)
-            return Steps(actions, drawn.next_state, drawn.amount, drawn.noise)
+            return Steps(actions, drawn.next_state, drawn.payoff, drawn.noise)
         width = int(actions.max()) + 1
         pairs, asked = _distinct(states.astype(np.int64) * width + actions)
         listed = problem.outcomes(t, (pairs // width).astype(np.int32), (pairs % width).astype(np.int32))
         starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
-        every = Steps((pairs % width).astype(np.int32)[listed.origin], listed.next_state, listed.amount, listed.noise)
+        every = Steps((pairs % width).astype(np.int32)[listed.origin], listed.next_state, listed.payoff, listed.noise)
         return every.taken(self._pick(starts, np.cumsum(listed.probability), asked))
 
     def _actions(self, t: int, states: Ints) -> Ints:
@@ -63,12 +63,12 @@ class Sampler:
             return rule[states]
         if self._menu[0] is not rule:
             mdp = self.problem.stage(t)
-            self._menu = rule, mdp.action[rule.pairs], rule.starts(mdp), np.cumsum(rule.chance)
+            self._menu = rule, mdp.action[rule.pairs], rule.starts(mdp), np.cumsum(rule.probability)
         _, codes, starts, cumulative = self._menu
         return codes[self._pick(starts, cumulative, states)]
 
     def _pick(self, starts: Ints, cumulative: Floats, groups: Ints) -> Ints:
-        """One item from each of these groups, whose chances sum to 1, given the running sum of all chances."""
+        """One item from each of these groups, whose probabilities sum to 1, given their cumulative sum."""
         first, last = starts[groups], starts[groups + 1] - 1
         if len(cumulative) == len(starts) - 1:
             return first
@@ -96,14 +96,14 @@ class Walker:
         stocks, note, total, weight = self.stocks, self.used.append if self.recording else int, 0.0, 1.0
         for taken in range(steps):
             try:
-                serial, state, amount = next(stocks[state])
+                serial, state, payoff = next(stocks[state])
             except (KeyError, StopIteration):
                 if state == ENDED or self.over[state]:
                     return state, taken, total
                 self._refill(state)
-                serial, state, amount = next(stocks[state])
+                serial, state, payoff = next(stocks[state])
             note(serial)
-            total += weight * amount
+            total += weight * payoff
             weight *= gamma
         return state, steps, total
 
@@ -117,11 +117,11 @@ class Walker:
         near = near[~self.over[near]]
         self.sizes[near] = sizes = np.clip(3 * self.sizes[near], self.fewest, MOST_DRAWS)
         batch = self.sampler.draw(0, np.repeat(near, sizes))
-        reached, amounts = (np.ascontiguousarray(part).data for part in (batch.next_state, batch.amount))
+        reached, payoffs = (np.ascontiguousarray(part).data for part in (batch.next_state, batch.payoff))
         for each, (low, high) in zip(near.tolist(), pairwise(offsets(sizes).tolist()), strict=True):
             self.serials[each] = serials = iter(range(self.drawn + low, self.drawn + high))
-            self.stocks[each] = zip(serials, reached[low:high], amounts[low:high], strict=True)
-        self.drawn += len(batch.amount)
+            self.stocks[each] = zip(serials, reached[low:high], payoffs[low:high], strict=True)
+        self.drawn += len(batch.payoff)
         self.batches += [batch] * self.recording
 
 

@@ -19,7 +19,7 @@ from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.problem import Problem
 
 NODES = 24  # enough for gamma to rounding level on a panel as wide as its distance from 1
-AFFINE_NODES = 6  # tried first where only amounts may change
+AFFINE_NODES = 6  # tried first where only payoffs may change
 TAIL = 4  # the last coefficients, which must be as small as rounding
 RESOLVED = 1e-13  # of the size of a margin's terms
 NOISY = 1e-9  # or as small as this, if they have stopped falling: an ill-conditioned model rounds more

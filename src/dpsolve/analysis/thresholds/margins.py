@@ -13,12 +13,12 @@ import numpy as np
 from dpsolve.analysis.matching import identities
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, offsets, owners
-from dpsolve.model.layout import Column
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.problem import Problem
-from dpsolve.solvers import reporting, solve
-from dpsolve.solvers.bellman import advantage, q_values
+from dpsolve.model.spaces import Column
+from dpsolve.operators.sparse import advantage, q_values
+from dpsolve.solvers import solve, translation
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 
@@ -80,7 +80,7 @@ class Choices:
             if (solution := failure.solution) is None:
                 raise
         pairs = self.first_pair[:-1].copy()
-        for t, decisions in enumerate([stage.decisions for stage in solution.stages[:-1]] or [solution.decisions]):
+        for t, decisions in enumerate([s.decisions for s in solution.stages if s.decisions] or [solution.decisions]):
             own = self.stages[t].find_pairs(decisions.action)
             pairs[self.first_point_at[t] :][: len(own)] = self.first_pair_at[t] + own
         return pairs
@@ -127,7 +127,7 @@ def _matches(tables: list[list[Column]], count: int) -> Ints:
 
 
 def margins(models: list[Choices], policy: Ints, one_chain: bool = False) -> Margins:
-    """The margins in each of several like models, stacked. With `one_chain`, they differ only in their amounts."""
+    """The margins in each of several like models, stacked. With `one_chain`, they differ only in their payoffs."""
     first = models[0]
     if first.problem.criterion.horizon is not None:
         found = [_over_horizon(model, policy) for model in models]
@@ -153,7 +153,7 @@ def _for_ever(model: Choices, policy: Ints, chain: Chain) -> Margins:
     terms = [(np.zeros(mdp.n_pairs), gain), (mdp.reward, bias), (-bias[mdp.state_of_pair], second)]
     scale = np.abs(mdp.reward[policy]).max()
     sizes = [np.abs(reward) + np.abs(values).max() + scale for reward, values in terms]
-    # A step to an equal gain adds no rounding, so even a remote chance of a lower one tells.
+    # A step to an equal gain adds no rounding, so even a remote probability of a lower one tells.
     runs, entries = mdp.entries(np.arange(mdp.n_pairs))
     pair = owners(runs)
     unequal = np.bincount(
@@ -168,7 +168,7 @@ def _for_ever(model: Choices, policy: Ints, chain: Chain) -> Margins:
 
 def _over_horizon(model: Choices, policy: Ints) -> Margins:
     problem, margin, size = model.problem, [], []
-    values, scale = reporting.inward(problem, model.stages[-1], problem.final), 0.0
+    values, scale = translation.to_solver(problem, model.stages[-1], problem.final), 0.0
     for t, mdp in reversed(list(enumerate(model.stages))):
         scale = max(scale, float(np.abs(values[np.isfinite(values)]).max(initial=0)))
         with np.errstate(invalid="ignore"):

@@ -13,13 +13,13 @@ import numpy as np
 
 from dpsolve.analysis.thresholds.following import Follower, Segment
 from dpsolve.analysis.thresholds.margins import Choices, counterparts
+from dpsolve.analysis.thresholds.result import Change, Regime, Threshold, Thresholds
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
-from dpsolve.model.layout import labels
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
-from dpsolve.model.results.thresholds import Change, Regime, Threshold, Thresholds
-from dpsolve.solvers import reporting
+from dpsolve.model.spaces import labels
+from dpsolve.solvers import translation
 from dpsolve.solvers.chain import Chain
 
 MOST_THRESHOLDS = 1000
@@ -34,7 +34,7 @@ _CLEARLY, _ROUNDING = 1e-9, 64 * EPS  # of the values
 class Family(NamedTuple):
     name: str
     build: Callable[[float], Problem]
-    polynomial: bool  # amounts and probabilities are polynomials in it, and nothing else depends on it
+    polynomial: bool  # payoffs and probabilities are polynomials in it, and nothing else depends on it
 
 
 class _Run(NamedTuple):
@@ -223,8 +223,8 @@ def _actions(choices: Choices, pairs: Ints) -> list[Any]:
 def _regime(run: _Run, low: float, high: float, at: Callable[[float], Choices]) -> Regime:
     problem, mdp = run.anchor.choices.problem, run.anchor.choices.stages[0]
     optimal = run.throughout[: mdp.n_pairs]
-    action = reporting.actions_of(problem, mdp, _policy(run))
-    decisions = reporting.decisions(problem, 0, action, lambda: (np.full(mdp.n_pairs, np.nan), optimal))
+    action = translation.actions_of(problem, mdp, _policy(run))
+    decisions = translation.decisions(problem, 0, action, lambda: (np.full(mdp.n_pairs, np.nan), optimal))
     return Regime(low, high, problem, decisions, bool(_infinite(run.anchor, at).any()))
 
 

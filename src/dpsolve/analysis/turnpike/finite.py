@@ -12,19 +12,18 @@ from math import inf
 import numpy as np
 
 from dpsolve.analysis.turnpike.leaps import leap
+from dpsolve.analysis.turnpike.result import Remainder, Turnpike
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import EPS, Bools, Floats, Ints, offsets
-from dpsolve.model.layout import DRAWABLE_STATES
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, distance, offsets
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
-from dpsolve.model.results.turnpike import Remainder, Turnpike
-from dpsolve.solvers import reporting
-from dpsolve.solvers.average import bias_optimal
-from dpsolve.solvers.bellman import advantage, backup
+from dpsolve.model.spaces import DRAWABLE_STATES
+from dpsolve.operators.sparse import advantage, backup
+from dpsolve.solvers import translation
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.judges import distance
+from dpsolve.solvers.undiscounted.average import bias_optimal
 
 FIRST_STEPS = 64  # taken one by one in any case, to be shown
 KEPT_VALUES = 10_000_000  # states x period
@@ -44,7 +43,7 @@ class _Excess:
         self.slope = np.where(best.keeps_gain, 0.0, advantage(mdp, 1.0, np.zeros(mdp.n_pairs), self.gain)[0])
         self.base = replace(mdp, reward=np.where(tight, 0.0, b))
         self.period = _period(mdp, tight)
-        self.horizon, self.values = 0, reporting.inward(problem, mdp, problem.final) - self.bias
+        self.horizon, self.values = 0, translation.to_solver(problem, mdp, problem.final) - self.bias
         self._loses_gain = bool(self.slope.any())
         self._greedy: Ints = np.empty(0, np.int32)  # when the limit was last looked for
 
@@ -97,10 +96,10 @@ def _near_enough(values: Floats, tol: float) -> float:
 
 def finite_turnpike(problem: Problem, options: Options) -> Turnpike:
     excess = _Excess(problem, options.tol)
-    history = [Remainder(0, reporting.outward(problem, excess.values + excess.bias))]
+    history = [Remainder(0, translation.to_user(problem, excess.values + excess.bias))]
     cycle, apart = _long_run(problem, excess, options, history)
-    limits = tuple(reporting.outward(problem, values + excess.bias) for values in cycle)
-    gain, bias = (reporting.outward(problem, values) for values in (excess.gain, excess.bias))
+    limits = tuple(translation.to_user(problem, values + excess.bias) for values in cycle)
+    gain, bias = (translation.to_user(problem, values) for values in (excess.gain, excess.bias))
     bound, offset = apart + excess.error, None
     if len(cycle) == 1 and np.isfinite(limits[0]).all() and np.ptp(limits[0] - bias) <= 2 * min(bound, options.tol):
         offset = float(np.mean(limits[0] - bias))
@@ -110,8 +109,8 @@ def finite_turnpike(problem: Problem, options: Options) -> Turnpike:
         reason = f"V(x, T) - V_s T has not been shown to settle or to cycle by T = {excess.horizon:,}. "
         unreachable = "Where `final` is infinite and out of reach, V_s may not be the rate at which V grows."
         raise NoAnswerError(reason + ("Raise --max-iter." if np.isfinite(excess.values).all() else unreachable), found)
-    if apart < inf and not (bound <= options.tol or reporting.within_rounding(bound, limits[0], bias)):
-        raise NoAnswerError(reporting.rounding_failure(bound, options.tol), found)
+    if apart < inf and not (bound <= options.tol or translation.within_rounding(bound, limits[0], bias)):
+        raise NoAnswerError(translation.rounding_failure(bound, options.tol), found)
     return found
 
 
@@ -128,7 +127,7 @@ def _long_run(
             recent.append(excess.step())
             taken += 1
             if count == 1 or (excess.horizon <= FIRST_STEPS and (problem.drawable or taken & (taken - 1) == 0)):
-                history.append(Remainder(excess.horizon, reporting.outward(problem, excess.values + excess.bias)))
+                history.append(Remainder(excess.horizon, translation.to_user(problem, excess.values + excess.bias)))
             if options.progress:
                 options.progress(taken, inf)
         if found := excess.limit(options.tol):

@@ -4,7 +4,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats, owners
 from dpsolve.model.mdp import MDP
-from dpsolve.solvers.bellman import advantage, backup
+from dpsolve.operators.sparse import advantage, backup
 
 MOST_STATES, MOST_ENTRIES = 300, 2_000_000  # of the dense matrices
 SHORTEST, LONGEST = 6, 50  # powers of two
@@ -21,7 +21,7 @@ def leap(mdp: MDP, slope: Floats, values: Floats, period: int) -> tuple[int, Flo
     own = policy[mdp.state_of_pair]
     lead = advantage(mdp, 1.0, mdp.reward, values)[0]
 
-    # An action gains on the policy only through the chance in which their rows differ, times the spread of the
+    # An action gains on the policy only through the probability in which their rows differ, times the spread of the
     # change in the values; and under one policy that spread grows only by the spread of its slopes.
     m = period * 2.0 ** np.arange(SHORTEST, LONGEST)[:, None]
     spread = m * np.ptp(lead[policy]) + m * m / 2 * np.ptp(slope[policy])

@@ -1,0 +1,1 @@
+"""The questions about a linear-quadratic problem, each with its result record."""

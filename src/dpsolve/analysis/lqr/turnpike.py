@@ -1,0 +1,120 @@
+"""The long-time behaviour of the Riccati recursion from the terminal cost: V(x, T) - V_s T → W(x) + λ."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from dpsolve.analysis.turnpike.result import Remainder
+from dpsolve.control import solve
+from dpsolve.control.recursion import backward
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.arrays import Floats
+from dpsolve.model.display import Displayed
+from dpsolve.model.lqr import LQRProblem, LQRSolution, Quadratic, largest
+from dpsolve.model.options import Options
+
+FIRST_STEPS = 64
+LONGEST_PERIOD = 128
+ARRIVED, REPEATED = 1e-9, 1e-14  # relative to P and p
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LQRTurnpike(Displayed):
+    steady: LQRSolution  # its value is W
+    point: Floats  # the state at which the history is told: the start, or else 0
+    resting: tuple[Floats, Floats] | None  # the state and the input to which the law leads on average, if stable
+    cycle: tuple[Quadratic, ...]
+    offset: float | None
+    history: tuple[Remainder, ...]
+
+    @property
+    def steady_cost(self) -> float:
+        return self.steady.average_cost or 0.0
+
+    @property
+    def period(self) -> int | None:
+        return len(self.cycle) or None
+
+    @property
+    def limit(self) -> Quadratic | None:
+        return self.cycle[0] if self.period == 1 else None
+
+    def __repr__(self) -> str:
+        return f"<lqr turnpike: steady cost {self.steady_cost:.6g}, period {self.period}, offset {self.offset}>"
+
+
+def lqr_turnpike(problem: LQRProblem, options: Options) -> LQRTurnpike:
+    steady: LQRSolution = solve(problem, Options())
+    point = np.zeros(len(steady.P)) if problem.start is None else problem.start
+    history: list[Remainder] = []
+    recent = deque[Quadratic](maxlen=LONGEST_PERIOD + 1)
+
+    def found(cycle: list[Quadratic], offset: float | None = None) -> LQRTurnpike:
+        return LQRTurnpike(steady, point, _resting(steady), tuple(cycle), offset, tuple(history))
+
+    for T, value in enumerate(_remainders(problem, steady.average_cost or 0.0)):
+        recent.append(value)
+        if T <= FIRST_STEPS or T & (T - 1) == 0:
+            history.append(Remainder(T, np.array([value(point)])))
+        if T >= FIRST_STEPS and T % FIRST_STEPS == 0:
+            if _has_arrived(steady, recent[0], value, len(recent) - 1, options.tol):
+                offset = value.constant - steady.value.constant
+                offset = offset if abs(offset) > 1e-12 * abs(value.constant) else 0.0
+                return found([steady.value._replace(constant=value.constant)], offset)
+            if T & (T - 1) == 0 and (cycle := _cycle(list(recent), T, steady, options.tol)):
+                return found(cycle)
+            if options.progress:
+                options.progress(T, np.inf)
+        if options.max_iter <= T:
+            break
+    raise NoAnswerError(f"V(x, T) - V_s T has not settled or cycled by T = {T:,}. Raise --max-iter.", found([]))
+
+
+def _remainders(problem: LQRProblem, steady_cost: float) -> Iterator[Quadratic]:
+    values = chain([problem.final], (value for value, _ in backward(problem, problem.final)))
+    return (value._replace(constant=value.constant - steady_cost * T) for T, value in enumerate(values))
+
+
+def _is_near(one: Quadratic, other: Quadratic, share: float, floor: float = 0.0) -> bool:
+    size = max(largest(other.P), floor)
+    return largest(one.P - other.P) <= share * size and largest(one.p - other.p) <= share * (largest(other.p) + size)
+
+
+def _has_arrived(steady: LQRSolution, earlier: Quadratic, value: Quadratic, steps: int, tol: float) -> bool:
+    """P and p are at W's, and what the constant has still to move, at the pace of the slowest mode, is within tol."""
+    if not _is_near(value, steady.value, ARRIVED, 1e-6 * largest(steady.problem.P0)):
+        return False
+    modes = np.abs(steady.eigenvalues)
+    fading = modes[modes < 1 - 1e-12].max(initial=0) ** steps
+    moved = abs(value.constant - earlier.constant)
+    return bool(moved * fading / (1 - fading) <= tol / 100 or _is_near(value, earlier, REPEATED))
+
+
+def _cycle(recent: list[Quadratic], T: int, steady: LQRSolution, tol: float) -> list[Quadratic]:
+    """The recursion may rest, or turn, elsewhere than at W if the terminal cost sees a mode that Q does not."""
+    last = recent[-1]
+    if _is_near(last, steady.value, 1e3 * ARRIVED):
+        return []
+    for period in range(1, len(recent) // 2):
+        laps = (len(recent) - 1) // period
+        if _is_near(recent[-1 - period], last, REPEATED * period) and _is_near(recent[-1 - laps * period], last, 1e-12):
+            drift = (last.constant - recent[-1 - period].constant) / period
+            if abs(drift) > tol * max(1, abs(steady.average_cost or 0)):
+                raise NoAnswerError(
+                    f"V(x, T) - V_s T has no limit: it moves by {drift:.6g} a step, because the recursion from P0 "
+                    "settles at another root of the Riccati equation. Change P0 or `stabilize`."
+                )
+            shortest = next(q for q in range(1, period + 1) if _is_near(recent[-1 - q], last, ARRIVED))
+            return [recent[-1 - (T - phase) % shortest] for phase in range(shortest)]
+    return []
+
+
+def _resting(steady: LQRSolution) -> tuple[Floats, Floats] | None:
+    if not steady.stable:
+        return None
+    step = steady.problem.stage(0)
+    x = np.linalg.solve(np.eye(len(step.A)) - step.A + step.B @ steady.K, step.c - step.B @ steady.k).astype(float)
+    return x, steady.law(x)

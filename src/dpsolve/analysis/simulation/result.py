@@ -1,0 +1,84 @@
+"""Runs of a model under a policy, in the user's sign."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from dpsolve.model.arrays import Floats
+from dpsolve.model.display import Displayed
+from dpsolve.model.spaces import Column
+
+BATCHES = 30  # into which one long run is cut, so that the means of its parts give a standard error
+SHORTEST_BATCH = 30
+
+
+class Trajectory(NamedTuple):
+    """Step t leads from states[t] to states[t + 1]. For LQR, states and actions are rows of numbers."""
+
+    states: NDArray[Any]  # the last may be ENDED
+    actions: NDArray[Any]
+    amounts: Floats  # each step's payoff, not discounted
+    noise: tuple[Column, ...] = ()
+    final: float | None = None  # what was paid at the horizon, if it was reached
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Displayed):
+    problem: Any  # a `Problem` or an `LQRProblem`
+    policy_name: str | None  # None for the optimal policy
+    start: Any  # a state's number, or a vector
+    seed: int
+    steps: int  # the most in any run
+    totals: Floats  # per run: the discounted total, or the mean per step if `per_step`
+    remainders: Floats  # per run: what the exact values say that stopping it left out
+    cut_short: int
+    mean_steps: float
+    exact: float
+    per_step: bool = False
+    trajectory: Trajectory | None = None  # of a single run
+
+    @property
+    def runs(self) -> int:
+        return len(self.totals)
+
+    @property
+    def mean(self) -> float:
+        return _mean(self.totals)
+
+    @property
+    def standard_error(self) -> float | None:
+        """None if it cannot be estimated: from one run that is not a long average, or from infinite totals."""
+        if self.per_step and self.trajectory and (size := len(self.trajectory.amounts) // BATCHES) >= SHORTEST_BATCH:
+            return _standard_error(self.trajectory.amounts[: size * BATCHES].reshape(BATCHES, size).mean(axis=1))
+        return _standard_error(self.totals)
+
+    @property
+    def remainder(self) -> float:
+        return _mean(self.remainders)
+
+    @property
+    def completed_mean(self) -> float:
+        """The mean with the remainders added, whose expectation is `exact` however early the runs were cut."""
+        return self.mean + self.remainder
+
+    @property
+    def completed_standard_error(self) -> float | None:
+        if self.runs == 1 or not math.isfinite(self.completed_mean):
+            return self.standard_error if math.isfinite(self.completed_mean) else None
+        return _standard_error(self.totals + self.remainders)
+
+    def __repr__(self) -> str:
+        return f"<simulation of {self.runs:,} runs: mean {self.mean:.6g}, exact {self.exact:.6g}>"
+
+
+def _mean(samples: Floats) -> float:
+    low, high = float(samples.min()), float(samples.max())
+    return float(samples.mean()) if low < high and math.isfinite(high - low) else low if low == high else low + high
+
+
+def _standard_error(samples: Floats) -> float | None:
+    if len(samples) < 2 or not abs(samples).max() < 1e150:
+        return None
+    return float((samples - samples[0]).std(ddof=1)) / math.sqrt(len(samples))

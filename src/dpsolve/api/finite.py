@@ -1,0 +1,62 @@
+"""The questions as asked of a finite problem. Each imports what it needs, which keeps start-up short."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dpsolve.analysis import stages
+from dpsolve.model.criterion import Criterion
+from dpsolve.model.options import Options
+from dpsolve.model.problem import Problem
+
+if TYPE_CHECKING:
+    from dpsolve.analysis.evaluation import Evaluation
+    from dpsolve.analysis.explanation import Explanation
+    from dpsolve.analysis.simulation.plan import Plan
+    from dpsolve.analysis.simulation.result import Simulation
+    from dpsolve.analysis.turnpike.result import Turnpike
+    from dpsolve.model.policy import Policy
+
+solve = stages.solve
+
+
+def evaluate(problem: Problem, policy: Any, options: Options) -> "Evaluation":
+    from dpsolve.analysis import evaluation
+
+    return evaluation.evaluate(problem, _policy(problem, policy), options)
+
+
+def explain(problem: Problem, state: Any, policy: Any, options: Options) -> "Explanation":
+    from dpsolve.analysis import explanation
+
+    state = _state(problem, state, "--state")
+    return explanation.explain(problem, state, None if policy is None else _policy(problem, policy), options)
+
+
+def simulate(problem: Problem, policy: Any, start: Any, plan: "Plan", options: Options) -> "Simulation":
+    from dpsolve.analysis.simulation import finite
+
+    start = _state(problem, start, "--start")
+    return finite.simulate(problem, None if policy is None else _policy(problem, policy), start, plan, options)
+
+
+def turnpike(problem: Problem, options: Options) -> "Turnpike":
+    from dpsolve.analysis.turnpike.finite import finite_turnpike
+
+    return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
+
+
+def _policy(problem: Problem, given: Any) -> "Policy":
+    from dpsolve.submissions.policy import read_policy
+
+    return read_policy(problem, given, Path())
+
+
+def _state(problem: Problem, given: Any, option: str) -> int:
+    """The one given, else the problem's start, else the first that is not terminal."""
+    from dpsolve.model.policy import acting_states
+    from dpsolve.submissions.naming import read_state
+
+    if given is not None:
+        return read_state(problem.states, given, option)
+    return int(acting_states(problem).argmax()) if problem.start is None else problem.start

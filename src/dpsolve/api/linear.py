@@ -1,0 +1,61 @@
+"""The questions as asked of a linear-quadratic problem. Each imports what it needs, which keeps start-up short."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dpsolve import control
+from dpsolve.errors import InputError
+from dpsolve.model.arrays import Floats
+from dpsolve.model.criterion import Criterion
+from dpsolve.model.lqr import LQRProblem
+from dpsolve.model.options import Options
+
+if TYPE_CHECKING:
+    from dpsolve.analysis.lqr.evaluation import LQREvaluation
+    from dpsolve.analysis.lqr.explanation import LQRExplanation
+    from dpsolve.analysis.lqr.turnpike import LQRTurnpike
+    from dpsolve.analysis.simulation.plan import Plan
+    from dpsolve.analysis.simulation.result import Simulation
+    from dpsolve.model.policy import Matrices
+
+solve = control.solve
+
+
+def evaluate(problem: LQRProblem, policy: Any, options: Options) -> "LQREvaluation":
+    from dpsolve.analysis.lqr.evaluation import evaluate_law
+
+    return evaluate_law(problem, _gains(problem, policy), options)
+
+
+def explain(problem: LQRProblem, state: Any, policy: Any, options: Options) -> "LQRExplanation":
+    from dpsolve.analysis.lqr.explanation import explain_riccati
+
+    if policy is not None:
+        raise InputError("for an lqr problem, only the optimal backup can be explained", "Leave out --policy.")
+    return explain_riccati(problem, _state(problem, state, "--state"), options)
+
+
+def simulate(problem: LQRProblem, policy: Any, start: Any, plan: "Plan", options: Options) -> "Simulation":
+    from dpsolve.analysis.lqr import simulation
+
+    start = _state(problem, start, "--start")
+    return simulation.simulate(problem, None if policy is None else _gains(problem, policy), start, plan, options)
+
+
+def turnpike(problem: LQRProblem, options: Options) -> "LQRTurnpike":
+    from dpsolve.analysis.lqr.turnpike import lqr_turnpike
+
+    return lqr_turnpike(replace(problem, criterion=Criterion()), options)
+
+
+def _gains(problem: LQRProblem, given: Any) -> "Matrices":
+    from dpsolve.submissions.gains import read_gains
+
+    return read_gains(problem, given, Path(), strict=True)
+
+
+def _state(problem: LQRProblem, given: Any, option: str) -> Floats:
+    from dpsolve.submissions.gains import read_vector
+
+    return problem.start if given is None and problem.start is not None else read_vector(problem, given, option)

@@ -1,0 +1,29 @@
+"""Solving a problem."""
+
+from typing import TYPE_CHECKING, Any, Unpack, overload
+
+from dpsolve.api.checks import options_for
+from dpsolve.api.families import family_of
+from dpsolve.api.types import SolveOptions
+
+if TYPE_CHECKING:
+    from dpsolve.api.types import LoadedProblem, LoadedSolution
+    from dpsolve.model.lqr import LQRProblem, LQRSolution
+    from dpsolve.model.problem import Problem
+    from dpsolve.model.solution import Solution
+
+
+@overload
+def solve(problem: "LoadedProblem", method: str | None = None, **options: Unpack[SolveOptions]) -> "LoadedSolution": ...
+@overload
+def solve(problem: "Problem", method: str | None = None, **options: Unpack[SolveOptions]) -> "Solution": ...
+@overload
+def solve(problem: "LQRProblem", method: str | None = None, **options: Unpack[SolveOptions]) -> "LQRSolution": ...
+def solve(problem: Any, method: str | None = None, **options: Unpack[SolveOptions]) -> Any:
+    """The optimal values and policy: a `Solution`, or an `LQRSolution`.
+
+    The keywords are the options of `dpsolve run`: `tol`, `iterations`, `stop_change`, `max_iter`, `init`,
+    `init_policy` and `threads`; `trace=True` keeps every iteration and stage. Raises `NoAnswerError` if the problem has
+    no answer or none could be certified.
+    """
+    return family_of(problem).solve(problem, options_for(problem, method=method, **options))

@@ -1,0 +1,169 @@
+"""What an expression is worth: numbers, labels and tables, for one case or a whole array of cases.
+
+Labels are stored as numbers from a reserved range, so that arrays of them are as fast as any others.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from itertools import count
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpsolve.expr.syntax import NUMBER, Source
+from dpsolve.limits import EXPRESSION_ENTRIES
+
+Array = NDArray[Any]
+
+_LABEL_STEP, _FIRST_LABEL = 2.0**950, 2.0**1000 * 1.25
+_LAST_LABEL = _FIRST_LABEL + _LABEL_STEP * 2**32
+_codes: dict[str, float] = {}
+_labels: dict[float, str] = {}
+_serial = count()
+
+
+class Unfit(Exception):
+    """An operation cannot take such values in any case. Its arguments are the cause and perhaps the hint."""
+
+
+class Fault(NamedTuple):
+    """Why some cases have no value. It is an error only if such a case is used."""
+
+    source: Source
+    cause: str
+    hint: str = ""
+
+
+class Value(NamedTuple):
+    """`data` is float or bool. Its leading axes are cases; a table adds one trailing axis for each of `keys`."""
+
+    data: Array
+    keys: tuple[Array | None, ...] = ()  # a mapping's keys, or None for positions. Gaps in a table are NaN
+    labelled: bool = False  # whether `data` may hold labels
+    faults: Mapping[Fault, Array] = MappingProxyType({})  # the cases that each one spoils
+
+    @property
+    def cases(self) -> tuple[int, ...]:
+        return self.data.shape[: self.data.ndim - len(self.keys)]
+
+    @property
+    def table_shape(self) -> tuple[int, ...]:
+        return self.data.shape[self.data.ndim - len(self.keys) :]
+
+
+def code(item: Any) -> float:
+    """The number that stands for a number or a label."""
+    if not isinstance(item, str) or (item not in _codes and re.fullmatch(rf"[-+]?{NUMBER}", item)):
+        return float(item)
+    if item not in _codes:
+        _labels[_codes.setdefault(item, _FIRST_LABEL + _LABEL_STEP * next(_serial))] = item
+    return _codes[item]
+
+
+def is_label(data: Array) -> Array:
+    return (data >= _FIRST_LABEL) & (data < _LAST_LABEL)
+
+
+def plain(number: float) -> str | int | float:
+    """The label or number that a code stands for, as a user would write it."""
+    number = float(number)
+    return _labels.get(number, int(number) if number.is_integer() and abs(number) < 2**53 else number)
+
+
+def show(number: float) -> str:
+    item = plain(number)
+    return f"{item:.10g}" if isinstance(item, float) else str(item)
+
+
+def varying(items: Any) -> Value:
+    """One number or label for each case."""
+    array = np.asarray(items)
+    if array.dtype.kind not in "OU":
+        return Value(array.astype(float, copy=False))
+    codes = np.array([code(item) for item in array.ravel().tolist()], float).reshape(array.shape)
+    return Value(codes, labelled=bool(is_label(codes).any()))
+
+
+def constant(item: Any) -> Value:
+    """A param: a number, a label, or lists and mappings of them."""
+    if isinstance(item, Mapping):
+        return _table([constant(part) for part in item.values()], np.array([code(key) for key in item]))
+    if isinstance(item, list | tuple):
+        return _table([constant(part) for part in item], None)
+    value = varying(item)
+    return value._replace(keys=(None,) * value.data.ndim)
+
+
+def _table(parts: list[Value], keys: Array | None) -> Value:
+    """Parts may differ in length, and mappings in their keys: what one of them lacks is a gap."""
+    labelled = any(part.labelled for part in parts)
+    if not any(part.keys for part in parts):
+        return Value(np.array([part.data for part in parts], float), (keys,), labelled)
+    if len({tuple(axis is None for axis in part.keys) for part in parts}) > 1:
+        raise Unfit("mixes numbers, lists and mappings", "Give all its entries the same form.")
+    axes = [_common_axis(parts, axis) for axis in range(len(parts[0].keys))]
+    shape = (len(parts), *(len(axis) for axis in axes))
+    check_size(shape)
+    data = np.full(shape, np.nan)
+    for row, part in zip(data, parts, strict=True):
+        own = zip(axes, part.keys, part.data.shape, strict=True)
+        row[np.ix_(*(np.arange(n) if key is None else find(axis, key)[0] for axis, key, n in own))] = part.data
+    inner = (None if key is None else axis for key, axis in zip(parts[0].keys, axes, strict=True))
+    return Value(data, (keys, *inner), labelled)
+
+
+def _common_axis(parts: list[Value], axis: int) -> Array:
+    keys = [key for part in parts if (key := part.keys[axis]) is not None]
+    if not keys:
+        return np.arange(max(part.data.shape[axis] for part in parts))
+    return np.array(list(dict.fromkeys(np.concatenate(keys).tolist())))
+
+
+def find(levels: Array, wanted: Array) -> tuple[Array, Array]:
+    """The position in `levels` of the nearest to each wanted value, and whether it is the same up to rounding."""
+    if not len(levels):
+        return np.zeros(wanted.shape, np.intp), np.zeros(wanted.shape, bool)
+    order = np.argsort(levels, kind="stable")
+    with np.errstate(all="ignore"):
+        position = order[np.searchsorted(levels[order[:-1]] / 2 + levels[order[1:]] / 2, wanted)]
+        sizes = np.abs(levels)
+        ordinary = sizes < _FIRST_LABEL
+        slack = np.where(ordinary, 1e-12 * sizes + 1e-15 * sizes.max(initial=0, where=ordinary), 0)
+        nearest = levels[position]
+        return position, (nearest == wanted) | (np.abs(nearest - wanted) <= slack[position])
+
+
+def check_size(shape: tuple[int, ...], given: int = 0) -> None:
+    if math.prod(shape) > max(EXPRESSION_ENTRIES, given) or len(shape) > 24:
+        raise Unfit(f"makes a table of {math.prod(shape):,} entries; the limit is {EXPRESSION_ENTRIES:,}, on 24 axes")
+
+
+def export(value: Value) -> Any:
+    """The inverse of `constant` and `varying`."""
+    if not value.cases and any(axis is not None for axis in value.keys):
+        keys, *inner = value.keys
+        parts = [value._replace(data=np.asarray(row), keys=tuple(inner)) for row in value.data]
+        names = range(len(parts)) if keys is None else map(plain, keys)
+        entries = {name: export(part) for name, part in zip(names, parts, strict=True) if not np.isnan(part.data).all()}
+        return list(entries.values()) if keys is None else entries
+    data = value.data.astype(float, copy=False)
+    if len(value.keys) == data.ndim == 1:
+        data = data[~np.isnan(data)]
+    if value.labelled and is_label(data).any():
+        return np.frompyfunc(plain, 1, 1)(data)
+    return data if data.ndim else float(data)
+
+
+def labels_in(item: Any) -> Iterator[str]:
+    """The labels that a param or a variable mentions, as values or as keys."""
+    if isinstance(item, str):
+        yield item
+    elif isinstance(item, np.ndarray):
+        if item.dtype.kind in "OU":
+            yield from labels_in(list(set(item.ravel().tolist())))
+    elif isinstance(item, Mapping | list | tuple):
+        for part in [*item, *item.values()] if isinstance(item, Mapping) else item:
+            yield from labels_in(part)

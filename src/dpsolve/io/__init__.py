@@ -1,0 +1,1 @@
+"""Reading files: YAML with positions, tables of text, and arrays."""

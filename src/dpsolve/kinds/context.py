@@ -1,0 +1,185 @@
+"""Turns the values written in a problem file into numbers and arrays."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dpsolve import limits
+from dpsolve.io.located import HOLES, NUMBER, Fields, Items, Node, Text, as_written
+from dpsolve.io.spec import expect
+from dpsolve.model.arrays import Floats
+from dpsolve.model.criterion import Criterion
+
+if TYPE_CHECKING:
+    from dpsolve.expr import Expression
+
+_INFINITIES = {f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", ".inf", ".Inf")}
+_ENTRY_WEIGHT = 250
+
+
+class Context:
+    """Evaluates a file's values. `scope` holds the params, and `gamma` and `T` where there are such."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.criterion = Criterion()
+        self.params: dict[str, Any] = {}
+        self.scope: dict[str, Any] = {}
+        self.labels: set[str] = set()  # the words that a param may hold in place of numbers
+        self.reads_criterion = False
+        self._results: dict[str, Any] = {}
+        self._numbers_made = 0
+
+    def expression(self, node: Node) -> "Expression":
+        """Parse a formula. Go through here, so that its use of gamma or T is noted."""
+        from dpsolve.expr import parse
+
+        text = expect(node, Text)
+        if not text.strip():
+            raise text.error("a value is missing here", "Write a number or an expression.")
+        expression = parse(text, text.place)
+        self.reads_criterion |= not expression.names.isdisjoint(("gamma", "T"))
+        return expression
+
+    def names(self, node: Node) -> set[str]:
+        """Those that its formulas use."""
+        formulas = (text for text in dict.fromkeys(texts(node)) if not (NUMBER.fullmatch(text) or text in _INFINITIES))
+        return {name for text in formulas if text not in self.labels for name in self.expression(text).names}
+
+    def evaluate(self, node: Node, constants: Mapping[str, Any] | None = None) -> Any:
+        """A number, a label, a table or a mapping by label, from a formula, nested lists, a mapping or {file: ...}.
+
+        A table is an array, or a list if it has labels or rows of different lengths. `constants` are further names for
+        formulas, such as the time t.
+        """
+        if isinstance(node, Text):
+            if NUMBER.fullmatch(node):
+                return float(node)
+            if node in _INFINITIES:
+                return _INFINITIES[node]
+            if node in self.labels:
+                return str(node)
+            return self.expression(node).evaluate(self.scope | dict(constants)) if constants else self._formula(node)
+        if is_file(node):
+            table = self.array(node)
+            return table.ravel() if table.ndim == 2 and 1 in table.shape else table  # one row or column is a list
+        if isinstance(node, Items):
+            lengths = {len(item) for item in node if isinstance(item, Items)}
+            is_table = len(lengths) < 2 and not (self.labels and self.labels.intersection(texts(node)))
+            return self.array(node, constants) if is_table else [self.evaluate(item, constants) for item in node]
+        mapping = {key.label: self.evaluate(value, constants) for key, value in node.items()}
+        copies = (mapping[key.label] for key, value in node.items() if isinstance(value, Text))
+        self._count(sum(_weight(copy) for copy in copies if not isinstance(copy, float)), node)
+        return mapping
+
+    def number(self, node: Node, low: float = -math.inf, high: float = math.inf, what: str = "this") -> float:
+        value = self.evaluate(expect(node, Text))
+        if type(value) is not float:
+            if isinstance(value, dict | str) or np.ndim(value):
+                raise node.error(f"expected one number here, not {_describe(value)}")
+            value = float(value)
+        if not low <= value <= high:
+            span = f"at least {low:,.12g}" if high == math.inf else f"from {low:,.12g} to {high:,.12g}"
+            raise node.error(
+                "this is not a number (NaN)" if math.isnan(value) else f"{what} must be {span}, not {value:.12g}"
+            )
+        return value
+
+    def whole(self, node: Node, low: float = -1e15, high: float = 1e15, what: str = "this") -> int:
+        value = self.number(node, low, high, what)
+        if not abs(value - np.rint(value)) <= 1e-9:
+            raise node.error(f"{what} must be a whole number, not {value:.12g}")
+        return round(value)
+
+    def array(self, node: Node, constants: Mapping[str, Any] | None = None, holes: bool = False) -> Floats:
+        """Numbers in any shape. With `holes`, a cell that is blank or a placeholder such as # is NaN."""
+        if is_file(node):
+            from dpsolve.io.tables.table import read_numbers
+
+            return read_numbers(self.path(node), node.place, holes)
+        if isinstance(node, Items):
+            return self._stacked(node, constants, holes)
+        if holes and isinstance(node, Text) and node.lower() in HOLES and node not in self.scope:
+            return np.array(np.nan)
+        value = node if isinstance(node, Fields) else self.evaluate(node, constants)
+        if np.asarray(value).dtype.kind != "f":
+            hint = "A table in a file is written {file: path}." * isinstance(node, Fields)
+            raise node.error(f"expected numbers here, not {_describe(value)}", hint)
+        return np.asarray(value, float)
+
+    def spelt_out(self, node: Node) -> Node:
+        """For a formula that gives a list or a mapping, such as a param's name: that, as if written in its place."""
+        value = self.evaluate(node) if isinstance(node, Text) else None
+        if isinstance(value, np.ndarray) and value.size > limits.ALIASED_VALUES:
+            raise node.error(f"expected a short list here, not {describe_shape(value.shape)}")
+        return as_written(value, node) if isinstance(value, dict | np.ndarray) else node
+
+    def path(self, node: Node) -> Path:
+        """The path in {file: path}."""
+        return self.folder / expect(expect(node, Fields).field("file"), Text)
+
+    def _formula(self, text: Text) -> Any:
+        """Each is worked out once, since a table may have 1/3 in every cell."""
+        if isinstance(self.scope.get(text), dict):
+            return self.scope[text]
+        if text not in self._results:
+            self._results[text] = value = self.expression(text).evaluate(self.scope)
+            self._count(0 if text in self.scope else _weight(value), text)
+        return self._results[text]
+
+    def _stacked(self, items: Items, constants: Mapping[str, Any] | None, holes: bool) -> Floats:
+        if all(isinstance(item, Text) and NUMBER.fullmatch(item) for item in items):
+            return np.array(list(map(float, items)))  # type: ignore[arg-type]
+        rows = [self.array(item, constants, holes) for item in items]
+        for item, row in zip(items, rows, strict=True):
+            if row.shape != rows[0].shape:
+                cause = f"this is {describe_shape(row.shape)}, but the first is {describe_shape(rows[0].shape)}"
+                raise item.error(cause, "Give every row the same length.")
+        if rows[0].ndim >= limits.NESTING:
+            raise items.error(f"this table is nested too deeply: the limit is {limits.NESTING} levels")
+        if not constants:
+            self._count(len(rows) * rows[0].size, items)
+        return np.array(rows)
+
+    def _count(self, numbers: int, node: Node) -> None:
+        """Params that are made of each other can grow without bound, as aliases can."""
+        self._numbers_made += numbers
+        if self._numbers_made > limits.TABLE_NUMBERS:
+            raise node.error(
+                f"the tables made from params have over {limits.TABLE_NUMBERS:,} numbers, which is the limit"
+            )
+
+
+def is_file(node: Node) -> bool:
+    return isinstance(node, Fields) and list(node) == ["file"]
+
+
+def texts(node: Node) -> Iterator[Text]:
+    """The single values in it, but for keys and the names of files."""
+    if isinstance(node, Text):
+        yield node
+    elif not is_file(node):
+        for item in node.values() if isinstance(node, Fields) else node:
+            yield from texts(item)
+
+
+def describe_shape(shape: tuple[int, ...]) -> str:
+    if len(shape) < 2:
+        return f"a list of {shape[0]:,}" if shape else "one number"
+    return f"a {' x '.join(map(str, shape))} table"
+
+
+def _weight(value: Any) -> int:
+    """In numbers of a table. An entry of a mapping takes as long to handle as hundreds of those."""
+    if isinstance(value, dict | list):
+        return sum(_ENTRY_WEIGHT + _weight(item) for item in (value.values() if isinstance(value, dict) else value))
+    return getattr(value, "size", 0)
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, dict | str):
+        return "a mapping" if isinstance(value, dict) else f"the label '{value}'"
+    return describe_shape(value.shape) if np.asarray(value).dtype.kind == "f" else "a list of labels"

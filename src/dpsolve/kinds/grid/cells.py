@@ -1,0 +1,172 @@
+"""What stands in each cell of a grid: its map, its legend and its list of cells, put together."""
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from dpsolve import limits
+from dpsolve.errors import InputError
+from dpsolve.io import files
+from dpsolve.io.located import Items, Node, Text, refuse
+from dpsolve.kinds.context import Context, is_file
+from dpsolve.kinds.grid.map import Map, read_map, rows_of_file, rows_of_node
+from dpsolve.kinds.grid.spec import CellSpec, GridSpec
+from dpsolve.kinds.states import PerState, StateFinder, state_name
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.spaces import Axis, States
+
+ROLES = ("wall", "terminal", "exit", "jump", "teleport")  # a cell has at most one
+_BUILT_IN: dict[str, dict[str, Any]] = {".": {}, "_": {}, "#": {"wall": True}, "S": {"start": True}}
+
+Properties = dict[str, Any]  # True for a flag; a payoff or a destination as it was written
+
+
+class Cells:
+    """Cells that are alike share one set of properties, so that a large grid needs no work per cell."""
+
+    def __init__(
+        self, spec: GridSpec, context: Context, payoffs: Iterable[PerState], n_pairs: int, n_outcomes: int
+    ) -> None:
+        self.context = context
+        picture = _map(spec, context)
+        rows, cols = _shape(spec, context, picture, payoffs)
+        size = rows * cols
+        limits.check_model_size(size, size * n_pairs, size * n_outcomes, spec.error("size", "").place)
+        self.states = States((Axis("row", np.arange(rows)), Axis("col", np.arange(cols))))
+        self.sorts: list[Properties] = self._legend(spec, picture) if picture else [{}]
+        self.sort = picture.cells.flatten() if picture else np.zeros(size, np.int32)  # per state, a place in `sorts`
+        self._apply(spec.cells)
+        if (walls := self.having("wall")).all():
+            raise spec.error("map", "every cell is a wall")
+        if walls.any():
+            self.states, self.sort = (
+                States(self.states.axes, np.flatnonzero(~walls).astype(np.int32)),
+                self.sort[~walls],
+            )
+        self.start = self._start(spec)
+
+    def having(self, key: str) -> Bools:
+        return np.array([key in sort for sort in self.sorts])[self.sort]
+
+    def overlay(self, payoffs: Floats | float, key: str) -> Floats:
+        """Per state: the cell's own payoff where it has one."""
+        own = [sort.get(key) for sort in self.sorts]
+        if all(text is None for text in own):
+            return np.broadcast_to(payoffs, len(self.sort))
+        formulas = {
+            text: PerState(text, self.context, ("row", "col")) for text in dict.fromkeys(own) if text is not None
+        }
+        fixed = {text: self.context.number(text) for text, each in formulas.items() if each.constant is not None}
+        payoffs = np.where(self.having(key), np.array([fixed.get(text, np.nan) for text in own])[self.sort], payoffs)
+        for text in formulas.keys() - fixed.keys():
+            here = np.array([other == text for other in own])[self.sort]
+            payoffs[here] = formulas[text].over(self.states, here)[here]
+        return payoffs
+
+    def destinations(self, role: str) -> Ints:
+        """Per state: where its jump or teleport lands, or else itself."""
+        finder = StateFinder(self.states, self.context)
+        lands = np.array(
+            [self._destination(sort[role], finder) if role in sort else 0 for sort in self.sorts], np.int32
+        )
+        return np.where(self.having(role), lands[self.sort], np.arange(len(self.sort), dtype=np.int32))
+
+    def _destination(self, node: Node, finder: StateFinder) -> int:
+        if node != "start":
+            return finder.state(node)
+        if self.start is None:
+            hint = "Add 'start: [row, col]', or put S on the map. If the legend defines S, give it 'start: true'."
+            raise node.error("there is no start", hint)
+        return self.start
+
+    def _start(self, spec: GridSpec) -> int | None:
+        if spec.start is not None:
+            return StateFinder(self.states, self.context).state(spec.start)
+        marked = np.flatnonzero(self.having("start"))[:2].tolist()
+        if len(marked) > 1:
+            both = " and ".join(state_name(self.states, state) for state in marked)
+            raise spec.error("map", f"there are two starts, {both}", "Keep one, or add 'start: [row, col]'.")
+        return marked[0] if marked else None
+
+    def _legend(self, spec: GridSpec, picture: Map) -> list[Properties]:
+        known = dict(_BUILT_IN)
+        for symbol, cell in spec.legend.items():
+            if cell.at is not None:
+                raise cell.error("at", "'at' belongs in 'cells'", "The map says where a symbol is.")
+            known[symbol] = _over({}, self._properties(cell))
+        sorts = [known[symbol] if symbol in known else self._exit(symbol, picture) for symbol in picture.symbols]
+        unknown = [code for code, sort in enumerate(sorts) if sort is None][: limits.REPORTED_MISTAKES]
+        refuse(_unknown(picture.written(int((picture.cells == code).argmax())), known) for code in unknown)
+        return sorts  # type: ignore[return-value]
+
+    def _exit(self, symbol: str, picture: Map) -> Properties | None:
+        """For a symbol that is a number, or a formula of the params."""
+        payoff = Text(symbol.replace("−", "-").replace("–", "-")).beside(picture.rows[0])
+        with suppress(InputError):
+            if self.context.names(payoff) <= self.context.params.keys() and math.isfinite(self.context.number(payoff)):
+                return {"exit": payoff}
+        return None
+
+    def _apply(self, cells: list[CellSpec]) -> None:
+        finder = StateFinder(self.states, self.context)
+        for cell in cells:
+            if cell.at is None:
+                raise cell.error("at", "'at' is missing here", "Add 'at: [row, col]'.")
+            position = finder.cell(cell.at)
+            self.sorts.append(_over(self.sorts[self.sort[position]], self._properties(cell)))
+            self.sort[position] = len(self.sorts) - 1
+
+    def _properties(self, cell: CellSpec) -> Properties:
+        given = {key: value for key, value in cell if value is not None and key != "at"}
+        roles = [role for role in ROLES if given.get(role, False) is not False]
+        if len(roles) > 1:
+            raise cell.error(roles[1], f"a cell cannot be both '{roles[0]}' and '{roles[1]}'", "Keep one of the two.")
+        return given
+
+
+def _over(old: Properties, new: Properties) -> Properties:
+    """A new role takes the place of the old one, and `false` takes a flag away."""
+    if any(new.get(role, False) is not False for role in ROLES):
+        old = {key: value for key, value in old.items() if key not in ROLES}
+    return {key: value for key, value in (old | new).items() if value is not False}
+
+
+def _unknown(symbol: Text, known: Mapping[str, Properties]) -> InputError:
+    hint = f"Define it under 'legend', or use one of {' '.join(list(known)[:20])} or a number."
+    if symbol in ("+", "-"):
+        hint = "Each character is a cell here. Put spaces between the cells, or write each row as a list."
+    return symbol.error(f"unknown symbol {symbol.shown} in the map", hint)
+
+
+def _map(spec: GridSpec, context: Context) -> Map | None:
+    node = spec.map
+    if node is None:
+        if spec.legend:
+            raise spec.error("legend", "there is a legend, but no map", "Add a 'map', or use 'cells'.")
+        return None
+    if not is_file(node):
+        return read_map(rows_of_node(node, {*_BUILT_IN, *spec.legend}), node, " " in spec.legend)
+    source = files.read_source(context.path(node), node.place)
+    is_table = context.path(node).suffix.lower() in (".csv", ".tsv")
+    return read_map(rows_of_file(source, is_table), node, " " in spec.legend and not is_table)
+
+
+def _shape(spec: GridSpec, context: Context, picture: Map | None, payoffs: Iterable[PerState]) -> tuple[int, ...]:
+    drawn = picture.cells.shape if picture else None
+    if spec.size is not None:
+        sides = context.spelt_out(spec.size)
+        if not isinstance(sides, Items) or len(sides) != 2:
+            raise sides.error("'size' is written [rows, cols]")
+        size = tuple(context.whole(side, 1, what="a side of the grid") for side in sides)
+        if drawn and drawn != size:
+            raise sides.error(
+                f"'size' is {size[0]} x {size[1]}, but the map is {drawn[0]} x {drawn[1]}", "Leave it out."
+            )
+        return size
+    tables = (np.shape(payoff.constant) for payoff in payoffs)
+    if shape := drawn or next((shape for shape in tables if len(shape) == 2 and all(shape)), None):
+        return shape
+    raise spec.error("kind", "the grid has no shape", "Add a 'map', 'size: [rows, cols]' or a table of payoffs.")

@@ -1,0 +1,135 @@
+"""From a kind's `outcomes` to the arrays that solvers see, a bounded number of outcomes at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dpsolve.errors import InputError
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather, offsets, owners
+from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.problem import ENDED, Outcomes
+
+_CHUNK = 100_000  # outcomes: few enough for the processor's cache
+SUM_TOLERANCE, NEGATIVE_TOLERANCE = 1e-6, 1e-12
+ONLY_FORBIDS = "An infinite payoff can only forbid an action: a cost of inf, or a reward of -inf."
+
+# Makes the error for a row of probabilities, or for a state, from its number, the cause and the hint.
+Blame = Callable[[int, str, str], InputError]
+
+
+def normalised(probability: Floats, row: Ints, n_rows: int, blame: Blame) -> Floats:
+    """Probabilities that sum to 1 in each row. Those that are 0 remain, for the caller to drop."""
+    if not probability.min(initial=0.0) >= 0:
+        if (wrong := ~(probability >= -NEGATIVE_TOLERANCE)).any():
+            raise blame(int(row[wrong.argmax()]), *complaint(probability[wrong]))
+        probability = np.maximum(probability, 0.0)
+    total = np.bincount(row, probability, n_rows).astype(float, copy=False)
+    if (wrong := is_not_one(total)).any():
+        raise blame(int(wrong.argmax()), *complaint(probability[row == wrong.argmax()]))
+    total[abs(total - 1) <= EPS] = 1.0  # as near as doubles come: keep the numbers as they were written
+    return probability if (total == 1).all() else probability / total[row]
+
+
+def is_not_one(total: Floats) -> Bools:
+    return ~(abs(total - 1) <= SUM_TOLERANCE + 4 * EPS)
+
+
+def complaint(probabilities: Floats) -> tuple[str, str]:
+    """The cause and the hint for those that are no distribution."""
+    if (wrong := ~(probabilities >= -NEGATIVE_TOLERANCE)).any():
+        return f"include {probabilities[wrong][0]:.12g}", "A probability is from 0 to 1."
+    total = sum(probabilities.tolist())
+    return f"sum to {total:.12g}, not 1", "Write fractions such as 1/3, or more digits." * (abs(total - 1) < 0.011)
+
+
+def expected(probability: Floats, payoff: Floats, starts: Ints) -> tuple[Floats, float]:
+    """The mean payoff of each row, and the most rounding that terms of opposite signs leave in any.
+
+    A payoff that all of a row's outcomes share is kept exactly, and a mean that is only rounding is 0.
+    """
+    mean, lengths = payoff[starts[:-1]], np.diff(starts)
+    differs = payoff != np.repeat(mean, lengths)
+    if not differs.any():
+        return mean, 0.0
+    mixed = np.flatnonzero(np.logical_or.reduceat(differs, starts[:-1]))
+    packed, entries = gather(starts, mixed)
+    terms = probability[entries] * payoff[entries]
+    with np.errstate(invalid="ignore", over="ignore"):
+        total, size = np.add.reduceat(terms, packed[:-1]), np.add.reduceat(abs(terms), packed[:-1])
+        rounding = (lengths[mixed] + 2) * EPS * (size - abs(total))
+    mean[mixed] = np.where(abs(total) <= rounding, 0.0, total)
+    return mean, float(rounding.max(initial=0.0, where=np.isfinite(rounding)))
+
+
+def offered_pairs(offered: Bools) -> tuple[Ints, Ints]:
+    """From a table of states by actions: each state's number of actions, and their codes end to end."""
+    codes = np.broadcast_to(np.arange(offered.shape[1], dtype=np.int32), offered.shape)
+    return offered.sum(axis=1, dtype=np.int32), codes[offered]
+
+
+def lower(
+    counts: Ints,
+    action: Ints,
+    outcomes: Callable[[Ints, Ints], Outcomes],
+    most_outcomes: int,
+    sign: float,
+    blame: Blame,
+) -> MDP:
+    """State s offers the next counts[s] codes of `action`, and is terminal if that is none."""
+    n_states, terminal = len(counts), np.flatnonzero(counts == 0)
+    action = np.insert(action, offsets(counts)[terminal], NO_ACTION)
+    first_pair = offsets(np.maximum(counts, 1))
+    # Each array has room for the sink. Memory that is never written to costs nothing.
+    room = most_outcomes + len(terminal) + 1
+    next_state, probability = np.empty(room, np.int32), np.empty(room)
+    reward, row_start = np.zeros(len(action) + 1), np.zeros(len(action) + 2, np.int32)
+    reward_error, stride = 0.0, max(1, _CHUNK * n_states // room)
+    for low in range(0, n_states, stride):
+        block = first_pair[low : low + stride + 1]
+        pairs = slice(block[0], block[-1])
+        rows = _with_loops(outcomes, owners(block) + low, action[pairs])
+        starts = offsets(np.bincount(rows.origin))
+        reward[pairs], error = expected(rows.probability, rows.payoff, starts)
+        reward_error = max(reward_error, error)
+        row_start[pairs.start : pairs.stop + 1] = starts = starts + row_start[pairs.start]
+        next_state[starts[0] : starts[-1]] = rows.next_state
+        probability[starts[0] : starts[-1]] = rows.probability
+    n_pairs, n_entries = len(action), int(row_start[len(action)])
+    if sink := bool(next_state[:n_entries].min() == ENDED):
+        next_state[n_entries], probability[n_entries], row_start[-1] = ENDED, 1.0, n_entries + 1
+        first_pair, action = np.append(first_pair, np.int32(n_pairs + 1)), np.append(action, np.int32(NO_ACTION))
+    next_state, reward = next_state[: n_entries + sink], reward[: n_pairs + sink]
+    if sink:
+        next_state[next_state == ENDED] = n_states
+    reward *= sign
+    reward += 0.0  # turns -0.0 into 0.0
+    rows_of = (row_start[: n_pairs + sink + 1], next_state, probability[: n_entries + sink])
+    mdp = MDP(first_pair, action, reward, None, *rows_of, reward_error)
+    return mdp if np.isfinite(reward).all() else without_forbidden(mdp, blame)
+
+
+def _with_loops(outcomes: Callable[[Ints, Ints], Outcomes], states: Ints, actions: Ints) -> Outcomes:
+    """The outcomes of these pairs, with a free loop for each that belongs to a terminal state."""
+    idle = actions == NO_ACTION
+    if not idle.any():
+        return outcomes(states, actions)
+    acting, loops = np.flatnonzero(~idle), np.flatnonzero(idle)
+    rows = outcomes(states[acting], actions[acting])
+    origin = acting[rows.origin]
+    at = np.searchsorted(origin, loops)
+    parts = (origin, loops), (rows.probability, 1.0), (rows.next_state, states[loops]), (rows.payoff, 0.0)
+    return Outcomes(*(np.insert(old, at, new) for old, new in parts))  # type: ignore[arg-type]
+
+
+def without_forbidden(mdp: MDP, blame: Blame) -> MDP:
+    allowed = mdp.reward != -np.inf
+    if (wrong := allowed & ~np.isfinite(mdp.reward)).any():
+        raise blame(int(mdp.state_of_pair[wrong.argmax()]), "has a step that is infinitely good", ONLY_FORBIDS)
+    counts = np.add.reduceat(allowed, mdp.first_pair[:-1], dtype=np.int32)
+    if not counts.all():
+        hint = "Leave it one finite action, or make it terminal (in a grid, or a wall)."
+        raise blame(int(counts.argmin()), "offers no action: an infinite payoff forbids each one", hint)
+    kept = np.flatnonzero(allowed)
+    row_start, entries = mdp.entries(kept)
+    rows = row_start, mdp.next_state[entries], mdp.probability[entries]
+    return MDP(offsets(counts), mdp.action[kept], mdp.reward[kept], None, *rows, mdp.reward_error)

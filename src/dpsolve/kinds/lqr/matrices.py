@@ -1,0 +1,113 @@
+"""Gives the matrices of an LQR problem their full shapes, and checks them. The first axis is always time."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.errors import InputError, Place
+from dpsolve.model.arrays import Floats
+from dpsolve.model.lqr import is_semidefinite
+
+# The axes of each: n counts the states and m the inputs.
+AXES = {"A": "nn", "B": "nm", "Q": "nn", "R": "mm", "N": "nm", "q": "n", "r": "m", "c": "n", "W": "nn"}
+AXES |= {"target": "n", "P0": "nn", "start": "n"}
+SYMMETRIC = ("Q", "R", "W", "P0")
+ASYMMETRY = 1e-9  # relative to the matrix's size
+
+
+class Written(NamedTuple):
+    """A matrix as it was given, for one time or for several in a row."""
+
+    values: Floats
+    place: Place | None = None
+
+
+class Size(NamedTuple):
+    n: int
+    m: int
+    reason: str  # where the two come from
+
+
+def find_size(given: Mapping[str, Sequence[Written]]) -> Size:
+    """From the first matrix that is more than a number. A number for B makes as many inputs as states."""
+    shapes = {name: piece.values.shape[1:] for name in given for piece in given[name][::-1] if piece.values.ndim > 1}
+    tellers = [name for name in AXES if name in shapes and (AXES[name][0] == "n" or "B" not in shapes)]
+    teller = tellers[0] if tellers else "A"
+    shape = shapes.get(teller, (1,))
+    n = max(shape) if len(AXES[teller]) == 1 else shape[0]
+    m = (*shapes["B"], 1)[1] if "B" in shapes else n
+    return Size(n, m, f"The number of states is {n} (from {teller}), and of inputs {m} (from B).")
+
+
+def in_full(name: str, written: Written, size: Size) -> Floats:
+    values, place = written
+    shape, found = tuple(getattr(size, axis) for axis in AXES[name]), values.shape[1:]
+    if not values.size:
+        raise InputError(f"{name} is empty", "Give it at least one number.", place)
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} must hold finite numbers, not {values[~np.isfinite(values)][0]}", "", place)
+    if (full := fitted(values, shape)) is None:
+        raise _wrong_shape(name, shape, found, size, place)
+    return _symmetric(name, full, place) if name in SYMMETRIC else full
+
+
+def fitted(values: Floats, shape: tuple[int, ...]) -> Floats | None:
+    """A number fills a vector or a diagonal, and a flat list is one row or column. None for any other shape."""
+    found = values.shape[1:]
+    if not found and (len(shape) == 1 or shape[0] == shape[1] or not values.any()):
+        return np.multiply.outer(values, np.ones(shape) if len(shape) == 1 else np.eye(shape[0], shape[1]))
+    is_flat = len(found) + len(shape) == 3 and [side for side in found if side > 1] == [s for s in shape if s > 1]
+    return values.reshape(len(values), *shape) if found == shape or is_flat else None
+
+
+def sampled(A: Floats, B: Floats, dt: float) -> tuple[Floats, Floats]:
+    """With u held between samples, exp([[A, B], [0, 0]] dt) = [[A', B'], [0, I]].
+
+    The series is that of exp - I, halved and then squared back, which loses nothing of a short step.
+    """
+    n, m = B.shape[1:]
+    rates = np.zeros((max(len(A), len(B)), n + m, n + m))
+    rates[:, :n, :n], rates[:, :n, n:] = A * dt, B * dt
+    halvings = max(0, int(np.frexp(abs(rates[:, :n, :n]).sum(axis=2).max())[1]) + 1)
+    change = term = rates = np.ldexp(rates, -halvings)
+    for order in range(2, 18):
+        term = term @ rates / order
+        change = change + term
+    for _ in range(halvings):
+        change = 2 * change + change @ change
+    return np.eye(n) + change[:, :n, :n], change[:, :n, n:]
+
+
+def _wrong_shape(
+    name: str, shape: tuple[int, ...], found: tuple[int, ...], size: Size, place: Place | None
+) -> InputError:
+    def words(sides: tuple[int, ...]) -> str:
+        return " x ".join(map(str, sides)) if len(sides) > 1 else f"a list of {sides[0]}" if sides else "one number"
+
+    hint = size.reason
+    if len(shape) == 2 and found == shape[::-1]:
+        hint += " Is it transposed?"
+    elif len(shape) == 2 and found == shape[:1] == shape[1:]:
+        hint = "Write it row by row, as [[..], [..]], or write {diag: [..]} for a diagonal."
+    elif name == "B" and found[1:] == shape[:1]:
+        return InputError(
+            f"B must have {size.n} rows, one per state, but it is {words(found)}", "Is it transposed?", place
+        )
+    elif name == "A" and len(found) == 2:
+        return InputError(f"A must be square, but it is {words(found)}", "Give it a row and a column per state.", place)
+    return InputError(f"{name} must be {words(shape)}, but it is {words(found)}", hint, place)
+
+
+def _symmetric(name: str, values: Floats, place: Place | None) -> Floats:
+    if not values.any():
+        return values
+    skew = abs(values / 2 - values.mT / 2) - ASYMMETRY * abs(values).max(axis=(1, 2), keepdims=True)
+    if skew.max() > 0:
+        t, i, j = np.unravel_index(skew.argmax(), skew.shape)
+        pair = " and ".join(f"row {a + 1}, column {b + 1} is {values[t, a, b]:.12g}" for a, b in ((i, j), (j, i)))
+        raise InputError(f"{name} must be symmetric, but {pair}", "Write their mean in both places.", place)
+    if name == "W" and not all(map(is_semidefinite, values)):
+        cause = f"W is a covariance, so it cannot have a negative eigenvalue ({np.linalg.eigvalsh(values).min():.4g})"
+        raise InputError(cause, "Put the variances on its diagonal.", place)
+    return values / 2 + values.mT / 2

@@ -1,0 +1,46 @@
+"""kind: mdp"""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from dpsolve.io.located import Node
+from dpsolve.io.spec import MapOf, Scalar, Spec, Value, one_of, read_later
+from dpsolve.kinds.spec import FiniteSpec
+
+
+class Paying(Spec):
+    cost: Scalar | None = None
+    reward: Scalar | None = None
+
+
+class OutcomeSpec(Paying):
+    state: Scalar
+    p: Scalar | None = Field(None, description="The probability; 1 if left out.")
+
+
+class ActionSpec(Paying):
+    to: Value = Field(description="A state, {state: probability}, or a list of {state, p, cost or reward}.")
+
+
+class SourceSpec(Spec):
+    """Where to read the model, in place of 'transitions'."""
+
+    file: Scalar | None = Field(None, description="A .csv table of transitions, or arrays in a .npz.")
+    layout: Annotated[str, one_of("ASS", "SAS", what="layout")] | None = None
+    gymnasium: Scalar | None = Field(None, description="The name of an environment, such as FrozenLake-v1.")
+    options: MapOf[Value] = Field({}, description="Arguments for the environment.")
+
+
+def _transitions_schema() -> dict[str, Any]:
+    action = ActionSpec.model_json_schema()
+    action["properties"]["to"]["items"] = OutcomeSpec.model_json_schema()
+    return {"type": "object", "additionalProperties": {"type": ["object", "null"], "additionalProperties": action}}
+
+
+class MDPSpec(FiniteSpec):
+    transitions: Annotated[Node, read_later(_transitions_schema)] | None = Field(
+        None, description="For each state, the actions that it offers."
+    )
+    source: Annotated[Node, read_later(SourceSpec.model_json_schema)] | None = None
+    terminal: Value | None = Field(None, description="The states in which the run is over.")

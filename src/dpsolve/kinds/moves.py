@@ -1,0 +1,76 @@
+"""What a step pays in a grid or on a line."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from dpsolve.io.located import Fields, Text
+from dpsolve.io.spec import Value, one_of
+from dpsolve.kinds.context import Context
+from dpsolve.kinds.spec import FiniteSpec, Payoffs
+from dpsolve.kinds.states import PerState
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.spaces import States
+
+
+class MovePayoffs(Payoffs):
+    move: Value | None = Field(None, description="On top of the step: a number, or a mapping by action.")
+    enter: Value | None = Field(None, description="In place of step, when the step ends in that state.")
+    bump: Value | None = Field(None, description="In place of step and enter, when the move is blocked.")
+
+
+class MovingSpec(FiniteSpec):
+    cost: MovePayoffs | None = Field(None, description="What is minimised.")
+    reward: MovePayoffs | None = Field(None, description="What is maximised.")
+    blocked: Annotated[str, one_of("stay", "forbid")] = Field(
+        "stay", description="A move into an edge or a wall stays in place, or is not offered."
+    )
+
+
+class Payments(NamedTuple):
+    """Payoffs per state, with NaN where `enter` is not given, and `move` per action."""
+
+    step: Floats
+    enter: Floats | None
+    bump: Floats | None
+    move: Floats
+
+    def payoffs(self, states: Ints, actions: Ints, reached: Ints, bumped: Bools) -> Floats:
+        """`reached` and `bumped` have a row for each pair and a column for each of its outcomes."""
+        payoff = self.step[states, None]
+        if self.enter is not None:
+            entered = self.enter[reached]
+            payoff = np.where(np.isnan(entered), payoff, entered)
+        if self.bump is not None:
+            payoff = np.where(bumped, self.bump[states, None], payoff)
+        with np.errstate(invalid="ignore", over="ignore"):  # the lowering refuses what is not finite
+            return np.broadcast_to(payoff + self.move[actions, None], reached.shape)
+
+
+def payments(given: Mapping[str, PerState], states: States, acting: Bools, move: Floats) -> Payments:
+    step = given["step"].over(states, acting) if "step" in given else np.broadcast_to(0.0, len(states))
+    enter = bump = None
+    if "enter" in given:
+        by_formula = given["enter"].constant is None  # a table may leave cells blank
+        enter = given["enter"].over(states, np.broadcast_to(by_formula, len(states)), elsewhere=np.nan)
+    if "bump" in given:
+        bump = given["bump"].over(states, acting)
+    return Payments(step, enter, bump, move)
+
+
+def move_payoffs(spec: MovingSpec, context: Context, moving: Bools, find_action: Callable[[Text], int]) -> Floats:
+    """One number for every action but staying, or a mapping by action with 0 for those left out."""
+    if (given := getattr(spec.payoffs, "move", None)) is None:
+        return np.zeros(len(moving))
+    node = context.spelt_out(given)
+    if not isinstance(node, Fields):
+        return np.where(moving, context.number(node), 0.0)
+    payoffs = np.full(len(moving), np.nan)
+    for key, value in node.items():
+        action = find_action(key)
+        if not np.isnan(payoffs[action]):
+            raise key.error(f"action {key.shown} is given twice", "Keep one of the two.")
+        payoffs[action] = context.number(value)
+    return np.where(np.isnan(payoffs), 0.0, payoffs)

@@ -1,0 +1,54 @@
+"""Sizes a large model from a sample of its pairs, so that one that cannot fit is refused before it is built."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dpsolve import limits
+from dpsolve.kinds.system.grouping import group, sample, scattered
+from dpsolve.kinds.system.landing import Motion
+from dpsolve.kinds.system.pairs import Pairs
+from dpsolve.kinds.system.rows import tabulate
+from dpsolve.model.arrays import Bools
+
+_DRAWS = 20_000
+_WORTH_FORECASTING = 5_000_000  # pairs: with fewer, their rows are counted exactly about as soon
+
+
+def check_forecast(states: Pairs, motions: Sequence[Motion], allowed: Callable[[Pairs], Bools]) -> None:
+    some, count = _sample_pairs(states)
+    states.system.check_size(len(states.states), count, count)
+    if count > _WORTH_FORECASTING and len(some) > 1000:
+        few = some[sample(len(some), 100)]
+        lengths = allowed(few) * 1.0
+        for motion in motions:
+            table = tabulate(motion, few, None)
+            lengths *= np.diff(table.start) * ~table.beyond
+        entries = _fewest_rows(some, count, motions) * lengths.mean()
+        states.system.check_size(len(states.states), count, entries / 2)  # a margin for the luck of the sample
+
+
+def _sample_pairs(states: Pairs) -> tuple[Pairs, float]:
+    """Some different pairs, and about how many there are: Knuth's estimate from random paths through a tree."""
+    system = states.system
+    pairs = states[(scattered(_DRAWS) * len(states)).astype(np.intp)]
+    weight = np.full(_DRAWS, len(states) / _DRAWS)
+    for depth in range(len(system.actions)):
+        counts = pairs.choices()
+        digit = (scattered(len(pairs), depth + 1) * counts).astype(np.int32)
+        pairs, weight = replace(pairs, digits=(*pairs.digits, digit))[counts > 0], (weight * counts)[counts > 0]
+    if system.require:
+        system.check_work(weight.sum(), limits.CANDIDATE_PAIRS, "state-action pairs would have to be tested")
+        offered = pairs.checked(system.require)
+        pairs, weight = pairs[offered], weight[offered]
+    return pairs[group([pairs.state, *pairs.digits], len(pairs)).member], weight.sum()
+
+
+def _fewest_rows(some: Pairs, count: float, motions: Sequence[Motion]) -> float:
+    """If two pairs share a row with probability q, there are at least 1 / q rows."""
+    row = group([motion.expansion.alike(some).of_case for motion in motions], len(some)).of_case
+    sizes = np.bincount(row)
+    meetings = (sizes * (sizes - 1) / 2).sum()
+    return 1 / (1 / count + (meetings + 3) / math.comb(len(some), 2))

@@ -1,0 +1,156 @@
+"""Reads a system's file into terms, and checks all that can be checked without visiting a state."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+from dpsolve import limits
+from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.io.located import Items, Node, Text
+from dpsolve.kinds.context import Context
+from dpsolve.kinds.system.domains import Domain, StateVariable, distinct, fixed_points, read_domain
+from dpsolve.kinds.system.names import Names, restrict, sound, source_of
+from dpsolve.kinds.system.noise import Noise, listed_values
+from dpsolve.kinds.system.spec import SystemSpec
+from dpsolve.kinds.system.terms import Level, Term, formula, variable
+
+BEFORE_NOISE = (Level.TIME, Level.STATE, Level.ACTION)
+
+
+class Action(NamedTuple):
+    name: Text
+    digit: Term  # the position of its value among those that the state offers
+    size: Term
+    value: Term
+    continuous: bool
+
+
+class System:
+    def __init__(self, spec: SystemSpec, context: Context) -> None:
+        self.spec, self.context = spec, context
+        self.sizes: dict[Text, float] = {}  # the most values that each variable has been seen to take
+        self.names = names = _names(spec, context)
+        source = source_of(spec.written)
+        self.time, self.state_number = variable("t", Level.TIME, source), variable("state", Level.STATE, source)
+        if context.criterion.horizon is not None and "t" not in {*names.declared, *context.params}:
+            names.terms["t"] = self.time
+        self.states = self._states()
+        self.actions: list[Action] = []
+        self.noise: list[Noise] = []
+        self._conditions: list[Term] = []
+        self._define_the_rest()
+        self.next = [names.terms[f"next.{state.name}"] for state in self.states]
+        self.exclude = self._condition("exclude", Level.STATE)
+        self.terminal = self._condition("terminal", Level.STATE)
+        self.end = self._condition("end", *BEFORE_NOISE, Level.NOISE)
+        self.require = self._condition("require", *BEFORE_NOISE)
+        for condition in self._conditions:
+            self.require = formula("a and b", source, a=condition, b=self.require) if self.require else condition
+
+    def check_size(self, states: int, pairs: float, entries: float) -> None:
+        """A system's pairs take half as much memory again as other kinds' while they are built."""
+        limits.check_model_size(states, int(1.5 * pairs), int(entries), *self._what_to_shrink())
+
+    def check_work(self, count: float, limit: int, what: str) -> None:
+        if count > limit:
+            place, hint = self._what_to_shrink()
+            cause = f"the model is too large: about {count:.2g} {what}, and the limit is {limit:.2g}"
+            raise InputError(cause, hint, place)
+
+    def _what_to_shrink(self) -> tuple[Place, str]:
+        ranked = sorted(self.sizes, key=lambda name: -self.sizes[name])
+        others = ", ".join(f"'{name}' {self.sizes[name]:,.0f}" for name in ranked[1:4])
+        hint = f"Shrink '{ranked[0]}', which takes {self.sizes[ranked[0]]:,.0f} values"
+        return ranked[0].place, f"{hint} ({others})." if others else f"{hint}."
+
+    def note_size(self, name: Text, size: float) -> None:
+        self.sizes[name] = max(float(size), self.sizes.get(name, 0))
+
+    def _states(self) -> list[StateVariable]:
+        domains = {name: read_domain(node, self.names) for name, node in self.spec.states.items()}
+        for name, domain in domains.items():
+            restrict(domain.terms, (), self.spec.states[name], "the domain of a state")
+            distinct(domain, strict=True)
+            self.note_size(name, size := float(sound(domain.size).value.data))
+            if size == math.inf:
+                raise domain.source.error(f"'{name}' has infinitely many values", "End it where it is seldom reached.")
+        count = math.prod(max(int(size), 1) for size in self.sizes.values())
+        self.check_size(count, count, count)
+        return [self._state(name, domain) for name, domain in domains.items()]
+
+    def _state(self, name: Text, domain: Domain) -> StateVariable:
+        points = fixed_points(name, domain)
+        step = None if "items" in domain.parts else 1.0
+        if step and domain.continuous:
+            step = (points[-1] - points[0]) / (len(points) - 1)
+        term = self.names.terms[name] = variable(name, Level.STATE, domain.source, points)
+        return StateVariable(name, term, points, domain.continuous, domain.wrap, step)
+
+    def _define_the_rest(self) -> None:
+        spec, names = self.spec, self.names
+        for name in spec.next:
+            if name not in spec.states:
+                raise name.error(f"{name.shown} is not a state variable", did_you_mean(name, spec.states))
+        rest = {name: partial(self._action, name, node) for name, node in spec.actions.items()}
+        rest |= {name: partial(self._noise, name, node) for name, node in spec.noise.items()}
+        rest |= {name: partial(names.link, text) for name, text in spec.let.items()}
+        rest |= {Text(f"next.{v.name}").beside(v.name): partial(self._next, v) for v in self.states}
+        names.definitions |= {str(name): define for name, define in rest.items()}
+        for name in rest:
+            names.term(name, source_of(name))
+
+    def _action(self, name: Text, node: Node) -> Term:
+        domain = read_domain(node, self.names)
+        restrict(domain.terms, BEFORE_NOISE, node, "the domain of an action")
+        _check_order(name, list(self.spec.actions), [action.name for action in self.actions], "action")
+        # [-a, 0, a] is no slip where a is 0, but the same text twice is.
+        domain = distinct(domain, strict=isinstance(node, Items) and len(set(node)) < len(node))
+        digit = variable(name, Level.ACTION, domain.source)
+        value = domain.at(digit)
+        if (items := domain.parts.get("items")) and items.op == "list":
+            for place, item in enumerate(items.args):  # [0, x] offers 0 once where x is 0
+                rule = f"digit <= {place} or value != item"
+                self._conditions.append(formula(rule, domain.source, digit=digit, value=value, item=item))
+        self.actions.append(Action(name, digit, sound(domain.size), value, domain.continuous))
+        return value
+
+    def _noise(self, name: Text, node: Node) -> Term:
+        noise = Noise(name, node, self.names)
+        _check_order(name, list(self.spec.noise), [other.name for other in self.noise], "noise")
+        self.noise.append(noise)
+        return noise.value
+
+    def _next(self, state: StateVariable) -> Term:
+        if state.name not in self.spec.next:
+            return state.term
+        target = self.names.value(self.spec.next[state.name], as_number=not state.term.value.labelled)
+        return state.confine(target, self.spec.outside == "clip")
+
+    def _condition(self, key: str, *allowed: Level) -> Term | None:
+        if (text := getattr(self.spec, key)) is None:
+            return None
+        term = self.names.condition(text)
+        restrict([term], allowed, text, f"'{key}'")
+        return term
+
+
+def _names(spec: SystemSpec, context: Context) -> Names:
+    if not spec.states:
+        raise spec.error("states", "a system needs a state variable", "Add one, as in 'stock: 0..10'.")
+    for key, variables in (("states", spec.states), ("actions", spec.actions), ("noise", spec.noise)):
+        if len(variables) > limits.VARIABLES:
+            raise spec.error(key, f"'{key}' has {len(variables):,} variables, and the limit is {limits.VARIABLES}")
+    names = Names(context, [*spec.states, *spec.actions, *spec.noise, *spec.let])
+    # A `let` of params alone may size a state, so these are defined from the start.
+    names.definitions |= {name: partial(names.link, text) for name, text in spec.let.items()}
+    for name, node in (spec.states | spec.actions).items():
+        if isinstance(node, Items):
+            names.note_labels(node, formulas=name in spec.actions, quotes_count=not name.style)  # JSON quotes all
+    for node in spec.noise.values():
+        names.note_labels(list(listed_values(node)), formulas=True)
+    return names
+
+
+def _check_order(name: Text, written: list[Text], defined: list[Text], what: str) -> None:
+    if later := [other for other in defined if written.index(other) > written.index(name)]:
+        raise name.error(f"'{name}' uses the {what} '{later[0]}', which is below it", f"Put '{later[0]}' first.")

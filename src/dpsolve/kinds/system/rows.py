@@ -1,0 +1,158 @@
+"""The rows of next states: one for each kind of pair, as the product of independent motions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.expr.values import Array
+from dpsolve.kinds.system.grouping import Groups, blocks, group, in_case_order, sample
+from dpsolve.kinds.system.landing import Motion
+from dpsolve.kinds.system.pairs import Pairs
+from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
+
+_WORTH_MERGING = 5  # outcomes in a row: shorter ones may as well list a next state twice
+
+
+class Table(NamedTuple):
+    """One motion's distribution for each group of pairs, leaving out the outcomes that end the run."""
+
+    of_pair: Ints | None  # None if each pair is a group
+    start: Ints
+    cell: Ints
+    probability: Floats
+    ended: Floats  # per group: the probability of ending
+    beyond: Bools
+    broken: Bools
+
+    def per_pair(self, per_group: Bools) -> Bools:
+        return per_group if self.of_pair is None else per_group[self.of_pair]
+
+
+class Rows(NamedTuple):
+    """`cell` and `probability` may go on past the last row: room for terminal states that spares a copy."""
+
+    of_pair: Ints | None
+    start: Ints
+    cell: Ints  # one past the box of states, where the run ends
+    probability: Floats
+
+
+def tabulate(motion: Motion, pairs: Pairs, groups: Groups | None) -> Table:
+    members, room = pairs[groups.member] if groups else pairs, 0
+    if len(members) > 2000:
+        some = sample(len(members), 200)
+        room = int(_tabulate(motion, members[some], 0).start[-1]) * len(members) // len(some)
+        motion.system.check_size(len(pairs.states), len(pairs), room)
+    return _tabulate(motion, members, room + room // 4 + len(pairs.states) + 1)._replace(
+        of_pair=groups.of_case if groups else None
+    )
+
+
+def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
+    """`room` is for the entries. What is not written to costs nothing, and it grows if need be."""
+    lengths, ended = np.zeros(len(pairs), np.int32), np.zeros(len(pairs))
+    beyond, broken = np.zeros((2, len(pairs)), bool)
+    cells, probabilities, used = np.empty(room, np.int32), np.empty(room), 0
+    for batch in motion.expansion.batches(pairs, motion.corners):
+        landing, first = motion.land(batch), int(batch.origin[0])
+        own, origin = slice(first, batch.origin[-1] + 1), batch.origin - first
+        if landing.ended.any():
+            ended[own] += np.bincount(origin, batch.probability.sum(axis=1, where=landing.ended))
+        for flags, cases in ((beyond, landing.beyond), (broken, landing.broken)):
+            if cases.any():
+                flags[batch.origin[cases.any(axis=1)]] = True
+        entries = _entries(origin, landing.cell.reshape(len(origin), -1), landing.probability.reshape(len(origin), -1))
+        begun = slice(used - int(lengths[first]), used)  # the first pair's entries from the batch before
+        if lengths[first]:
+            owner = np.append(np.zeros(lengths[first], int), owners(offsets(entries[0])))
+            both = np.append(cells[begun], entries[1]), np.append(probabilities[begun], entries[2])
+            entries = _added_up(owner, *both, len(entries[0]))
+        lengths[own], cell, probability = entries
+        used = begun.start + len(cell)
+        if used > len(cells):
+            motion.system.check_size(len(pairs.states), len(pairs), used)
+            cells, probabilities = (with_room(array, begun.start, 2 * used) for array in (cells, probabilities))
+        cells[begun.start : used], probabilities[begun.start : used] = cell, probability
+    return Table(None, offsets(lengths), cells, probabilities, ended, beyond, broken)
+
+
+def with_room(array: Array, used: int, room: int) -> Array:
+    """An array of this length that starts with the same `used` items."""
+    if room <= len(array):
+        return array[:room]
+    larger = np.empty(room, array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
+def _entries(origin: Ints, cell: Ints, probability: Floats) -> tuple[Ints, Ints, Array]:
+    """From outcomes in rows: the number of entries of each pair, and the entries."""
+    (rows, width), count = cell.shape, int(origin[-1]) + 1
+    if rows == count and width < _WORTH_MERGING:
+        if probability.all():
+            return np.full(rows, width), cell.ravel(), probability.ravel()
+        possible = probability > 0
+        return possible.sum(axis=1), cell[possible], probability[possible]
+    low = np.minimum.reduceat(cell.ravel(), np.searchsorted(origin, np.arange(count)) * width)
+    offset = cell - low[origin, None]
+    span = int(offset.max()) + 1
+    if span * count > 4 * cell.size:
+        possible = probability > 0
+        return _added_up(np.repeat(origin, possible.sum(axis=1)), cell[possible], probability[possible], count)
+    # Each pair's cells lie close together, so they are added up in place of being sorted.
+    total = np.bincount((offset + span * origin[:, None]).ravel(), probability.ravel(), span * count)
+    reached = np.flatnonzero(total > 0)
+    lengths = np.diff(np.searchsorted(reached, span * np.arange(count + 1)))
+    return lengths, reached + np.repeat(low - span * np.arange(count), lengths), total[reached]
+
+
+def _added_up(owner: Ints, cell: Ints, probability: Floats, count: int) -> tuple[Ints, Ints, Array]:
+    of_entry, member = group([owner, cell], len(cell))
+    return np.bincount(owner[member], minlength=count), cell[member], np.bincount(of_entry, probability)
+
+
+def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int) -> Rows:
+    """The rows of the kept pairs (None keeps all)."""
+    first = tables[0]
+    if len(tables) == 1 and kept is None and not first.ended.any():
+        return Rows(first.of_pair, first.start, first.cell, first.probability)
+    every = np.arange(len(pairs), dtype=np.int32) if kept is None else kept
+    factors = [every if table.of_pair is None else table.of_pair[every] for table in tables]
+    if first.ended.any() and len(every):  # pairs that are sure to end have the same row, whatever else would happen
+        goes_on = np.diff(first.start)[factors[0]] > 0
+        factors = [np.where(goes_on, factor, factor[goes_on.argmin()]) for factor in factors]
+    groups: Groups | None = None
+    if all(table.of_pair is not None for table in tables):
+        groups = in_case_order(group(factors, len(every)))
+        factors = [factor[groups.member] for factor in factors]
+    ended = first.ended[factors[0]]
+    lengths = np.ones(len(ended))
+    for table, factor in zip(tables, factors, strict=True):
+        lengths *= np.diff(table.start)[factor]
+    lengths += ended > 0
+    pairs.system.check_size(len(pairs.states), len(every), lengths.sum())
+    start = offsets(lengths.astype(np.int32))
+    room = int(start[-1]) + len(pairs.states) + 1
+    cells, probabilities = np.empty(room, np.int32), np.empty(room)
+    for block in blocks(len(ended), int(start[-1]) // max(len(ended), 1)):
+        ends, cell, probability = _product(tables, [factor[block] for factor in factors])
+        if (stops := np.flatnonzero(ended[block])).size:
+            cell, probability = (
+                np.insert(cell, ends[stops + 1], sink),
+                np.insert(probability, ends[stops + 1], ended[block][stops]),
+            )
+        entries = slice(start[block.start], start[block.stop])
+        cells[entries], probabilities[entries] = cell, np.maximum(probability, 1e-300)
+    return Rows(groups.of_case if groups else None, start, cells, probabilities)
+
+
+def _product(tables: Sequence[Table], factors: Sequence[Ints]) -> tuple[Ints, Ints, Floats]:
+    start, entries = gather(tables[0].start, factors[0])
+    cell, probability = tables[0].cell.take(entries), tables[0].probability.take(entries)
+    for table, factor in zip(tables[1:], factors[1:], strict=True):
+        inner, entries = gather(table.start, np.repeat(factor, np.diff(start)))
+        start, lengths = inner[start], np.diff(inner)
+        cell = np.repeat(cell, lengths) + table.cell.take(entries)
+        probability = np.repeat(probability, lengths) * table.probability.take(entries)
+    return start, cell, probability

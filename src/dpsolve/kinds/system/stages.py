@@ -1,0 +1,190 @@
+"""Puts the model of each time step together, keeping the parts that do not depend on the time."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from dpsolve.errors import InputError
+from dpsolve.kinds.states import state_at
+from dpsolve.kinds.system.expansion import Expansion
+from dpsolve.kinds.system.forecast import check_forecast
+from dpsolve.kinds.system.grouping import Groups
+from dpsolve.kinds.system.landing import Motion, independent_motions
+from dpsolve.kinds.system.outcomes import blame_motion, blame_payoff
+from dpsolve.kinds.system.pairs import Pairs, offered, radices
+from dpsolve.kinds.system.rewards import Expectation, Means, means
+from dpsolve.kinds.system.rows import Rows, multiply, tabulate, with_room
+from dpsolve.kinds.system.terms import Term, gather_sure_parts
+from dpsolve.model.arrays import Bools, Ints, gather, offsets
+from dpsolve.model.mdp import MDP, NO_ACTION
+
+KEPT_ITEMS = 4_000_000  # pairs and entries, in all the stages that are kept for a second use
+
+_Part = TypeVar("_Part")
+
+
+class _Moves(NamedTuple):
+    asked: Bools  # the offered pairs that no infinite payoff forbids
+    kept: Ints | slice  # and those of them that stay within the states
+    mdp: MDP  # without its rewards
+
+
+class Stages:
+    def __init__(self, states: Pairs, terminal: Bools, payoff: Term, sign: float) -> None:
+        self.system = system = states.system
+        self.acting, self.terminal, self.sign = states[~terminal], terminal, sign
+        self.payoff, *moves = gather_sure_parts([payoff, *system.next, *filter(None, [system.end])])
+        end = moves.pop() if system.end else None
+        self.whole = Motion(system, moves, range(len(moves)), end)
+        self.motions = independent_motions(system, moves, end)
+        self.expectation = Expectation(system, self.payoff)
+        offering = [term for action in system.actions for term in (action.size, action.value)]
+        self.offers_vary = self._use_time([*offering, *filter(None, [system.require])])
+        self.time_varying = self.offers_vary or self._use_time([self.payoff, *self.whole.roots])
+        self._radices: dict[int, tuple[int, ...]] = {}
+        self._stages: dict[int, MDP] = {}
+        self._room = KEPT_ITEMS
+        self._timeless: dict[object, Any] = {}
+        self._last_moves: _Moves | None = None
+
+    def _use_time(self, terms: Iterable[Term]) -> bool:
+        return any(self.system.time in term.uses for term in terms)
+
+    def _once(self, key: object, terms: Iterable[Term], make: Callable[[], _Part]) -> _Part:
+        """Makes a part again only if it can have changed since another stage."""
+        if not self.time_varying or self.offers_vary or self._use_time(terms):
+            return make()
+        if key not in self._timeless:
+            self._timeless[key] = make()
+        return self._timeless[key]
+
+    def _groups(self, expansion: Expansion, pairs: Pairs, every_pair: bool = True) -> Groups | None:
+        make = partial(expansion.groups, pairs)
+        return self._once((expansion, "groups"), expansion.needed[0], make) if every_pair else make()
+
+    def _allowed(self, pairs: Pairs) -> Bools:
+        return self.expectation.over(pairs, lambda part: means(part, pairs, None))[0] != -self.sign * np.inf
+
+    def _offered(self, t: int) -> Pairs:
+        states = replace(self.acting, t=t)
+        forecast = partial(check_forecast, states, self.motions, self._allowed)
+        pairs = replace(self._once("pairs", (), lambda: offered(states, self.system.require, forecast)), t=t)
+        if t * self.offers_vary not in self._radices:
+            self._radices[t * self.offers_vary] = radices(pairs)
+        return pairs
+
+    def pairs(self, t: int, states: Ints, codes: Ints) -> Pairs:
+        if t * self.offers_vary not in self._radices:
+            self._offered(t)
+        bases = self._radices[t * self.offers_vary]
+        return replace(self.acting, t=t, state=states, digits=np.unravel_index(codes, bases) if bases else ())
+
+    def stage(self, t: int) -> MDP:
+        t *= self.time_varying
+        if t not in self._stages:
+            if self._room < 0 and len(self._stages) > 1:  # the newest makes way
+                self._stages.popitem()
+            self._stages[t] = mdp = self._build(t)
+            self._room -= mdp.n_pairs + mdp.n_entries + 200
+        return self._stages[t]
+
+    def _build(self, t: int) -> MDP:
+        pairs = self._offered(t)
+
+        def means_of(part: Expansion) -> Means:
+            return self._once(part, part.roots, lambda: means(part, pairs, self._groups(part, pairs)))
+
+        reward, rounding = self._once("amounts", [self.payoff], lambda: self.expectation.over(pairs, means_of))
+        _, kept, mdp = self._moves(pairs, reward != -self.sign * np.inf)
+        reward = reward[kept]
+        if not (finite := np.isfinite(reward)).all():
+            blame_payoff(pairs[kept][[finite.argmin()]], self.payoff, self.sign)
+        rewards = reward * self.sign + 0.0
+        if mdp.n_pairs > len(reward):
+            rewards = np.zeros(mdp.n_pairs)
+            rewards[mdp.action != NO_ACTION] = reward * self.sign + 0.0
+        error = 0.0 if rounding is None else float(rounding[kept].max(initial=0, where=reward != 0))
+        return replace(mdp, reward=rewards, reward_error=error)
+
+    def _moves(self, pairs: Pairs, asked: Bools) -> _Moves:
+        if self._last_moves and np.array_equal(self._last_moves.asked, asked):
+            return self._last_moves
+        kept: Ints | slice = slice(None) if asked.all() else np.flatnonzero(asked)
+        within, rows = self._rows(pairs[kept], bool(asked.all()))
+        if within is not None:
+            kept = np.flatnonzero(asked)[within]
+        moves = _Moves(asked, kept, self._assemble(pairs, asked, pairs[kept], rows))
+        if self.time_varying and not (self.offers_vary or self._use_time(self.whole.roots)):
+            self._last_moves = moves
+        return moves
+
+    def _rows(self, pairs: Pairs, every_pair: bool) -> tuple[Ints | None, Rows]:
+        """Which pairs stay within the states (None if all do), and their rows, by state number."""
+        tables = [tabulate(motion, pairs, self._groups(motion.expansion, pairs, every_pair)) for motion in self.motions]
+        forbid, kept = self.system.spec.outside == "forbid", None
+        if any(table.beyond.any() or table.broken.any() for table in tables):
+            # What the other variables would do does not matter if the run is sure to end.
+            matters = [np.ones(len(pairs), bool)] + [tables[0].per_pair(np.diff(tables[0].start) > 0)] * len(tables)
+            beyond = [table.per_pair(table.beyond) & where for table, where in zip(tables, matters, strict=False)]
+            allowed = ~np.logical_or.reduce(beyond) if forbid else matters[0]
+            for motion, table, where in zip(self.motions, tables, matters, strict=False):
+                if (wrong := table.per_pair(table.beyond | table.broken) & where & allowed).any():
+                    blame_motion(pairs[[wrong.argmax()]], motion)
+            kept = None if allowed.all() else np.flatnonzero(allowed).astype(np.int32)
+        rows = multiply(tables, pairs, kept, math.prod(pairs.states.shape))
+        return (kept, rows) if pairs.states.cells is None else self._skip_excluded(pairs, kept, rows)
+
+    def _skip_excluded(self, pairs: Pairs, kept: Ints | None, rows: Rows) -> tuple[Ints | None, Rows]:
+        number = np.append(state_at(pairs.states), np.int32(len(pairs.states)))
+        rows = rows._replace(cell=number[rows.cell[: rows.start[-1]]])
+        if rows.cell.min(initial=0) >= 0:
+            return kept, rows
+        good_row = np.minimum.reduceat(rows.cell, rows.start[:-1]) >= 0
+        good = good_row if rows.of_pair is None else good_row[rows.of_pair]
+        kept = np.arange(len(pairs)) if kept is None else kept
+        if self.system.spec.outside != "forbid":
+            blame_motion(pairs[[kept[good.argmin()]]], self.whole)
+        start, entries = gather(rows.start, np.flatnonzero(good_row))
+        of_pair = None if rows.of_pair is None else (np.cumsum(good_row, dtype=np.int32) - 1)[rows.of_pair[good]]
+        return kept[good], Rows(of_pair, start, rows.cell[entries], rows.probability[entries])
+
+    def _assemble(self, offers: Pairs, asked: Bools, pairs: Pairs, rows: Rows) -> MDP:
+        """Gives terminal states, and the sink if runs can end, their free loop."""
+        idle = np.append(self.terminal, True) if self.system.end else self.terminal
+        first_pair: Ints = np.searchsorted(pairs.state, np.arange(len(idle) + 1, dtype=np.int32)).astype(np.int32)
+        counts = np.diff(first_pair)
+        if (stuck := (counts == 0) & ~idle).any():
+            raise self._no_action(int(stuck.argmax()), offers, asked)
+        action = np.zeros(len(pairs), np.int32)
+        for digit, base in zip(pairs.digits, self._radices[pairs.t * self.offers_vary], strict=True):
+            action = action * np.int32(base) + digit
+        of_pair, start, next_state, probability = rows
+        if of_pair is not None and len(start) - 1 == len(pairs):
+            of_pair = None  # groups are numbered in the order of their pairs
+        loops, used = np.flatnonzero(idle), int(start[-1])
+        next_state, probability = (with_room(array, used, used + len(loops)) for array in (next_state, probability))
+        if len(loops):
+            at, count = first_pair[loops], np.arange(len(loops), dtype=np.int32)
+            of_pair = np.arange(len(pairs), dtype=np.int32) if of_pair is None else of_pair
+            action, of_pair = np.insert(action, at, NO_ACTION), np.insert(of_pair, at, len(start) - 1 + count)
+            start, first_pair = np.append(start, used + 1 + count), offsets(np.maximum(counts, 1))
+            next_state[used:], probability[used:] = loops, 1.0
+        return MDP(first_pair, action, np.empty(len(action)), of_pair, start, next_state, probability)
+
+    def _no_action(self, state: int, offers: Pairs, asked: Bools) -> InputError:
+        spec, own = self.system.spec, offers.state == state
+        alone = replace(self.acting, t=offers.t, state=np.array([state], np.int32))
+        if (own & asked).any():
+            key, why = "outside", "each one can lead outside the states"
+        elif own.any():
+            key, why = spec.objective, f"an infinite {spec.objective} forbids each one"
+        elif spec.require is not None and len(offered(alone, None)):
+            key, why = "require", "none meets 'require'"
+        else:
+            key, why = "actions", "the bounds leave none"
+        cause = f"the state {alone.describe(0)} offers no action: {why}"
+        return spec.error(key, cause, "Leave it one, or name such states in 'terminal' or 'exclude'.")

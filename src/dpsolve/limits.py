@@ -1,0 +1,65 @@
+"""How much input is accepted. Each limit is checked before the memory or time that it guards is spent."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dpsolve.errors import InputError, Place
+
+MIB = 2**20
+PROBLEM_FILE_BYTES = 64 * MIB
+TABLE_FILE_BYTES = 512 * MIB  # maps, and tables of numbers
+MODEL_FILE_BYTES = 4096 * MIB  # transition tables, and arrays once unpacked
+NESTING = 32
+ALIASED_VALUES = 2_000_000  # values that a file's aliases stand for, in all
+TABLE_NUMBERS = 25_000_000  # in all the tables that a file makes from its params
+EXPRESSION_LENGTH = 20_000  # characters
+EXPRESSION_DEPTH = 150  # brackets, signs and `else` within each other
+EXPRESSION_ENTRIES = 20_000_000  # of a table that an expression makes
+ENTRIES_PER_CASE = 100_000  # of a table that differs from one state, action or outcome to the next
+STATES = 100_000_000
+ENTRIES = 2**31 - 1  # outcomes of all actions in all states, which 32 bits number
+HORIZON = 100_000_000
+VARIABLES = 30  # of a system: for each of the state, the action and the noise
+NOISE_VALUES = 5_000_000  # of one variable
+NORMAL_POINTS = 200
+CANDIDATE_PAIRS = 20_000_000_000  # that `require` is asked about
+WEIGHED_OUTCOMES = 50_000_000_000  # for one formula, after all sharing
+REPORTED_MISTAKES = 10
+
+# What building and solving take at their peak, in bytes.
+_PER_STATE, _PER_PAIR, _PER_ENTRY = 64, 32, 12
+
+
+def check_model_size(
+    states: int, pairs: int, entries: int, place: Place | None, hint: str = "Make it smaller."
+) -> None:
+    if states > STATES:
+        raise InputError(f"the model is too large: {states:,} states, and the limit is {STATES:,}", hint, place)
+    if entries > ENTRIES:
+        raise InputError(f"the model is too large: {entries:,} transitions, and the limit is {ENTRIES:,}", hint, place)
+    needed = states * _PER_STATE + pairs * _PER_PAIR + entries * _PER_ENTRY
+    if needed > 64 * MIB and needed > (memory := available_memory()):
+        raise InputError(
+            f"the model is too large: {states:,} states and {entries:,} transitions need about "
+            f"{needed / 2**30:.1f} GiB of memory, and there is {memory / 2**30:.1f} GiB",
+            hint,
+            place,
+        )
+
+
+def model_file_bytes() -> int:
+    """Reading a model takes up to four times its size in memory."""
+    return int(min(MODEL_FILE_BYTES, available_memory() / 4))
+
+
+def available_memory() -> float:
+    """The machine's memory in bytes, or this process's allowance if that is less; inf where neither is known."""
+    if os.name != "posix":
+        return float("inf")
+    import resource
+
+    allowances = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    with suppress(OSError, ValueError):  # a container's share
+        allowances.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(allowance for allowance in allowances if allowance != resource.RLIM_INFINITY)

@@ -1,1 +1,0 @@
-"""What the analyses find, as records that the views show."""

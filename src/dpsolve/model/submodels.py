@@ -1,0 +1,96 @@
+"""Models derived from a model, which share its rows: one policy's chain, and the model with groups merged."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Bools, Ints, offsets
+from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.rows import Rows
+
+STOP = -1
+
+
+def induced_chain(mdp: MDP, pairs: Ints) -> MDP:
+    """The Markov chain of a policy, as a model with one pair per state."""
+    chain = replace(
+        mdp,
+        first_pair=np.arange(mdp.n_states + 1, dtype=np.int32),
+        action=mdp.action.take(pairs),
+        reward=mdp.reward.take(pairs),
+        row_of_pair=mdp.rows(pairs),
+    )
+    return chain.with_rows_of(mdp)
+
+
+def packed(mdp: MDP, pairs: Ints, first_pair: Ints | None = None) -> MDP:
+    """The model with only these pairs, by default one for each state, and a copy of only their rows."""
+    first_pair = np.arange(len(pairs) + 1, dtype=np.int32) if first_pair is None else first_pair
+    rows = _rows(mdp).only(mdp.rows(pairs))
+    return MDP(first_pair, mdp.action.take(pairs), mdp.reward.take(pairs), None, *rows).with_rows_of(mdp)
+
+
+def renumbered(chain: MDP, order: Ints) -> tuple[Rows, Ints]:
+    """The chain's rows with the states taken in this order, and the new number of each state."""
+    place = np.empty(chain.n_states, np.int32)
+    place[order] = np.arange(chain.n_states, dtype=np.int32)
+    return _rows(chain).only(chain.every_row, place), place
+
+
+def stopped(chain: MDP, states: Ints | Bools) -> MDP:
+    """The chain with these states stopping the run."""
+    rows = chain.every_row.copy()
+    rows[states] = chain.n_rows
+    return replace(chain, row_of_pair=rows, row_start=_with_empty_row(chain)).with_rows_of(chain)
+
+
+class Quotient(NamedTuple):
+    mdp: MDP
+    group: Ints  # the new state of each old one
+    origin: Ints  # the old pair of each new one, or STOP
+
+    def old_pairs(self, chosen: Bools, old: MDP) -> Bools:
+        marked = np.zeros(old.n_pairs, bool)
+        marked[self.origin[chosen & (self.origin != STOP)]] = True
+        return marked
+
+
+def quotient(mdp: MDP, group: Ints, kept: Bools, may_stop: Bools) -> Quotient:
+    """One state for each group, with the kept pairs of its members, and first a free stop if a member may stop."""
+    count = int(group.max()) + 1
+    if count == mdp.n_states:
+        group = np.arange(count, dtype=np.int32)  # nothing merges, so keep the numbering and spare a copy
+    stops = np.zeros(count, bool)
+    stops[group[may_stop]] = True
+    pairs = np.flatnonzero(kept)
+    owner = np.concatenate([np.flatnonzero(stops), group[mdp.state_of_pair[pairs]]])
+    origin = np.concatenate([np.full(stops.sum(), STOP), pairs])[np.argsort(owner, kind="stable")]
+    is_stop = origin == STOP
+    merged = replace(
+        mdp,
+        first_pair=offsets(np.bincount(owner, minlength=count)),
+        action=np.where(is_stop, NO_ACTION, mdp.action[origin]),
+        reward=np.where(is_stop, 0.0, mdp.reward[origin]),
+        row_of_pair=np.where(is_stop, mdp.n_rows, mdp.every_row[origin]),
+        row_start=_with_empty_row(mdp),
+        next_state=mdp.next_state if count == mdp.n_states else group[mdp.next_state],
+    )
+    return Quotient(merged.with_rows_of(mdp), group, origin)
+
+
+def restricted(mdp: MDP, kept: Bools) -> Quotient:
+    """The model with only these pairs. Every state must keep one."""
+    return quotient(mdp, np.arange(mdp.n_states, dtype=np.int32), kept, np.zeros(mdp.n_states, bool))
+
+
+def stopping_pairs(mdp: MDP) -> Bools:
+    return mdp.row_start[mdp.every_row] == mdp.row_start[mdp.every_row + 1]
+
+
+def _rows(mdp: MDP) -> Rows:
+    return Rows(mdp.row_start, mdp.next_state, mdp.probability)
+
+
+def _with_empty_row(mdp: MDP) -> Ints:
+    return np.append(mdp.row_start, mdp.row_start[-1])

@@ -1,0 +1,1 @@
+"""The Bellman operator, once for each way of holding a model."""

@@ -1,0 +1,64 @@
+"""Matrices and vectors on the page."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats
+from dpsolve.model.lqr import LQRSolution, Quadratic, largest
+from dpsolve.report.document import Panels, Table
+from dpsolve.report.style import NumberFormat, Style, significant
+
+DRAWN_SIDE = 12  # a matrix with more rows or columns is summarised
+
+
+def matrices(named: Mapping[str, Floats], style: Style) -> Panels | Table:
+    """Side by side, or summarised in one table if they are large. A vector stands as a column."""
+    if max(max(matrix.shape) for matrix in named.values()) <= DRAWN_SIDE:
+        return Panels(
+            [Table(entry_rows(m.reshape(len(m), -1), entry_format(m, style)), title=name) for name, m in named.items()]
+        )
+    rows = [
+        [
+            name,
+            " × ".join(map(str, m.shape)),
+            *(style.number(float(x), 4) for x in (m.min(), m.max(), np.linalg.norm(m))),
+        ]
+        for name, m in named.items()
+    ]
+    header, caption = ["", "size", "least", "greatest", "norm"], "--format json or csv gives every entry."
+    return Table(rows, header, caption=caption, labels=1, align="lr")
+
+
+def vector(values: Floats, style: Style) -> str:
+    more = f", and {len(values) - DRAWN_SIDE:,} more" * (len(values) > DRAWN_SIDE)
+    return f"[{', '.join(map(style.number, values[:DRAWN_SIDE]))}{more}]"
+
+
+def parts_of(solution: LQRSolution) -> dict[str, Floats]:
+    """P and K, with p and k unless they are 0."""
+    named = {"P": solution.P, "p": solution.p, "K": solution.K, "k": solution.k}
+    return {name: part for name, part in named.items() if name.isupper() or part.any()}
+
+
+def formula(value: Quadratic, style: Style) -> str:
+    """Such as `x'Px + 2p'x - 3`, without the terms that are 0."""
+    added = f" {'-' if value.constant < 0 else '+'} {style.number(abs(value.constant))}" if value.constant else ""
+    return "x'Px" + (" + 2p'x" if value.p.any() else "") + added
+
+
+def entry_format(values: Floats, style: Style) -> NumberFormat:
+    """Entries are in different units, so a small one is never rounded away beside a large one."""
+    sizes = abs(values)[abs(values) > 1e-13 * largest(values)]
+    if (
+        style.digits is None
+        and style.sig is None
+        and sizes.size
+        and sizes.min() < 1e-3 * min(1, np.sort(sizes)[sizes.size // 2])
+    ):
+        return lambda value: significant(value, 4)
+    return style.numbers(values, 5)
+
+
+def entry_rows(matrix: Floats, write: NumberFormat) -> list[list[str]]:
+    return [list(map(write, row)) for row in matrix.tolist()]

@@ -1,0 +1,49 @@
+"""V(x, T) - V_s T at one state as the horizon grows, then the quadratic to which it tends."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dpsolve.analysis.lqr.turnpike import LQRTurnpike
+from dpsolve.model.spaces import Column
+from dpsolve.report.document import Document, Heading, Note, Table, titled
+from dpsolve.report.formats.columns import column, constant
+from dpsolve.report.lqr.matrices import formula, matrices, vector
+from dpsolve.report.results.turnpike import REMAINDER, conclusion, horizons, long_run_fields, phases
+from dpsolve.report.style import Style
+
+
+def document(result: LQRTurnpike, style: Style) -> Document:
+    steady, ends = result.steady, phases(result.cycle)
+    steps = {title: float(values[0]) for title, values in horizons(result.history, style).items()}
+    steps |= {title: float(value(result.point)) for title, value in ends.items()}
+    number = style.numbers(list(steps.values()), 6)
+    page = titled(steady.problem.name or "LQR", "total cost over T steps, gamma = 1")
+    if steps:
+        page += [
+            Heading(f"{REMAINDER} at x = {vector(result.point, style)}"),
+            Table([list(map(number, steps.values()))], list(steps)),
+        ]
+    for title, value in ({"W(x)": steady.value} | (ends if result.offset is None else {})).items():
+        named = {"P": value.P, "p": value.p} if value.p.any() else {"P": value.P}
+        page += [Heading(f"{title}: {formula(value, style)}"), matrices(named, style)]
+    if result.resting:
+        x, u = result.resting
+        page += [Heading("The turnpike, where the law leads on average"), matrices({"x": x, "u": u}, style)]
+    page.append(Note(f"Steady cost: V_s = {style.number(result.steady_cost)} per step.", "strong"))
+    return [*page, conclusion(result, style)]
+
+
+def data(result: LQRTurnpike, style: Style) -> dict[str, Any]:
+    x, u = result.resting or (None, None)
+    fields = {"kind": "lqr", "objective": "cost", "steady_state": x, "steady_input": u}
+    cycle = [value._asdict() for value in result.cycle]
+    return fields | {"bias": result.steady.value._asdict()} | long_run_fields(result, cycle, style)
+
+
+def records(result: LQRTurnpike, style: Style) -> Iterator[list[Column]]:
+    """One row per horizon, with the remainder at the start."""
+    steps, values = map(np.array, zip(*result.history, strict=True))
+    steady = constant("steady_cost", result.steady_cost, len(steps))
+    yield [column("horizon", steps), steady, column("remainder", values[:, 0])]

@@ -1,0 +1,131 @@
+"""The way to an answer: the table of each iteration, or of each stage of a horizon."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats
+from dpsolve.model.options import SHOWN_SWEEPS
+from dpsolve.model.solution import Iteration, Solution, Stage
+from dpsolve.report.document import Cell, Document, Heading, Hint, Panels, Table
+from dpsolve.report.names import METHOD_NAMES
+from dpsolve.report.parts.sample import Sample
+from dpsolve.report.parts.tables import Layer, Scale, action_cells, grid, is_grid, value_cells
+from dpsolve.report.style import Style, bound, significant
+
+# Unless the reader chooses, the tables of the steps hold about this many values in all.
+GRID_CELLS, LIST_CELLS = 1800, 630
+MOST_STAGES = 50
+NARROWEST_CELL = 5  # characters
+FEWEST_STEPS = 4  # fewer tell nothing
+
+Kept = TypeVar("Kept", Iteration, Stage)
+
+
+class Step(NamedTuple):
+    k: int
+    values: Floats
+    facts: dict[str, str]  # such as the change, by the words that go before each
+    policy: Callable[[], list[Cell]] | None
+
+
+def steps(solution: Solution, sample: Sample, style: Style) -> Document:
+    if solution.stages:
+        heading, hint = "Backward induction: k steps to go, at time t", "--show all prints every stage."
+        every = [_stage(stage, sample) for stage in _chosen(tuple(reversed(solution.stages)), sample, style)]
+    elif solution.trace:
+        kept, hint = _chosen(solution.trace, sample, style), "--show all prints every iteration."
+        first, last = solution.trace[0].method, solution.trace[-1].method
+        if first != last and style.show is None:  # `auto` ends with a leap, whose table would repeat the answer
+            kept = [step for step in kept if step.method == first]
+            hint = f"Finished by {METHOD_NAMES[last]}. {hint}" if kept else hint
+        methods = ", then ".join(dict.fromkeys(_method(step, sample) for step in kept))
+        heading = methods[:1].upper() + methods[1:]
+        every = [_iteration(step, sample) for step in kept]
+    else:
+        return []
+    page: Document = [Heading(heading), *_tables(every, sample, style)] if every else []
+    if style.show is None and sample.whole and len(every) <= solution.iterations:
+        page.append(Hint(hint, "muted"))
+    return page
+
+
+def _chosen(kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
+    if (show := style.show) is not None:
+        numbers = [step.to_go if isinstance(step, Stage) else step.k for step in kept]
+        return [step for step, k in zip(kept, numbers, strict=True) if show.picks(k, numbers[-1])]
+    states, drawn = sample.problem.states, is_grid(sample.problem)
+    room = (GRID_CELLS if drawn else LIST_CELLS) // len(states)
+    if all(isinstance(step, Stage) or step.policy is not None for step in kept):  # these are answers in themselves
+        count = min(4 * room, MOST_STAGES)
+    elif drawn and NARROWEST_CELL * states.shape[1] > style.width:  # each would be split into parts
+        count = 0
+    else:
+        count = min(room, SHOWN_SWEEPS + 1)
+    return list(kept[:-1][:count] + kept[-1:]) if count >= FEWEST_STEPS and sample.whole else []
+
+
+def _method(step: Iteration, sample: Sample) -> str:
+    return "relative value iteration" if _is_relative(step, sample) else METHOD_NAMES[step.method]
+
+
+def _stage(stage: Stage, sample: Sample) -> Step:
+    policy = partial(sample.policy, stage.decisions) if stage.decisions else None
+    return Step(stage.to_go, stage.values[sample.states], {"t =": str(stage.t)}, policy)
+
+
+def _iteration(step: Iteration, sample: Sample) -> Step:
+    facts = {} if step.change is None else {"change": significant(step.change, 3)}
+    facts |= {"error ≤": bound(step.bound)} if step.bound < np.inf and not _is_relative(step, sample) else {}
+    policy = None if step.policy is None else partial(action_cells, sample.problem, 0, step.policy, sample.states)
+    return Step(step.k, step.values[sample.states], facts, policy)
+
+
+def _is_relative(step: Iteration, sample: Sample) -> bool:
+    """Such values tend to the bias plus a constant, so their distance from the bias says little."""
+    return sample.problem.criterion.average and step.method == "vi"
+
+
+def _tables(every: list[Step], sample: Sample, style: Style) -> Document:
+    """One format and one scale serve all the steps, so that they can be compared by eye."""
+    values = np.array([step.values for step in every])
+    drawn = is_grid(sample.problem)
+    number, scale = style.numbers(values, 3 if drawn else 4, narrow=drawn), Scale.of(values)
+    layers = [Layer(f"k = {step.k}", value_cells(step.values, number, scale)) for step in every]
+    return [_grids(every, layers, sample)] if drawn else _lists(every, layers, sample)
+
+
+def _grids(every: list[Step], layers: list[Layer], sample: Sample) -> Panels:
+    numbered = sample.problem.kind != "grid" or not sample.whole
+    width = max((len(cell.text) for layer in layers for cell in layer.cells), default=0)
+    panels: list[Table | Panels] = []
+    for step, layer in zip(every, layers, strict=True):
+        facts = {words: f"{words} {figure}" for words, figure in step.facts.items()}
+        caption = facts.pop("error ≤", "")
+        layer = layer._replace(title=", ".join([layer.title, *facts.values()]), caption=caption)
+        tables = [grid(sample.layout, layer, numbered)._replace(cell_width=width)]
+        if step.policy:
+            tables.append(grid(sample.layout, Layer("policy", step.policy(), align="c"), numbered))
+        panels.append(Panels(tables))
+    return Panels(panels)
+
+
+def _lists(every: list[Step], layers: list[Layer], sample: Sample) -> Document:
+    """A column per step, in one table of values and one of actions."""
+    facts = dict.fromkeys(words for step in reversed(every) for words in step.facts)
+
+    def listed(title: str, shown: list[Step], layers: list[Layer], footer: list[str]) -> Table:
+        table = sample.tables(layers)
+        assert isinstance(table, Table)
+        blank = [""] * (table.labels - 1)
+        rows = [[words.removesuffix(" ="), *blank, *(step.facts.get(words, "") for step in shown)] for words in footer]
+        return table._replace(title=title, rows=[*table.rows, *([Cell(x, tone="muted") for x in row] for row in rows)])
+
+    policies = [Layer(f"k = {step.k}", step.policy()) for step in every if step.policy]
+    if not policies:
+        return [listed("", every, layers, list(facts))]
+    acting = [step for step in every if step.policy]
+    times = [words for words in facts if words == "t ="]
+    return [Panels([listed("Values", every, layers, list(facts)), listed("Policy", acting, policies, times)])]

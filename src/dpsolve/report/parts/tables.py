@@ -1,0 +1,146 @@
+"""Per-state values and actions as tables: a grid for two state variables, a list by state for any other number."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Decisions
+from dpsolve.report.document import Cell, Note, Panels, Table
+from dpsolve.report.names import ARROWS, EXIT, TERMINAL, WALL, level, names
+from dpsolve.report.style import NumberFormat
+
+LISTED_TIES = 3  # in words; arrows show them all
+
+
+class Layer(NamedTuple):
+    """One cell per state: a whole grid, or one column of a list."""
+
+    title: str
+    cells: Sequence[Cell]
+    caption: str = ""
+    align: str = "r"
+
+
+class Scale(NamedTuple):
+    """The values that get the first and the last shade. Tables that are read together share one."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> "Scale":
+        values = np.asarray(values, float)
+        finite = values[np.isfinite(values)]
+        return cls(float(finite.min()), float(finite.max())) if len(finite) else cls(0.0, 0.0)
+
+    def shades(self, values: Floats) -> list[float]:
+        middle, half = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
+        half = half if half > 1e-9 * abs(middle) else abs(middle) or 1.0  # rounding noise gets no colour
+        return (0.5 + 0.5 * np.clip(np.nan_to_num((values - middle) / half), -1, 1)).tolist()
+
+
+def is_grid(problem: Problem) -> bool:
+    return len(problem.states.axes) == 2
+
+
+def value_cells(values: Floats, number: NumberFormat, scale: Scale | None = None) -> list[Cell]:
+    return list(map(Cell, map(number, values.tolist()), (scale or Scale.of(values)).shades(values)))
+
+
+def action_cells(problem: Problem, t: int, codes: Ints, states: Ints | None = None) -> list[Cell]:
+    """From a code for every state, the one action of each state, or of the given ones."""
+    states = np.arange(len(codes)) if states is None else states
+    acting = states[codes[states] != NO_ACTION]
+    return _choices(problem, t, acting, codes[acting], states)
+
+
+def policy_cells(problem: Problem, decisions: Decisions, states: Ints | None = None) -> list[Cell]:
+    """Every optimal action of each state, or of the given ones, with the policy's own first."""
+    state, action, _, optimal = decisions.lookahead
+    if states is None:
+        states = np.arange(len(problem.states))
+    else:
+        wanted = np.zeros(len(problem.states), bool)
+        wanted[states] = True
+        optimal = optimal & wanted[state]
+    state, action = state[optimal], action[optimal]
+    order = np.argsort(action != decisions.action[state], kind="stable")
+    return _choices(problem, decisions.t, state[order], action[order], states)
+
+
+def by_state(problem: Problem, layers: Sequence[Layer], states: Ints | None = None) -> Table | Panels:
+    """The layers side by side. With `states`, they hold cells for those alone, and are always listed."""
+    if is_grid(problem) and states is None:
+        return Panels([grid(problem, layer) for layer in layers])
+    columns = problem.states.columns(states)
+    rows: list[Sequence[Cell | str]] = list(
+        zip(*(map(level, c.values.tolist()) for c in columns), *(layer.cells for layer in layers), strict=True)
+    )
+    align = ["l" if c.levels.dtype.kind in "OU" else "r" for c in columns] + [layer.align for layer in layers]
+    header = [c.name for c in columns] + [layer.title for layer in layers]
+    return Table(rows, header, labels=len(columns), align="".join(align).replace("c", "l"))
+
+
+def grid(problem: Problem, layer: Layer, numbered: bool = True) -> Table:
+    """A layer in the shape of the two state variables, with its rows and columns named unless not `numbered`."""
+    down, across = problem.states.axes
+    hole = Cell(WALL if problem.kind == "grid" else "", tone="muted")
+    cells = [*layer.cells, hole]
+    places = problem.states.boxed(np.arange(len(layer.cells)), -1).tolist()
+    rows = [[cells[place] for place in row] for row in places]
+    width = max(len(cell.text) for cell in cells)
+    align = layer.align if problem.kind == "grid" else "r"
+    if not numbered:
+        return Table(rows, (), layer.title, layer.caption, align=align, cell_width=width)
+    corner = "" if problem.kind == "grid" else f"{down.name}\\{across.name}"
+    rows = [[Cell(level(name), tone="muted"), *row] for name, row in zip(down.levels.tolist(), rows, strict=True)]
+    header = [corner, *map(level, across.levels.tolist())]
+    return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + align, cell_width=width)
+
+
+def key(problem: Problem, cells: Sequence[Cell], several: str = "a tie") -> list[Note]:
+    """What the signs among these action cells mean, if any needs saying."""
+    texts = [cell.text for cell in cells]
+    if problem.kind == "grid":
+        signs = "".join(texts) + WALL * (problem.states.cells is not None)
+        meanings = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit", "J": "jump"}
+        parts = [f"{sign} {meaning}" for sign, meaning in (meanings | {"*": "teleport"}).items() if sign in signs]
+        parts += [f"several arrows: {several}"] * any(len(text) > 1 for text in texts)
+    else:
+        parts = [f"a | b: {several}"] * any(" | " in text for text in texts)
+        if is_grid(problem) and (variables := _action_variables(problem)) not in ("", "action"):
+            parts.insert(0, f"action: {variables}")
+    return [Note(", ".join(parts), "muted")] if parts else []
+
+
+def _choices(problem: Problem, t: int, state: Ints, action: Ints, states: Ints) -> list[Cell]:
+    chosen: dict[int, list[str]] = {s: [] for s in states.tolist()}
+    named = names(problem.actions(t, state, action), brief=is_grid(problem)) if len(state) else []
+    for s, name in zip(state.tolist(), named, strict=True):
+        chosen[s].append(name)
+    if problem.kind != "grid":
+        return [Cell(_in_words(ties)) if ties else Cell("(end)", tone="muted") for ties in chosen.values()]
+    signs = {s: "".join(ARROWS.get(name, EXIT) for name in ties) or TERMINAL for s, ties in chosen.items()}
+    for role, sign in (("jump", "J"), ("teleport", "*")):  # no choice is made in these cells
+        signs |= dict.fromkeys(signs.keys() & np.asarray(problem.marks.get(role, ())).tolist(), sign)
+    return [Cell(sign) for sign in signs.values()]
+
+
+def _action_variables(problem: Problem) -> str:
+    mdp = problem.mdp
+    pair = np.array([np.argmax(mdp.action != NO_ACTION)])
+    if mdp.action[pair] == NO_ACTION:
+        return ""
+    state = np.searchsorted(mdp.first_pair, pair.astype(np.int32), side="right") - 1
+    return ",".join(column.name for column in problem.actions(0, state, mdp.action[pair]))
+
+
+def _in_words(ties: list[str]) -> str:
+    if len(ties) > LISTED_TIES:
+        ties = [*ties[: LISTED_TIES - 1], f"{len(ties) - LISTED_TIES + 1} more"]
+    return " | ".join(ties)

@@ -1,0 +1,116 @@
+"""The look that all figures share."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from PIL import Image
+
+from dpsolve.report.document import visible
+from dpsolve.report.names import criterion_words, level
+from dpsolve.report.style import significant
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. The dashes tell them apart in grey print.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+DASHES = ("-", "--", "-.", ":") * 2
+STYLE: Any = {
+    "text.parse_math": False,  # a $ in a user's name is a dollar
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": cycler(color=COLOURS, linestyle=DASHES),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.w_pad": 0.1,
+    "font.size": 9,
+    "legend.fontsize": 8,
+    "legend.framealpha": 0.85,
+    "image.cmap": "viridis",
+    "savefig.dpi": 150,
+    "pdf.fonttype": 42,
+}
+PANEL = (4.0, 3.3)  # inches
+LEGEND_ENTRIES = 8
+FRAME_DPI, MOST_FRAMES = 90, 40
+
+
+def panels(count: int, title: str, across: int = 3, size: tuple[float, float] = PANEL) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, across)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows + 0.4), layout="constrained")
+    lines = [textwrap.fill(visible(line), int(11 * size[0] * columns), max_lines=2) for line in title.split("\n")]
+    figure.suptitle("\n".join(lines), fontsize=11)
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def footnote(figure: Any, text: str) -> None:
+    """Adds to the key under the whole figure, unless it is there already."""
+    figure.supxlabel(";  ".join(dict.fromkeys(filter(None, [*figure.get_supxlabel().split(";  "), text]))), fontsize=9)
+
+
+def heading(problem: Any, what: str = "") -> str:
+    """The problem's name, over what the figure shows: by default, its criterion."""
+    what = what or criterion_words(problem.criterion, problem.objective)
+    return "\n".join(filter(None, [" ".join(problem.name.split()), what]))
+
+
+def short(text: str, most: int = 24) -> str:
+    return visible(text if len(text) <= most else text[: most - 1] + "…")
+
+
+def label(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set(title=short(title, 52), xlabel=short(x, 48), ylabel=short(y, 40))
+
+
+def legend(axes: Axes) -> None:
+    """Of the labelled lines, if they are few. They are passed by hand, or a name that starts with _ would be lost."""
+    lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
+    if 1 <= len(lines) <= LEGEND_ENTRIES:
+        axes.legend(lines, [short(str(line.get_label()), 36) for line in lines])
+
+
+def whole_ticks(axis: Any) -> None:
+    axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+
+
+def named_ticks(axis: Any, names: Sequence[str] | Any, most: int = 14) -> None:
+    """Names at 0, 1, 2, ..., thinned to what fits."""
+    places = range(0, len(names), -(-len(names) // most) or 1)
+    shown = [short(level(names[place]), 18) for place in places]
+    crowded = axis.axis_name == "x" and len(shown) * max(map(len, shown), default=0) > 40
+    axis.set_ticks(places, shown, **({"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}))
+
+
+def logarithmic(axes: Axes) -> None:
+    """The y axis, unless nothing on it is above 0. Its usual labels are formulas, which are switched off here."""
+    if any(
+        ((y := np.asarray(line.get_ydata(), float)) > 0).any() and np.isfinite(y[y > 0]).any() for line in axes.lines
+    ):
+        axes.set_yscale("log", nonpositive="mask")
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: significant(value, 2)))
+        low, high = axes.get_ylim()
+        axes.yaxis.set_minor_formatter(axes.yaxis.get_major_formatter() if high < 10 * low else NullFormatter())
+
+
+def spread(items: Sequence[Any], most: int) -> list[Any]:
+    """Evenly chosen, with both ends."""
+    return [items[place] for place in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
+
+
+def early(items: Sequence[Any], most: int = MOST_FRAMES) -> list[Any]:
+    """Every one of the first, where iterations change most, and fewer of the rest."""
+    return [*items[: most // 2], *spread(items[most // 2 :], most - most // 2)]
+
+
+def picture(figure: Figure) -> Image.Image:
+    figure.set_dpi(FRAME_DPI)
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

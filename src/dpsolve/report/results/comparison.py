@@ -1,0 +1,200 @@
+"""A comparison as a page, as a list of `run`'s objects, and as `run`'s rows with the setting in front."""
+
+from collections.abc import Iterator
+from string import ascii_uppercase
+from typing import Any
+
+from dpsolve.analysis.comparison import Comparison, Trial
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.options import Keep
+from dpsolve.model.solution import Solution
+from dpsolve.model.spaces import Column
+from dpsolve.report import view_of
+from dpsolve.report.document import Document, Heading, Hint, Note, Table, titled
+from dpsolve.report.formats.columns import constant
+from dpsolve.report.lqr.matrices import matrices, parts_of
+from dpsolve.report.names import aim, criterion_words
+from dpsolve.report.parts.differences import MARK, arrows, together
+from dpsolve.report.parts.sample import Sample
+from dpsolve.report.results.solution import noise_of
+from dpsolve.report.style import Style, bound, counted, significant
+
+DRAWN = 8  # with more settings than this, only the distinct policies are drawn
+
+
+def label(trial: Trial) -> str:
+    """Such as `gamma = 0.5, p = 0.2, vi`."""
+    words = [_text(value) if name == "method" else f"{name} = {_text(value)}" for name, value in trial.setting.items()]
+    return ", ".join(words)
+
+
+def answer_label(trial: Trial, comparison: Comparison) -> str:
+    """The label, without the method if the answer stands for every method."""
+    if comparison.by_method and trial.agrees:
+        return label(trial._replace(setting={k: v for k, v in trial.setting.items() if k != "method"}))
+    return label(trial) + " (not converged)" * (not trial.solution.converged)
+
+
+def document(comparison: Comparison, style: Style) -> Document:
+    shown = comparison.distinct
+    page = _introduction(comparison)
+    if style.show not in (None, Keep()) or style.q:
+        for trial in comparison.trials:
+            if trial.solution is not None:
+                page += [Heading(f"── {label(trial)}"), *view_of(trial.solution).document(trial.solution, style)]
+    lettered = len(shown) > DRAWN and not style.full
+    if shown and isinstance(shown[0].solution, Solution):
+        page += _policies(comparison, style) if lettered else _answers(comparison, style)
+    elif shown and not lettered:
+        page += _laws(comparison, style)
+    page += [Heading("Summary"), _summary(comparison, lettered, style), *_agreement(comparison)]
+    failures = [Note(f"{label(trial)}: {trial.failure}", "bad") for trial in comparison.trials if trial.failure]
+    return page + [Heading("Failed")] * bool(failures) + failures
+
+
+def data(comparison: Comparison, style: Style) -> Iterator[dict[str, Any]]:
+    for trial in comparison.trials:
+        fields = {"setting": trial.setting}
+        if trial.solution is None:
+            yield fields | {"converged": False, "error": str(trial.failure)}
+            continue
+        more: dict[str, Any] = (
+            {"seconds": trial.seconds, "gap": trial.gap, "agrees": trial.agrees} if comparison.by_method else {}
+        )
+        more |= {} if trial.differs is None else {"differs": trial.differs}
+        more |= {"error": str(trial.failure)} if trial.failure else {}
+        yield fields | view_of(trial.solution).data(trial.solution, style) | more
+
+
+def records(comparison: Comparison, style: Style) -> Iterator[list[Column]]:
+    """Settings may differ in their columns, such as `t`, so each gets those of all."""
+    solved = [trial for trial in comparison.trials if trial.solution is not None]
+    firsts = [next(iter(view_of(trial.solution).records(trial.solution, style))) for trial in solved]
+    names = list(dict.fromkeys(column.name for batch in sorted(firsts, key=len, reverse=True) for column in batch))
+    for trial in solved:
+        for batch in view_of(trial.solution).records(trial.solution, style):
+            count, own = len(batch[0].codes), {column.name: column for column in batch}
+            front = [constant(name, _plain(value), count) for name, value in trial.setting.items()]
+            rest = batch if len(batch) >= len(names) else [own.get(n) or constant(n, None, count) for n in names]
+            yield [*front, *rest, constant("converged", trial.solution.converged, count)]
+
+
+def _plain(value: Any) -> float | str:
+    return value if isinstance(value, int | float) else _text(value)
+
+
+def _text(value: Any) -> str:
+    return significant(value, 12) if isinstance(value, float) else " ".join(str(value).split())
+
+
+def _introduction(comparison: Comparison) -> Document:
+    problems = [solution.problem for solution in comparison.solutions if solution is not None]
+    varied = list(comparison.trials[0].setting)
+    facts = [f"{counted(len(comparison.trials), 'setting')} of {', '.join(varied)}"]
+    if len(criteria := {criterion_words(problem.criterion, problem.objective) for problem in problems}) == 1:
+        facts += criteria
+    elif problems:
+        facts.append(f"{aim(problems[0].objective)} {problems[0].objective}")
+    return titled(problems[0].name if problems else "", "; ".join(facts))
+
+
+def _answers(comparison: Comparison, style: Style) -> Document:
+    trials = comparison.distinct
+    samples, values, policies = [Sample.of(trial.solution.problem, style) for trial in trials], [], []
+    name = "Bias" if samples[0].problem.criterion.average else "Values"
+    for trial, sample in zip(trials, samples, strict=True):
+        solution, title = trial.solution, answer_label(trial, comparison)
+        values.append(sample.values(title or name.lower(), solution.values, style, noise_of(solution)))
+        policies.append((title or "policy", solution.decisions, trial.differs))
+    which = _which(samples)
+    page = [Heading(name + which), together(samples, values), Heading("Policy" + which), *arrows(samples, policies)]
+    if count := comparison.differing:
+        verdict = (
+            f"{MARK} The policies differ in {counted(count, 'state')}, where no action is optimal in every setting."
+        )
+    else:
+        verdict = "The policies agree: each state has an action that is optimal in every setting."
+    return page + [Note(verdict, "strong")] * (len(trials) > 1 or count > 0)
+
+
+def _policies(comparison: Comparison, style: Style) -> Document:
+    trials = [trial for trial in comparison.trials if trial.moved is not None]
+    samples = [Sample.of(trial.solution.problem, style) for trial in trials]
+    policies = [(f"{_letter(t.policy)}: {answer_label(t, comparison)}", t.solution.decisions, t.moved) for t in trials]
+    return [
+        Heading(f"{counted(len(trials), 'policy', 'policies')}{_which(samples)}, each at its first setting"),
+        *arrows(samples, policies),
+        Note(f"{MARK} differs from the policy before", "muted"),
+        Hint("--full draws every setting, with its values."),
+    ]
+
+
+def _which(samples: list[Sample]) -> str:
+    timed = any(sample.problem.criterion.horizon is not None for sample in samples)
+    return " at time 0" * timed + " (a sample)" * (not all(sample.whole for sample in samples))
+
+
+def _laws(comparison: Comparison, style: Style) -> Document:
+    page: Document = []
+    for trial in comparison.distinct:
+        title = [answer_label(trial, comparison), "at time 0" * bool(trial.solution.stages)]
+        page += [Heading(", ".join(filter(None, title)) or "Answer"), matrices(parts_of(trial.solution), style)]
+    return [*page, Note("V(x) = x'Px + 2p'x + constant and u = -Kx - k; p and k are left out where 0.", "muted")]
+
+
+def _summary(comparison: Comparison, lettered: bool, style: Style) -> Table:
+    rows = []
+    for trial in comparison.trials:
+        facts = {} if trial.solution is None else _facts(trial.solution, lettered, style)
+        if lettered and trial.policy:
+            facts = {"policy": _letter(trial.policy)} | facts
+        if comparison.by_method and trial.solution is not None:
+            facts["time"] = f"{significant(1000 * trial.seconds, 2)} ms"
+            facts["gap"] = "" if trial.gap is None else significant(trial.gap, 2)
+        if trial.failure or not trial.solution.converged:
+            failed = "no answer" if isinstance(trial.failure, NoAnswerError) else "refused"
+            facts["status"] = failed if trial.failure else "stopped"
+        rows.append(facts)
+    names = sorted(dict.fromkeys(name for row in rows for name in row), key=lambda name: name == "status")
+    cells = [
+        [*map(_text, trial.setting.values()), *(row.get(name, "") for name in names)]
+        for trial, row in zip(comparison.trials, rows, strict=True)
+    ]
+    varied = list(comparison.trials[0].setting)
+    return Table(cells, [*varied, *names], labels=len(varied), align="l" * len(varied) + "r")
+
+
+def _facts(solution: Any, lettered: bool, style: Style) -> dict[str, str]:
+    problem, facts = solution.problem, {}
+    if isinstance(solution, Solution):
+        if solution.gain is not None:
+            ends = dict.fromkeys(style.number(end) for end in (solution.gain.min(), solution.gain.max()))
+            facts["gain"] = " to ".join(ends)
+        elif problem.start is not None:
+            facts["start value"] = style.number(solution.values[problem.start])
+        elif lettered or not problem.drawable:
+            facts = {"lowest": style.number(solution.values.min()), "highest": style.number(solution.values.max())}
+        return facts | {"iterations": f"{solution.iterations:,}", "error ≤": bound(solution.error_bound)}
+    if solution.average_cost:
+        facts["average cost"] = style.number(solution.average_cost)
+    elif problem.start is not None:
+        facts["start cost"] = style.number(float(solution.value(problem.start)))
+    facts["max |eig|"] = significant(abs(solution.eigenvalues[0]), 4) + " (unstable)" * (not solution.stable)
+    return facts | {"iterations": f"{solution.iterations:,}", "residual": significant(solution.residual, 2)}
+
+
+def _agreement(comparison: Comparison) -> list[Note]:
+    compared = [trial for trial in comparison.trials if trial.gap is not None]
+    if not compared:
+        return []
+    what = "values" if isinstance(compared[0].solution, Solution) else "P"
+    meaning = Note(f"gap: the largest difference from the first method's {what}.", "muted")
+    if all(trial.agrees for trial in compared):
+        return [meaning, Note("The methods that converged agree, within their tolerance.", "good")]
+    apart = "; ".join(label(trial) for trial in compared if not trial.agrees)
+    return [meaning, Note(f"Not shown to agree with the first method: {apart}.", "bad")]
+
+
+def _letter(number: int) -> str:
+    """A to Z, then AA, as a spreadsheet counts."""
+    return _letter((number - 1) // 26) + ascii_uppercase[(number - 1) % 26] if number else ""

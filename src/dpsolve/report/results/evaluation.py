@@ -1,0 +1,155 @@
+"""What a given policy is worth: its values as `run` shows them, then what it loses against the best."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from dpsolve.analysis.evaluation import Evaluation
+from dpsolve.model.arrays import Floats
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.solution import Decisions
+from dpsolve.model.spaces import Column
+from dpsolve.report.document import Document, Heading, Hint, Note
+from dpsolve.report.formats.columns import chunks, column
+from dpsolve.report.names import state_name
+from dpsolve.report.parts.mixtures import probability_cells, probability_column, probability_items, taken
+from dpsolve.report.parts.sample import Sample
+from dpsolve.report.parts.steps import steps
+from dpsolve.report.parts.tables import Layer, key
+from dpsolve.report.results import solution, solution_data
+from dpsolve.report.results.problem import introduction
+from dpsolve.report.results.solution import headlines, noise_of, q_values, value_layers
+from dpsolve.report.style import Style, bound, counted
+
+
+def document(result: Evaluation, style: Style) -> Document:
+    sample = Sample.of(result.problem, style)
+    return [
+        *introduction(result.problem),
+        *([Note(f"Policy: {result.given.name}")] if result.given.name else []),
+        *_steps(result, sample, style),
+        *_values(result, sample, style),
+        *q_values(result, sample, style),
+        *_losses(result, sample, style),
+        *headlines(result, style, with_action=not _is_random(result, result.decisions.t)),
+        *verdict(result),
+    ]
+
+
+def data(result: Evaluation, style: Style) -> dict[str, Any]:
+    fields, problem = solution_data.data(result, style), result.problem
+
+    def with_probabilities(part: dict[str, Any], t: int) -> dict[str, Any]:
+        random = "policy" in part and _is_random(result, t)
+        return part | {"policy": probability_items(problem, result.given, t)} if random else part
+
+    if result.stages:
+        fields["stages"] = (with_probabilities(stage, stage["t"]) for stage in fields["stages"])
+    fields["greedy_actions"] = fields["optimal_actions"]
+    fields["optimal_actions"] = solution_data.data(result.best, Style())["optimal_actions"]
+    return with_probabilities(fields, result.decisions.t) | dict(_loss_columns(result))
+
+
+def records(result: Evaluation, style: Style) -> Iterator[list[Column]]:
+    """Those of `run`, with the loss beside the values that it belongs to."""
+    problem, horizon = result.problem, result.problem.criterion.horizon
+    now = result.iterations if horizon is None else horizon - result.iterations
+    clock = 1 if result.stages or style.trace else 0
+    acts_at = clock + len(problem.states.axes) + 1
+    for batch, at in zip(solution_data.records(result, style), cycle(chunks(len(result.values)))):
+        when = int(batch[0].levels[0]) if clock else now
+        t = when if result.stages else result.decisions.t
+        if (t != horizon if result.stages else when == now) and _is_random(result, t):
+            batch[acts_at] = probability_column(problem, result.given, t, at)
+        yield batch + [column(name, lost[at] * (1 if when == now else np.nan)) for name, lost in _loss_columns(result)]
+
+
+def _is_random(result: Evaluation, t: int) -> bool:
+    problem = result.problem
+    return problem.criterion.horizon != 0 and len(result.given.rule(t).pairs) > problem.stage(t).n_states
+
+
+def _loss_columns(result: Evaluation) -> list[tuple[str, Floats]]:
+    return [("loss", result.loss)] + ([] if result.bias_loss is None else [("bias_loss", result.bias_loss)])
+
+
+def _steps(result: Evaluation, sample: Sample, style: Style) -> Document:
+    """A policy that is the same at every time is drawn once, with the answer."""
+    timed = result.given.times is not None
+    stages = tuple(
+        stage._replace(decisions=taken(result.problem, result.given, stage.t) if timed and stage.decisions else None)
+        for stage in result.stages
+    )
+    page = steps(replace(result, stages=stages), sample, style)
+    if page and isinstance(page[0], Heading) and not stages:
+        page[0] = Heading("Sweeps of policy evaluation")
+    return page
+
+
+def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
+    problem, t, layers = result.problem, result.decisions.t, value_layers(result, sample, style)
+    heading = "Values of the policy"
+    if not result.converged:
+        heading += f" after {counted(result.iterations, 'sweep')}"
+    elif problem.criterion.horizon is not None:
+        heading += f" at time {t}"
+    heading += " (a sample)" * (not sample.whole)
+    if problem.criterion.horizon == 0:
+        return [Heading(heading), sample.tables(layers)]
+    cells = probability_cells(problem, result.given, t, sample.states)
+    layers.append(Layer("policy", cells, align="c"))
+    if not result.converged and sample.whole and problem.criterion.horizon is None:
+        greedy = result.decisions.lookahead
+        first = np.full(len(problem.states), NO_ACTION)
+        first[greedy.state[greedy.optimal][::-1]] = greedy.action[greedy.optimal][::-1]
+        layers.append(Layer("greedy", sample.policy(Decisions(t, first, lambda: greedy)), align="c"))
+    notes = key(sample.layout, cells, several="chosen at random")
+    if result.given.rule(t).rounded:
+        notes.append(Note("Some actions were not on offer, and the nearest that is was taken instead."))
+    return [Heading(heading), sample.tables(layers), *notes]
+
+
+def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
+    """Under the average criterion, the bias counts only once no gain is lost."""
+    best, lost, what, optimum = result.best, result.loss, "value", result.best.values
+    if best.gain is not None and result.bias_loss is not None:
+        what, lost, optimum = ("gain", lost, best.gain) if lost.any() else ("bias", result.bias_loss, optimum)
+    if not lost.any():
+        return [Heading("No loss: the policy is optimal in every state.")]
+    is_cut = not result.converged and result.problem.criterion.horizon is None
+    page: Document = [Heading(f"Loss of {what} against the best" + " (exact, not that of these sweeps)" * is_cut)]
+    if what == "bias":
+        page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
+    if what != "gain" or np.ptp(lost) > 2 * best.error_bound + 1e-9 * lost.max():
+        noise = noise_of(best) + noise_of(result)
+        layers = [
+            sample.values("loss", _rounded(lost, style), style, noise),
+            sample.values(f"best {what}", optimum, style, noise),
+        ]
+        page.append(sample.tables(layers))
+    worst, start = int(lost.argmax()), result.problem.start
+    text = f"Loss in {np.count_nonzero(lost):,} of {counted(len(lost), 'state')}; "
+    text += f"the most is {style.number(lost[worst], 4)}, in state {state_name(result.problem, worst)}"
+    if len(page) == 1:
+        text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
+    elif start is not None and start != worst:
+        text += f". The start loses {style.number(lost[start], 4)}"
+    hints = [Hint("--output FILE.csv or --format json gives every state.", "muted")] * (not sample.whole)
+    return [*page, Note(text + "."), *hints]
+
+
+def _rounded(lost: Floats, style: Style) -> Floats:
+    """To four figures of the largest, so that the many tiny losses do not set the number of decimals."""
+    largest = lost[np.isfinite(lost)].max(initial=0)
+    is_chosen = style.digits is not None or style.sig is not None
+    return lost if is_chosen or not 1e-9 < largest < 1e9 else lost.round(3 - int(np.floor(np.log10(largest))))
+
+
+def verdict(result: Evaluation) -> list[Note]:
+    notes = solution.verdict(result)
+    if result.converged and result.method in ("auto", "pi", "lp"):
+        notes[0] = Note(f"The policy's own values: error ≤ {bound(result.error_bound)}", "good")
+    return notes

@@ -1,0 +1,166 @@
+"""One verdict for each submission, and what is wrong in those that failed."""
+
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpsolve.analysis.grading import Grading, Verdict, WrongActions, WrongNumbers
+from dpsolve.model.arrays import gather
+from dpsolve.model.spaces import Column
+from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table
+from dpsolve.report.formats.columns import column
+from dpsolve.report.names import action_names, state_labels, state_names
+from dpsolve.report.results.problem import introduction
+from dpsolve.report.style import Style, counted, significant
+
+LISTED = 20  # mistakes of one submission, on the screen and in a CSV cell
+LISTED_OF_MANY = 5
+RECORDED = 10_000  # in JSON
+LISTED_ACTIONS = 4
+
+
+class Mistake(NamedTuple):
+    part: str
+    t: int | None
+    state: Any  # as JSON names it; for LQR, the entry's indices
+    name: str
+    fault: str
+    given: float | str | None
+    expected: float | list[str]
+
+
+def document(result: Grading, style: Style) -> Document:
+    problem, verdicts = result.solution.problem, result.verdicts
+    asked = "the optimum" if result.iterations is None else f"V_{result.iterations} and its greedy actions"
+    page: Document = [] if problem.kind == "lqr" else introduction(problem)
+    page.append(Note(f"Checked against {asked}; numbers may be off by {significant(result.within, 6)}."))
+    most = None if style.full else LISTED if len(verdicts) == 1 else LISTED_OF_MANY
+    for verdict in verdicts:
+        page += [] if verdict.passed else _details(result, verdict, style, most)
+    if most and any(_count(verdict) > most for verdict in verdicts):
+        page.append(Hint("--full lists every mistake.", "muted"))
+    rows: list[list[Any]] = [
+        [Cell("pass", tone="good") if v.passed else Cell("FAIL", tone="bad"), v.name, _summary(v)] for v in verdicts
+    ]
+    if max(len(verdict.name) for verdict in verdicts) > style.width // 2:
+        rows = [[mark, f"{name}{': ' * bool(summary)}{summary}"] for mark, name, summary in rows]
+    passed = sum(verdict.passed for verdict in verdicts)
+    total = Note(f"{passed:,} of {counted(len(verdicts), 'submission')} passed.", "good" if result.passed else "bad")
+    return [*page, Table(rows, align="l"), total]
+
+
+def data(result: Grading, style: Style) -> dict[str, Any]:
+    def described(verdict: Verdict) -> dict[str, Any]:
+        mistakes = _mistakes(result, verdict, None if style.full else RECORDED)
+        listed = ({key: value for key, value in each._asdict().items() if key != "name"} for each in mistakes)
+        return _fields(verdict) | {"mistakes": listed}
+
+    fields = {"passed": result.passed, "within": result.within, "iterations": result.iterations}
+    return fields | {"submissions": map(described, result.verdicts)}
+
+
+def records(result: Grading, style: Style) -> list[list[Column]]:
+    """A row for each submission."""
+    most, rows = None if style.full else LISTED, []
+    for verdict in result.verdicts:
+        where = " ".join(dict.fromkeys(mistake.name for mistake in _mistakes(result, verdict, most)))
+        rows.append(_fields(verdict) | {"where": where + " ..." * bool(most and _count(verdict) > most)})
+    return [[column(name, [row[name] for row in rows]) for name in rows[0]]]
+
+
+def _fields(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "name": verdict.name,
+        "passed": verdict.passed,
+        "wrong_values": _count(verdict, "values", "P", "p"),
+        "wrong_actions": _count(verdict, "policy", "K", "k"),
+        "error": " ".join(str(error).replace("\n", ". ", 1) for error in verdict.errors) or None,
+    }
+
+
+def _count(verdict: Verdict, *parts: str) -> int:
+    return sum(len(finding.at) for finding in verdict.findings if not parts or finding.part in parts)
+
+
+def _summary(verdict: Verdict) -> str:
+    counts = {"wrong value": _count(verdict, "values"), "wrong action": _count(verdict, "policy")}
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
+    parts += [
+        f"{counted(n, 'wrong entry', 'wrong entries')} in {name}" for name in "PpKk" if (n := _count(verdict, name))
+    ]
+    return ", ".join(parts + ["not read"] * bool(verdict.errors))
+
+
+def _details(result: Grading, verdict: Verdict, style: Style, most: int | None) -> Document:
+    page: Document = [Heading(verdict.name)]
+    page += [Note(f"  {line}") for error in dict.fromkeys(map(str, verdict.errors)) for line in error.split("\n")]
+    mistakes, rows = list(_mistakes(result, verdict, most)), []
+    for part, t, _, name, fault, given, expected in mistakes:
+        if isinstance(expected, list):
+            right = " | ".join(expected[:LISTED_ACTIONS] + ["..."] * (len(expected) > LISTED_ACTIONS))
+        else:
+            right = _number(expected, result.within, style)
+            fault = fault if given is None else f"off by {significant(abs(float(given) - expected), 2)}"
+        written = significant(given, 10) if isinstance(given, float) else str(given or "")[:24]
+        rows.append([part, *[str(t)] * (t is not None), name, written, right, fault])
+    if rows:
+        left_out = _count(verdict) - len(rows)
+        where = "entry" if result.solution.problem.kind == "lqr" else "state"
+        header = ["", *["t"] * (mistakes[0].t is not None), where, "given", "expected", ""]
+        page.append(Table(rows, header, caption=f"and {left_out:,} more" * bool(left_out), labels=1, align="l"))
+    return page + [Note(remark, "muted") for finding in verdict.findings if (remark := _remark(result, finding))][:2]
+
+
+def _number(value: float, within: float, style: Style) -> str:
+    """With figures enough to show what `within` allows."""
+    size = abs(value) / within if within else np.inf
+    return style.number(value, int(np.clip(np.log10(max(size, 1)) + 2, 6, 12)))
+
+
+def _remark(result: Grading, finding: WrongNumbers | WrongActions) -> str:
+    """The one slip that would explain all of a finding."""
+    if isinstance(finding, WrongActions):
+        loop = "Each action that never ends is as good as any for one step, but together they go round for ever."
+        return loop * ("never ends" in finding.faults)
+    given, expected = finding.given, finding.expected
+    if len(given) < max(2, 0.7 * finding.checked) or not np.isfinite([given, expected]).all():
+        return ""
+    if abs(given + expected).max() <= result.within:
+        return f"All that is wrong in {finding.part} is the sign."
+    if len(given) == finding.checked and np.ptp(given - expected) <= 2 * result.within < abs(given - expected).min():
+        return f"Every number in {finding.part} is off by the same payoff."
+    return ""
+
+
+def _mistakes(result: Grading, verdict: Verdict, most: int | None) -> Iterator[Mistake]:
+    problem = result.solution.problem
+    return islice((each for finding in verdict.findings for each in _listed(problem, finding, most)), most)
+
+
+def _listed(problem: Any, finding: WrongNumbers | WrongActions, most: int | None) -> Iterator[Mistake]:
+    at = finding.at[:most]
+    if problem.kind == "lqr":
+        states, names = at.tolist(), [str(index).replace(" ", "") for index in at.tolist()]
+    else:
+        states, names = state_labels(problem, at), state_names(problem, at)
+    if isinstance(finding, WrongNumbers):
+        given: list[Any] = [None if np.isnan(number) else number for number in finding.given[:most].tolist()]
+        faults = ["missing" if number is None else "wrong" for number in given]
+        expected: list[Any] = finding.expected[:most].tolist()
+    else:
+        taken = action_names(problem, finding.t or 0, at, finding.action[:most])
+        given = [name or text or None for name, text in zip(taken, finding.written, strict=False)]
+        faults, expected = list(finding.faults[:most]), _right_actions(problem, finding, len(at))
+    return (Mistake(finding.part, finding.t, *row) for row in zip(states, names, faults, given, expected, strict=True))
+
+
+def _right_actions(problem: Any, finding: WrongActions, count: int) -> list[list[str]]:
+    """The optimal actions, less the one that was found to go round for ever."""
+    state, action, _, optimal = finding.right
+    ends = np.searchsorted(state, np.column_stack([finding.at[:count], finding.at[:count] + 1]).astype(state.dtype))
+    starts, pairs = gather(ends.ravel(), np.arange(0, 2 * count, 2))
+    names = np.array(action_names(problem, finding.t or 0, state[pairs], action[pairs]), object)
+    kept = optimal[pairs] & (action[pairs] != np.repeat(finding.action[:count], np.diff(starts)))
+    return [names[low:high][kept[low:high]].tolist() for low, high in pairwise(starts)]

@@ -1,0 +1,50 @@
+"""A problem before it is solved: what it asks, and how large it is."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dpsolve.model.problem import Problem
+from dpsolve.report.document import Document, Note, Table, titled
+from dpsolve.report.names import aim, criterion_words, level, state_name
+from dpsolve.report.style import Style, counted
+
+if TYPE_CHECKING:
+    from dpsolve.model.lqr import LQRProblem
+
+LISTED_LEVELS = 6
+
+
+def introduction(problem: Problem) -> Document:
+    shape = " × ".join(f"{length:,}" for length in problem.states.shape)
+    size = counted(len(problem.states), "state") + f" ({shape})" * (len(problem.states.shape) > 1)
+    return titled(
+        problem.name, f"{size}, {aim(problem.objective)} {criterion_words(problem.criterion, problem.objective)}"
+    )
+
+
+def document(problem: Problem, style: Style) -> Document:
+    size = size_of(problem)
+    rows = [[axis.name, _levels(axis.levels)] for axis in problem.states.axes if problem.kind != "grid"]
+    if problem.start is not None:
+        rows.append(["start", state_name(problem, problem.start)])
+    rows += [[name, level(value)] for name, value in problem.params.items() if isinstance(value, int | float | str)]
+    rows += [["state-action pairs", f"{size['pairs']:,}"], ["transitions", f"{size['transitions']:,}"]]
+    description = [Note(problem.description)] if problem.description else []
+    return [*introduction(problem), *description, Table(rows, align="l")]
+
+
+def size_of(problem: "Problem | LQRProblem") -> dict[str, Any]:
+    facts = {"kind": problem.kind, "criterion": problem.criterion.name}
+    if problem.kind == "lqr":
+        return facts | dict(zip(("states", "inputs"), problem.size, strict=True))
+    mdp = problem.mdp
+    memory = sum(array.nbytes for array in vars(mdp).values() if isinstance(array, np.ndarray))
+    counts = {"states": len(problem.states), "pairs": mdp.n_pairs, "transitions": mdp.n_entries}
+    return facts | counts | {"MiB": round(memory / 2**20, 1)}
+
+
+def _levels(levels: Any) -> str:
+    if len(levels) <= LISTED_LEVELS:
+        return ", ".join(map(level, levels.tolist()))
+    return f"{level(levels[0])}, {level(levels[1])}, ..., {level(levels[-1])} ({len(levels):,} values)"

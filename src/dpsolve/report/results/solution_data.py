@@ -1,0 +1,189 @@
+"""A solution as JSON and as CSV, every digit kept."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.options import KEEP_ALL
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Decisions, Solution
+from dpsolve.model.spaces import Column
+from dpsolve.report.formats.columns import CHUNK, Texts, chunks, column, constant, json_items, texts, weave
+from dpsolve.report.formats.json import Items, label_pieces
+from dpsolve.report.names import action_column, distinct
+from dpsolve.report.style import Style
+
+if TYPE_CHECKING:
+    from dpsolve.model.lqr import LQRSolution
+
+
+def opening_fields(solution: "Solution | LQRSolution") -> dict[str, Any]:
+    problem, criterion = solution.problem, solution.problem.criterion
+    return {
+        "kind": problem.kind,
+        "criterion": criterion.name,
+        "objective": problem.objective,
+        "gamma": criterion.gamma,
+        "horizon": criterion.horizon,
+        "method": solution.method,
+        "converged": solution.converged,
+        "iterations": solution.iterations,
+    }
+
+
+def data(solution: Solution, style: Style) -> dict[str, Any]:
+    problem = solution.problem
+    fields = opening_fields(solution) | {"error_bound": solution.error_bound, "discretised": problem.discretised}
+    if problem.start is not None:
+        fields["start"] = {"index": problem.start, "value": solution.values[problem.start]}
+    fields["states"] = state_items(problem)
+    fields["values"] = solution.values
+    if solution.gain is not None:
+        fields["gain"] = solution.gain
+    fields["policy"] = policy_items(problem, solution.decisions.t, solution.decisions.action)
+    fields["optimal_actions"] = _lookahead_items(problem, solution.decisions, with_q=False)
+    if style.q:
+        fields["q"] = _lookahead_items(problem, solution.decisions, with_q=True)
+    if style.trace:
+        fields["trace"] = (
+            {"k": step.k, "values": step.values, "change": step.change, "error_bound": step.bound}
+            | ({} if step.policy is None else {"policy": policy_items(problem, 0, step.policy)})
+            for step in solution.trace
+        )
+    if solution.stages:
+        fields["stages"] = (
+            {"t": t, "to_go": to_go, "values": values}
+            | ({} if decisions is None else {"policy": policy_items(problem, t, decisions.action)})
+            for t, to_go, values, decisions in solution.stages
+        )
+    return fields
+
+
+def state_items(problem: Problem, states: Ints | None = None) -> Items:
+    """All the states, or these, as JSON names them."""
+
+    def write(at: Ints) -> bytes:
+        columns = problem.states.columns(at if states is None else states[at])
+        if problem.kind == "grid":
+            return weave(len(at), b"[", texts(columns[0], json_items), b",", texts(columns[1], json_items), b"],")
+        return weave(len(at), *label_pieces(columns), b",")
+
+    return Items(len(problem.states if states is None else states), write)
+
+
+def policy_items(problem: Problem, t: int, codes: Ints) -> Items:
+    def write(at: Ints) -> bytes:
+        acting = codes[at] != NO_ACTION
+        pieces = label_pieces(problem.actions(t, at[acting], codes[at[acting]])) if acting.any() else []
+        spread = [_where(acting, piece, b"") for piece in pieces]
+        return weave(len(at), *spread, _where(acting, b",", b"null,"))
+
+    return Items(len(codes), write)
+
+
+def _where(chosen: Any, piece: bytes | Texts, otherwise: bytes) -> bytes | Texts:
+    if chosen.all():
+        return piece
+    spread = np.full(len(chosen), otherwise, object)
+    spread[chosen] = piece
+    return spread
+
+
+def _lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> Items:
+    """Per state, the list of its optimal actions, or the mapping from each action to its Q-value."""
+    opening, closing = (b"{", b"},") if with_q else (b"[", b"],")
+
+    def write(at: Ints) -> bytes:
+        state, action, q, optimal = decisions.lookahead
+        pairs = _pairs_of(state, at)
+        pairs = pairs if with_q else pairs[optimal[pairs]]
+        if not len(pairs):
+            return (opening + closing) * len(at)
+        state, action = state[pairs], action[pairs]
+        if with_q:
+            keys = texts(action_column(problem, decisions.t, state, action), lambda v: json_items(v.astype(str)))
+            pieces: list[bytes | Texts] = [keys, b":", json_items(q[pairs])]
+        else:
+            pieces = label_pieces(problem.actions(decisions.t, state, action))
+        # After a pair comes a comma within its state; else the brackets of each state up to the next pair's.
+        steps = np.diff(state, append=at[-1] + 1)
+        joints = np.full(steps.max() + 1, b",", object)
+        for step in np.flatnonzero(np.bincount(steps)[1:]) + 1:
+            joints[step] = (closing + opening) * step
+        body = weave(len(pairs), *pieces, joints[steps])
+        return opening + (closing + opening) * (state[0] - at[0]) + body[:-1]
+
+    count = len(decisions.action)
+    return Items(count, write, max(1, min(CHUNK, 4 * CHUNK * count // problem.mdp.n_pairs)))
+
+
+def records(solution: Solution, style: Style) -> Iterator[list[Column]]:
+    """One row per state; with a horizon, per stage and state; with `--trace`, per iteration and state."""
+    problem = solution.problem
+    offered = _offered_actions(problem) if style.q else {}
+    for when, values, t, codes, decisions in _tables(solution, style):
+        for at, q in zip(chunks(len(values)), _q_columns(problem, decisions, offered), strict=True):
+            clock = [constant(name, number, len(at)) for name, number in when.items()]
+            action = constant("action", None, len(at)) if codes is None else action_column(problem, t, at, codes[at])
+            gain = [] if solution.gain is None else [column("gain", solution.gain[at] * (1 if decisions else np.nan))]
+            yield [*clock, *problem.states.columns(at), column("value", values[at]), action, *gain, *q]
+
+
+class _Table(NamedTuple):
+    when: dict[str, int]
+    values: Floats
+    t: int
+    codes: Ints | None
+    decisions: Decisions | None  # where the values are an answer, and not a step on the way to one
+
+
+def _tables(solution: Solution, style: Style) -> Iterator[_Table]:
+    answer = solution.decisions
+    if solution.stages:
+        show = style.show or KEEP_ALL
+        show = show if show.ranges else show._replace(last=True)
+        for t, to_go, values, decisions in solution.stages:
+            if show.picks(to_go, solution.iterations):
+                yield _Table({"t": t}, values, t, decisions.action if decisions else None, decisions)
+    elif style.trace:
+        for step in solution.trace:
+            is_last = step.k == solution.iterations
+            yield _Table(
+                {"k": step.k}, step.values, 0, answer.action if is_last else step.policy, answer if is_last else None
+            )
+    else:
+        yield _Table({}, solution.values, answer.t, answer.action, answer)
+
+
+def _offered_actions(problem: Problem) -> dict[Any, int]:
+    """The place of each action that is offered at any time."""
+    names: dict[Any, None] = {}
+    for t in range(problem.criterion.horizon or 0) if problem.time_varying else [0]:
+        mdp = problem.stage(t)
+        acting = mdp.action != NO_ACTION
+        names |= dict.fromkeys(
+            distinct(action_column(problem, t, mdp.state_of_pair[acting], mdp.action[acting])).levels.tolist()
+        )
+    return {name: place for place, name in enumerate(names)}
+
+
+def _q_columns(problem: Problem, decisions: Decisions | None, offered: dict[Any, int]) -> Iterator[list[Column]]:
+    """For each batch of states, a column per action, empty where it is not offered."""
+    state: Ints = np.empty(0, np.int32)
+    places, q = state, np.empty(0)
+    if decisions and offered:
+        state, action, q, _ = decisions.lookahead
+        actions = distinct(action_column(problem, decisions.t, state, action))
+        places = np.array([offered[name] for name in actions.levels.tolist()], int)[actions.codes]
+    for at in chunks(len(problem.states)):
+        pairs, table = _pairs_of(state, at), np.full((len(offered), len(at)), np.nan)
+        table[places[pairs], state[pairs] - at[0]] = q[pairs]
+        yield [column(f"q[{name}]", row) for name, row in zip(offered, table, strict=True)]
+
+
+def _pairs_of(state: Ints, at: Ints) -> Ints:
+    """Where some consecutive states are in a lookahead."""
+    return np.arange(*np.searchsorted(state, np.array([at[0], at[-1] + 1], state.dtype)))

@@ -1,0 +1,1 @@
+"""Error bounds, which hold whatever method produced the values."""

@@ -1,0 +1,1 @@
+"""The algorithms. Each is a generator of iterates, which the driver stops and a certificate bounds."""

@@ -1,0 +1,37 @@
+"""Value iteration in place: each state's backup sees the new values of the states before it."""
+
+from math import inf
+
+from dpsolve.jit import Kernel
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.operators.sparse import SparseOperator
+from dpsolve.solvers.steps import Step, Steps
+
+
+def gauss_seidel(bellman: SparseOperator, values: Floats) -> Steps:
+    while True:
+        yield Step("gs", values)
+        values = swept_in_place(bellman, values)
+
+
+def swept_in_place(bellman: SparseOperator, values: Floats, backward: bool = False) -> Floats:
+    mdp, values = bellman.mdp, values.copy()
+    model = mdp.first_pair, mdp.reward, mdp.every_row, mdp.row_start, mdp.next_state, mdp.probability
+    _sweep(mdp.n_pairs + mdp.expanded_entries, *model, float(bellman.gamma), backward, values)
+    return values
+
+
+@Kernel
+def _sweep(
+    first_pair: Ints, reward: Floats, rows: Ints, row_start: Ints, next_state: Ints, probability: Floats,
+    gamma: float, backward: bool, values: Floats,
+) -> None:  # fmt: skip
+    for turn in range(len(values)):
+        state = len(values) - 1 - turn if backward else turn
+        best = -inf
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            total = 0.0
+            for entry in range(row_start[rows[pair]], row_start[rows[pair] + 1]):
+                total += probability[entry] * values[next_state[entry]]
+            best = max(best, reward[pair] + gamma * total)
+        values[state] = best

@@ -1,0 +1,69 @@
+"""Translates between the solvers' terms (rewards, pairs, a hidden sink) and the user's."""
+
+from collections.abc import Callable
+from math import inf
+
+import numpy as np
+
+from dpsolve.errors import InputError
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Decisions, Lookahead
+
+ROUNDING_ALLOWANCE = 1e-8  # of the largest |value|
+OVERFLOW = "the values are too large for double precision. State the payoffs in larger units."
+
+
+def to_solver(problem: Problem, mdp: MDP, values: Floats | None) -> Floats:
+    """The user's values as rewards, with 0 in the sink and in terminal states."""
+    padded = np.zeros(mdp.n_states)
+    if values is not None:
+        padded[: len(problem.states)] = problem.sign * values
+        padded[mdp.action[mdp.first_pair[:-1]] == NO_ACTION] = 0
+    return padded
+
+
+def to_user(problem: Problem, values: Floats) -> Floats:
+    return problem.sign * values[: len(problem.states)] + 0.0  # adding 0 turns -0.0 into 0.0
+
+
+def pairs_of(problem: Problem, actions: Ints) -> Ints:
+    mdp = problem.mdp
+    pairs = mdp.first_pair[:-1].copy()
+    pairs[: len(actions)] = mdp.find_pairs(actions)
+    if (pairs < 0).any():
+        raise InputError("the first policy takes an action that its state does not offer", "Check --init-policy.")
+    return pairs
+
+
+def actions_of(problem: Problem, mdp: MDP, pairs: Ints) -> Ints:
+    return mdp.action[pairs[: len(problem.states)]]
+
+
+def decisions(problem: Problem, t: int, action: Ints, look_ahead: Callable[[], tuple[Floats, Bools]]) -> Decisions:
+    def for_the_user() -> Lookahead:
+        mdp, (q, optimal) = problem.stage(t), look_ahead()
+        offered = mdp.action != NO_ACTION
+        state, code = mdp.state_of_pair[offered], mdp.action[offered]
+        return Lookahead(state, code, problem.sign * q[offered] + 0.0, optimal[offered] | (code == action[state]))
+
+    return Decisions(t, action, for_the_user)
+
+
+def within_rounding(bound: float, *values: Floats | None) -> bool:
+    """Whether a bound that rounding keeps above `tol` is still small beside the values."""
+    size = max(np.abs(part[np.isfinite(part)]).max(initial=0) for part in values if part is not None)
+    return bool(bound < inf and bound <= ROUNDING_ALLOWANCE * size)
+
+
+def rounding_failure(bound: float, tol: float) -> str:
+    if bound == inf:
+        return (
+            "these values could not be certified: runs can last too long, or turn on too rare an event, for double "
+            "precision. Add a small cost for each step, or use a gamma below 1."
+        )
+    return (
+        f"rounding keeps the error bound above --tol {tol:g}. "
+        "Raise --tol, or make the problem less extreme: a gamma further from 1, or shorter runs."
+    )

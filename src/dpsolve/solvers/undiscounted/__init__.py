@@ -1,0 +1,1 @@
+"""The total and the average criterion, where the Bellman operator is no contraction."""

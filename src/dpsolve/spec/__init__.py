@@ -1,1 +1,0 @@
-"""Problem files to typed specs: YAML with positions, the expression language and tables."""

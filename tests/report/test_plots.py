@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import dpsolve
+from dpsolve.report import plots
+
+NAMES = r"""
+kind: mdp
+name: '$\frac{ 100% $'
+gamma: 0.5
+transitions:
+  '$\bad$': {'_a $^$': {reward: 1, to: '$\bad$'}}
+"""
+
+
+def titles(figure):
+    return [axes.get_title() for axes in figure.axes if axes.get_title()]
+
+
+def test_a_grid_has_its_values_arrows_and_errors():
+    solution = dpsolve.solve(dpsolve.load("grid4x4"), "vi", trace=True)
+    heat, convergence = dpsolve.plot(solution).axes[:2]
+    assert np.array_equal(heat.images[0].get_array(), solution.values.reshape(4, 4))
+    assert {text.get_text() for text in heat.texts if round(text.get_position()[1]) == 3} >= {"→", "•", "-50.0"}
+    lines = {line.get_label(): line.get_ydata() for line in convergence.lines}
+    assert lines["γ^k bound"][:3] == pytest.approx([50, 45, 40.5])
+    assert (lines["error"] <= np.array(lines["certified bound"]) + 1e-6).all()
+
+
+def test_arrows_of_a_large_grid_point_where_the_policy_goes(tmp_path):
+    (tmp_path / "p.yaml").write_text("kind: grid\nsize: [2, 40]\ngamma: 0\nreward: {move: {up: 1}}")
+    heat = dpsolve.plot(dpsolve.solve(dpsolve.load(tmp_path / "p.yaml"))).axes[0]
+    (arrows,) = heat.collections
+    assert heat.yaxis_inverted()
+    assert (set(arrows.U), set(np.sign(arrows.V))) == ({0}, {-1})
+
+
+def test_an_lqr_trajectory_follows_the_law():
+    solution = dpsolve.solve(dpsolve.lqr(1, 1, 1, 1, start=[2]))
+    states = dpsolve.plot(solution).axes[0].lines[0].get_ydata()
+    assert states[:3] == pytest.approx(2 * (1 - solution.K[0, 0]) ** np.arange(3))
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        (lambda: dpsolve.compare(gamma=[0.5, 0.9]), ["gamma = 0.5", "gamma = 0.9"]),
+        (lambda: dpsolve.compare("forest", method=["vi", "pi"]), ["Value", "Policy", "Convergence", "Time to solve"]),
+        (lambda: dpsolve.thresholds("grid4x4", "gamma", 0.2, 0.3), ["0.2 to 0.25", "0.25 to 0.3"]),
+        (lambda: dpsolve.turnpike("grid4x4"), ["limit", "By horizon (◀ the limit)"]),
+        (lambda: dpsolve.solve(dpsolve.load("line4")), ["Value", "Policy"]),
+        (lambda: dpsolve.evaluate(dpsolve.load("grid4x3"), "uniform"), ["given", "optimal", "loss"]),
+        (lambda: dpsolve.explain(dpsolve.load("grid4x4"), "3,3"), ["value -50"]),
+        (lambda: dpsolve.grade(dpsolve.load("forest"), values=[1, 2, 3]), ["Submissions wrong", "By submission"]),
+        (lambda: dpsolve.simulate(dpsolve.load("grid4x3"), runs=1), ["Path", "Reward so far, not discounted"]),
+    ],
+)
+def test_every_result_has_a_figure(result, expected):
+    assert titles(dpsolve.plot(result())) == expected
+
+
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("SVG", b"<?xml"), ("pdf", b"%PDF")])
+def test_formats_and_names_that_look_like_formulas(cli, tmp_path, suffix, start):
+    assert cli(f"run p.yaml --show none --plot p.{suffix}", {"p.yaml": NAMES}).status == 0
+    assert (tmp_path / f"p.{suffix}").read_bytes().startswith(start)
+
+
+def test_a_gif_has_a_frame_per_iteration(cli, tmp_path):
+    cli("run grid4x4 --iterations 2 --plot steps.gif")
+    with Image.open(tmp_path / "steps.gif") as gif:
+        assert gif.n_frames == 3
+
+
+def test_a_figure_that_cannot_be_made_is_refused_first(cli, monkeypatch):
+    done = cli("run grid4x4 --plot p.doc")
+    assert (done.status, done.out, ".png" in done.err) == (2, "", True)
+    monkeypatch.setattr(plots, "find_spec", lambda name: None)
+    done = cli("run grid4x4 --plot p.png")
+    assert (done.status, done.out, "pip install matplotlib" in done.err) == (2, "", True)
+
+
+def test_a_letter_that_the_font_lacks_is_mentioned_once(cli):
+    done = cli(
+        "run p.yaml --plot p.png", {"p.yaml": "{kind: line, name: 日日, states: 2, actions: [0], gamma: 0.5, cost: 1}"}
+    )
+    assert done.status == 0 and done.err.startswith("warning: ") and len(done.err.splitlines()) == 1
