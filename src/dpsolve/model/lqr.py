@@ -104,6 +104,11 @@ class LQRProblem(Displayed):
         return Quadratic(self.P0, np.zeros(len(self.P0)), 0.0).centred_on(self.final_target)
 
     @property
+    def drawable(self) -> bool:
+        """Its iterations can always be shown, since large matrices are summarised."""
+        return True
+
+    @property
     def size(self) -> tuple[int, int]:
         """The number of states and of inputs."""
         states, inputs = self.stage(0).B.shape
