@@ -1,6 +1,7 @@
 """Runs one plain scalar loop two ways: interpreted while the work is small, compiled by numba once it is not.
 
-A kernel takes numbers and contiguous one-dimensional arrays, allocates nothing and calls no other kernel.
+A kernel takes numbers and contiguous one-dimensional arrays, or tuples of them. It allocates nothing, and calls only
+subroutines. Given arrays of objects (fractions, or numbers of extended precision), it is always interpreted.
 Compiled, it sees int32 arrays as unsigned, which spares a test for negative indices at every access. So
 int32 arrays hold no negative number (those that need a -1 are int64), and `0 + item` makes an item signed
 before a subtraction, or before it shares a variable with signed numbers. `int(item)` does not.
@@ -8,11 +9,11 @@ before a subtraction, or before it shares a variable with signed numbers. `int(i
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -28,6 +29,8 @@ UNINTERRUPTED = 30_000_000  # longer calls go to a worker thread, so that Ctrl-C
 AHEAD = 512  # entries: how far ahead of a scan to prefetch
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_subroutines: list[Callable[..., Any]] = []  # those that numba has not yet been told of
 
 
 class Kernel:
@@ -53,14 +56,22 @@ class Kernel:
         own = [run(*span, *prepared) for span in here]
         return [future.result() for future in elsewhere] + own
 
-    def _prepare(self, work: int, arguments: tuple[Any, ...]) -> tuple[Callable[..., Any], list[Any]]:
+    def _prepare(self, work: int, arguments: tuple[Any, ...]) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        if _has_objects(arguments):
+            return self.function, _converted(arguments, _quick_to_index)
         if self.compiled is None:
             self.interpreted += work
             Kernel.interpreted_by_all += work
             if Kernel.interpreted_by_all < WORTH_IMPORTING or self.interpreted < WORTH_LOADING:
-                return self.function, [memoryview(a) if isinstance(a, np.ndarray) else a for a in arguments]  # type: ignore[arg-type]
+                return self.function, _converted(arguments, _quick_to_index)
             self.compiled = _compile(self.function)
-        return self.compiled, [_unsigned(a) if isinstance(a, np.ndarray) else a for a in arguments]
+        return self.compiled, _converted(arguments, _unsigned)
+
+
+def subroutine(function: _Function) -> _Function:
+    """Marks a function that kernels may call. They must be in the same file, or numba's cache misses a change in it."""
+    _subroutines.append(function)
+    return function
 
 
 def prefetch(array: Any, index: int) -> None:
@@ -86,20 +97,57 @@ def threads(count: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
+def _has_objects(arguments: tuple[Any, ...]) -> bool:
+    return any(a.dtype.hasobject if type(a) is np.ndarray else isinstance(a, tuple) and _has_objects(a) for a in arguments)
+
+
+def _converted(arguments: tuple[Any, ...], convert: Callable[[Any], Any]) -> tuple[Any, ...]:
+    items = [convert(a) if isinstance(a, np.ndarray) else _converted(a, convert) if isinstance(a, tuple) else a for a in arguments]
+    return getattr(type(arguments), "_make", tuple)(items)
+
+
+def _quick_to_index(array: Any) -> Any:
+    return array if array.dtype.hasobject else memoryview(array)
+
+
 def _unsigned(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     return array.view(np.uint32) if array.dtype == np.int32 else array
 
 
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
-    import numba
+    import numba.extending
 
     _teach_prefetch()
     # Sums may be reordered, which the rounding bounds allow for; infinities keep their meaning.
     settings = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
-    try:
-        return numba.njit(cache=True, **settings)(function)
-    except RuntimeError:  # nowhere to write the cache
-        return numba.njit(**settings)(function)
+    for subroutine in _subroutines:
+        numba.extending.register_jitable(**settings)(subroutine)
+    _subroutines.clear()
+    compiled = numba.njit(**settings)(function)
+    with suppress(RuntimeError):  # nowhere to write the cache
+        compiled._cache = _forgiving_cache()(function)  # what `cache=True` does, but with our class
+    return compiled
+
+
+@cache
+def _forgiving_cache() -> Any:
+    """numba's own cache raises whatever unpickling a damaged file raises, and OSError on a full disk."""
+    from numba.core.caching import FunctionCache
+
+    class ForgivingCache(FunctionCache):  # type: ignore[misc]
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            try:
+                return super().load_overload(signature, context)
+            except Exception:
+                with suppress(OSError):
+                    self.flush()  # so that what is compiled now can be saved
+                return None
+
+        def save_overload(self, signature: Any, data: Any) -> None:
+            with suppress(Exception):
+                super().save_overload(signature, data)
+
+    return ForgivingCache
 
 
 @cache

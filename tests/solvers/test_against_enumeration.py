@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dpsolve
-from dpsolve.solvers import dispatch
+from dpsolve.solvers import tuning
 from dpsolve.solvers.linalg import policy_evaluator
 from dpsolve.solvers.methods import action_elimination
 from dpsolve.solvers.undiscounted import total
@@ -26,7 +26,7 @@ def route(request):
     """Also send these models the way of large ones: no sweeps to show, iterative solves, an outward pass."""
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "as large":
-            patch.setattr(dispatch, "_CHEAP", 0)
+            patch.setattr(tuning, "SMALL_MODEL_ENTRIES", 0)
             patch.setattr(policy_evaluator, "DENSE_STATES", 0)
             patch.setattr(action_elimination, "BUDGET", 15)
         yield request.param
@@ -108,7 +108,7 @@ def test_the_graph_alone_settles_models_in_which_no_loop_loses(model):
     worth = {policy: exact.total(exact.gain_and_bias(model, policy)) for policy in exact.policies(model)}
     best = exact.best(worth.values())
     assert exact.error(answer.values, best) <= answer.bound <= 1e-6
-    assert worth[tuple(exact.as_problem(model, gamma=1).mdp.action[answer.pairs])] == best
+    assert worth[tuple(exact.as_problem(model, gamma=1).mdp.action[answer.policy])] == best
 
 
 @settings(max_examples=EXAMPLES)

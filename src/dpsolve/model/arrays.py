@@ -31,7 +31,11 @@ def gather(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
     return packed, np.repeat(starts[runs] - packed[:-1], lengths) + np.arange(packed[-1], dtype=np.int32)
 
 
+def differences(these: Floats, those: Floats) -> Floats:
+    """|these - those|, where equal infinities do not differ."""
+    gaps = np.subtract(these, those, out=np.zeros_like(these), where=these != those)
+    return np.abs(gaps, out=gaps)
+
+
 def distance(these: Floats, those: Floats) -> float:
-    """The largest difference, where equal infinities do not differ."""
-    gaps = np.subtract(these, those, out=np.zeros(len(these)), where=these != those)
-    return float(np.abs(gaps, out=gaps).max())
+    return float(differences(these, those).max())

@@ -1,6 +1,14 @@
 """What is optimised over time."""
 
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class CriterionName(StrEnum):
+    FINITE = "finite"
+    DISCOUNTED = "discounted"
+    TOTAL = "total"
+    AVERAGE = "average"
 
 
 class Criterion(NamedTuple):
@@ -9,9 +17,9 @@ class Criterion(NamedTuple):
     average: bool = False
 
     @property
-    def name(self) -> Literal["finite", "discounted", "total", "average"]:
+    def name(self) -> CriterionName:
         if self.average:
-            return "average"
+            return CriterionName.AVERAGE
         if self.horizon is not None:
-            return "finite"
-        return "discounted" if self.gamma < 1 else "total"
+            return CriterionName.FINITE
+        return CriterionName.DISCOUNTED if self.gamma < 1 else CriterionName.TOTAL

@@ -15,9 +15,10 @@ NO_ACTION = -1  # the code of the free loop that is a terminal state's only pair
 class MDP:
     """Feasible state-action pairs, a reward to maximise per pair, and sparse rows of next states.
 
-    Every state has at least one pair, every reward is finite, every probability is positive, and every row
-    sums to 1 up to rounding. A row may list a next state twice, in any order. Runs that end go to a hidden
-    sink, which is then the last state. Index arrays are int32, and all arrays are contiguous.
+    Every state has at least one pair. Rewards are finite, but for a state whose one pair pays -inf. Probabilities
+    are positive, and a row sums to 1 up to rounding, or is empty: the solvers use that for a pair that stops the run
+    once its reward is paid. A row may list a next state twice, in any order. A problem's runs that end go to a
+    hidden sink, which is then the last state. Index arrays are int32, and all arrays are contiguous.
     """
 
     first_pair: Ints  # state s owns the pairs first_pair[s]:first_pair[s + 1]

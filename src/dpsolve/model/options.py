@@ -1,12 +1,24 @@
 """How a problem is to be solved, and how much of the way there is kept."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import NamedTuple
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import Criterion
+from dpsolve.model.tolerance import Tolerance
 
-METHODS = ("auto", "vi", "gs", "pi", "mpi", "lp")
+
+class Method(StrEnum):
+    AUTO = "auto"
+    VALUE_ITERATION = "vi"
+    GAUSS_SEIDEL = "gs"
+    POLICY_ITERATION = "pi"
+    MODIFIED_POLICY_ITERATION = "mpi"
+    LINEAR_PROGRAM = "lp"
+
+
+METHODS = tuple(method.value for method in Method)
 SHOWN_SWEEPS = 20  # on a problem small enough to draw, `auto` starts with this many sweeps of `vi`
 
 # Called after each iteration with its number and its error bound (inf where none is known).
@@ -42,14 +54,19 @@ class Options(NamedTuple):
     threads: int | None = None
     keep: Keep = Keep()
     progress: Progress | None = None
+    rtol: float = 0.0
 
     @property
     def stop_is_asked(self) -> bool:
         return self.iterations is not None or self.stop_change is not None
 
     @property
-    def chosen_method(self) -> str:
-        return self.method or ("vi" if self.stop_is_asked else "auto")
+    def chosen_method(self) -> Method:
+        return Method(self.method or (Method.VALUE_ITERATION if self.stop_is_asked else Method.AUTO))
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return Tolerance(self.tol, self.rtol)
 
     def to_convergence(self, criterion: Criterion) -> "Options":
         """The default method, run to the end. With a horizon `init` is the final payoff, and so it stays."""

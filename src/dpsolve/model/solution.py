@@ -61,13 +61,20 @@ class Solution(Displayed):
     method: str  # as asked for
     converged: bool
     iterations: int
-    error_bound: float
+    error_bounds: Floats  # for each state: never less than the error of its value, and of its gain
     values: Floats  # at time 0; for the average criterion, the bias
     decisions: Decisions
     gain: Floats | None = None
+    gain_bound: float | None = None  # on the error of the gain, and on what the policy loses of it
+    bias_is_certified: bool = True  # under the average criterion, a run can converge on the gain alone
     trace: tuple[Iteration, ...] = ()  # those that `Options.keep` asked for
     stages: Sequence[Stage] = ()  # by rising t
     strategy: str = ""  # in words, what `auto` did
+
+    @cached_property
+    def error_bound(self) -> float:
+        """The largest of the states' error bounds."""
+        return float(self.error_bounds.max())
 
     @cached_property
     def policy(self) -> NDArray[Any]:

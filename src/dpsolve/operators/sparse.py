@@ -1,49 +1,58 @@
-"""The Bellman operator, (TV)(s) = max over a of r(s, a) + gamma E[V(s')], with the rounding that it may incur.
-
-Inside the solvers a model may also have an empty row, which stops the run: nothing follows its reward.
-"""
+"""The Bellman operator of a model that is stored as sparse rows, one for each state-action pair."""
 
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 
 from dpsolve.jit import AHEAD, Kernel, prefetch
-from dpsolve.model.arrays import EPS, Bools, Floats, Ints
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather
 from dpsolve.model.mdp import MDP
+from dpsolve.model.submodels import packed
+from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
 
 _LONG_ROW = 8
 _NO_FLOATS, _NO_INTS = np.empty(0), np.empty(0, np.int32)
 
 
-class Backup(NamedTuple):
-    values: Floats  # TV
-    pairs: Ints  # a greedy policy: the first pair within the slack of the best
-    low: float  # the least and the greatest of TV - V
-    high: float
-    expected: Floats  # E[V(s')] by row, where that was computed apart; else empty
-    rounding: float  # the most by which any of these is off, the rounding of the model's own numbers included
-
-    @property
-    def residual(self) -> float:
-        return max(self.high, -self.low)
-
-    @property
-    def span(self) -> float:
-        return self.high - self.low
-
-
 class SparseOperator:
-    """T for one model and discount. It remembers its last result, so a method and its judge share one backup."""
+    """A policy is the index of a pair for each state."""
 
     def __init__(self, mdp: MDP, gamma: float) -> None:
         self.mdp, self.gamma = mdp, gamma
-        self._last: tuple[Floats, Backup] | None = None
 
-    def __call__(self, values: Floats) -> Backup:
-        if self._last is None or self._last[0] is not values:
-            self._last = values, backup(self.mdp, self.gamma, values)
-        return self._last[1]
+    @property
+    def n_states(self) -> int:
+        return self.mdp.n_states
+
+    @property
+    def rounding(self) -> Rounding:
+        return Rounding(_relative_rounding(self.mdp), self.mdp.reward_error)
+
+    @remembering_the_last
+    def backup(self, values: Floats, slack: float = 0.0) -> Backup:
+        return backup(self.mdp, self.gamma, values, slack)
+
+    def apply(self, values: Floats) -> Floats:
+        return sweep(self.mdp, self.gamma, values)
+
+    def for_policy(self, policy: Ints) -> "SparseOperator":
+        return SparseOperator(packed(self.mdp, policy), self.gamma)
+
+    def q_values(self, values: Floats, states: Ints | None = None) -> QValues:
+        mdp = self.mdp
+        if states is None:
+            return QValues(mdp.state_of_pair, mdp.action, q_values(mdp, self.gamma, values))
+        starts, pairs = gather(mdp.first_pair, states)
+        chosen = packed(mdp, pairs, starts)
+        return QValues(np.repeat(states, np.diff(starts)), chosen.action, q_values(chosen, self.gamma, values))
+
+    def actions(self, policy: Ints) -> Ints:
+        return self.mdp.action.take(policy)
+
+
+def _relative_rounding(mdp: MDP) -> float:
+    """One rounding for each entry of a row, and one each for the reward, gamma and the probabilities themselves."""
+    return (mdp.longest_row + 3) * EPS
 
 
 def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup:
@@ -56,7 +65,7 @@ def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup
     else:
         pooled = _expect_rows(mdp, values) if apart else _NO_FLOATS
     new, pairs = np.empty(mdp.n_states), np.empty(mdp.n_states, np.int32)
-    relative = (mdp.longest_row + 3) * EPS
+    relative = _relative_rounding(mdp)
     rows = _NO_INTS if mdp.row_of_pair is None else mdp.row_of_pair
     work = mdp.n_pairs + (0 if len(pooled) else mdp.expanded_entries)
     blocks = _backup.over(
@@ -64,7 +73,9 @@ def backup(mdp: MDP, gamma: float, values: Floats, slack: float = 0.0) -> Backup
         pooled, float(gamma), float(slack), relative, values, new, pairs,
     )  # fmt: skip
     lows, highs, sizes = zip(*blocks, strict=True)
-    return Backup(new, pairs, min(lows), max(highs), pooled, 2 * relative * max(sizes) + mdp.reward_error)
+    return Backup(
+        new, pairs, min(lows), max(highs), 2 * relative * max(sizes) + mdp.reward_error, pooled if len(pooled) else None
+    )
 
 
 def near_best(mdp: MDP, gamma: float, greedy: Backup, margin: float) -> tuple[Bools, Ints]:
@@ -106,14 +117,6 @@ def advantage(mdp: MDP, gamma: float, reward: Floats, values: Floats) -> tuple[F
         mdp.next_state, mdp.probability, float(gamma), values, gain, noise,
     )  # fmt: skip
     return gain, noise
-
-
-def possibly_optimal(mdp: MDP, q: Floats, values: Floats, bound: float) -> Bools:
-    """The pairs whose lookahead on values this accurate does not rule them out."""
-    best = best_per_state(mdp, q)
-    size = np.where(np.isinf(best), 0, np.abs(best)) + np.abs(values[np.isfinite(values)]).max(initial=0) * (bound > 0)
-    margin = 2 * bound + 2 * (mdp.longest_row + 3) * EPS * size
-    return q >= (best - margin)[mdp.state_of_pair] if bound < inf else np.ones(mdp.n_pairs, bool)
 
 
 def best_per_state(mdp: MDP, score: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Finite problems to certified solutions."""
 
+import numpy as np
+
 from dpsolve import jit
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
@@ -7,7 +9,10 @@ from dpsolve.model.solution import Solution
 
 
 def solve(problem: Problem, options: Options) -> Solution:
-    from dpsolve.solvers import driver
+    # The driver is also used for linear-quadratic problems, which need none of these.
+    from dpsolve.solvers import dispatch, finite_horizon, infinite_horizon
 
-    with jit.threads(options.threads):
-        return driver.solve(problem, options)
+    dispatch.check_method(problem.criterion.name, options.chosen_method)
+    # Overflow is found by looking at the results, and reported in words.
+    with jit.threads(options.threads), np.errstate(over="ignore", invalid="ignore"):
+        return (infinite_horizon if problem.criterion.horizon is None else finite_horizon).solve(problem, options)

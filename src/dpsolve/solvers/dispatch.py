@@ -1,131 +1,254 @@
-"""Puts together, for a criterion and a method, the iterations to run and the judge to watch them."""
+"""For each criterion and method: the iterates to run, and the certificate that watches them.
+
+The solvers for large and undiscounted models are imported where they are used, which keeps start-up short.
+"""
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, islice
+from math import inf
+from typing import NamedTuple
 
-from dpsolve.errors import InputError, NoAnswerError, did_you_mean
+from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.options import METHODS, SHOWN_SWEEPS, Options
-from dpsolve.model.problem import Problem
+from dpsolve.model.criterion import CriterionName
+from dpsolve.model.options import SHOWN_SWEEPS, Method, Options
+from dpsolve.model.tolerance import Tolerance
+from dpsolve.operators.base import BellmanOperator
 from dpsolve.operators.sparse import SparseOperator
-from dpsolve.solvers.certificates.discounted import DiscountedJudge, Judge, ReferenceJudge
+from dpsolve.solvers.certificates.base import Certificate
+from dpsolve.solvers.certificates.macqueen import MacQueenCertificate
+from dpsolve.solvers.certificates.reference import ReferenceCertificate
+from dpsolve.solvers.iterates import Answer, Iterate, Iterates, certified
 from dpsolve.solvers.methods.gauss_seidel import gauss_seidel
 from dpsolve.solvers.methods.policy_iteration import modified_policy_iteration, policy_iteration
 from dpsolve.solvers.methods.value_iteration import relative_value_iteration, value_iteration
-from dpsolve.solvers.steps import Step, Steps
-
-_CHEAP = 100_000  # entries
-_LIMITED = {
-    "finite": (("auto", "vi"), "a horizon, where backward induction is exact in one pass"),
-    "average": (("auto", "vi", "pi", "mpi", "lp"), "the average criterion, where sweeps in place need not converge"),
-}
 
 
-def check_method(problem: Problem, method: str) -> None:
-    if method not in METHODS:
-        raise InputError(f"there is no method '{method}'", did_you_mean(method, METHODS))
-    valid, why = _LIMITED.get(problem.criterion.name, (METHODS, ""))
+class Task(NamedTuple):
+    """An infinite-horizon problem as the methods see it."""
+
+    operator: BellmanOperator
+    criterion: CriterionName
+    options: Options
+    values: Floats  # V_0
+    policy: Ints | None = None  # where policy iteration starts
+    is_small: bool = False  # `auto` starts with sweeps of value iteration, and ties are settled exactly
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return self.options.tolerance
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self.operator, SparseOperator)
+
+    @property
+    def has_infinite_costs(self) -> bool:
+        return self.is_stored and self.sparse.mdp.reward.min() == -inf
+
+    @property
+    def sparse(self) -> SparseOperator:
+        """The operator, for what needs the graph or the matrix."""
+        if not isinstance(self.operator, SparseOperator):
+            cause = f"--method {self.options.chosen_method} needs the stored model under the {self.criterion} criterion"
+            raise InputError(cause, "Use --method auto.")
+        return self.operator
+
+
+class Plan(NamedTuple):
+    iterates: Iterates
+    certificate: Certificate
+
+
+def plan(task: Task) -> Plan:
+    return _PLANS[task.criterion, task.options.chosen_method](task)
+
+
+def check_method(criterion: CriterionName, method: Method) -> None:
+    if criterion == CriterionName.FINITE:
+        valid, why = [Method.AUTO, Method.VALUE_ITERATION], "a horizon, where backward induction is exact in one pass"
+    else:
+        valid = [each for each in Method if (criterion, each) in _PLANS]
+        why = "the average criterion, where sweeps in place need not converge"
     if method not in valid:
         raise InputError(f"the method {method} is not valid with {why}", f"Use --method {' or '.join(valid)}.")
 
 
-def plan(problem: Problem, options: Options, values: Floats, pairs: Ints | None) -> tuple[Steps, Judge]:
-    # Showing sweeps and settling ties exactly: always if that costs nothing, and else if iterations are kept.
-    small = problem.drawable and (problem.mdp.expanded_entries <= _CHEAP or bool(options.keep.ranges))
-    bellman = SparseOperator(problem.mdp, problem.criterion.gamma)
-    if problem.criterion.name == "discounted":
-        return _discounted(bellman, options, small, values, pairs), DiscountedJudge(bellman, options.tol, small)
-    return _undiscounted(bellman, problem.criterion.average, options, small, values, pairs)
+def first_sweeps(task: Task, certificate: Certificate) -> Iterates:
+    """V_0 to V_20 of value iteration, with which the trace of `auto` begins on a problem that can be drawn."""
+    return islice(_value_iteration(task, certificate), SHOWN_SWEEPS + 1)
 
 
-def _discounted(bellman: SparseOperator, options: Options, small: bool, values: Floats, pairs: Ints | None) -> Steps:
-    match options.chosen_method:
-        case "auto" if small:
-            for step in islice(value_iteration(bellman, values), SHOWN_SWEEPS + 1):
-                yield step
-            yield from policy_iteration(bellman, bellman(step.values).pairs)
-        case "auto":
-            from dpsolve.solvers.methods import auto
-
-            yield from auto.discounted(bellman, values, options.tol)
-        case "pi":
-            yield from policy_iteration(bellman, bellman(values).pairs if pairs is None else pairs)
-        case "lp":
-            from dpsolve.solvers.methods.linear_program import optimal_basis
-
-            yield from _first_as_lp(policy_iteration(bellman, optimal_basis(bellman.mdp, bellman.gamma)))
-        case method:
-            yield from _sweeps(method, bellman, values, pairs)
+def _value_iteration(task: Task, certificate: Certificate) -> Iterates:
+    if task.criterion != CriterionName.AVERAGE:
+        return value_iteration(task.operator, task.values)
+    is_aperiodic = isinstance(certificate, ReferenceCertificate) and (
+        certificate.reference is None or certificate.chain.period() == 1
+    )
+    return relative_value_iteration(task.operator, task.values, damping=1 if is_aperiodic else 0.5)
 
 
-def _undiscounted(
-    bellman: SparseOperator, is_average: bool, options: Options, small: bool, values: Floats, pairs: Ints | None
-) -> tuple[Steps, Judge]:
-    from dpsolve.solvers.undiscounted import average, total
+def _gauss_seidel(task: Task, certificate: Certificate) -> Iterates:
+    return gauss_seidel(task.sparse, task.values)
 
-    mdp, tol, method = bellman.mdp, options.tol, options.chosen_method
-    exact = (average.solve_average if is_average else total.solve_total)(mdp, tol)
-    if method == "auto" and not small:
-        return exact, ReferenceJudge(mdp, None, tol)
-    try:
-        solved = list(deque(exact, maxlen=1))
-    except NoAnswerError:
-        if not options.stop_is_asked:
-            raise
-        solved = []  # sweeps that were asked for can still be shown, without a bound
-    judge = ReferenceJudge(mdp, solved[0].answer if solved else None, tol)
-    if method == "auto" and not options.stop_is_asked and not judge.is_certain():
-        return iter(solved), judge  # sweeps would seem as good as a solution with so wide a bound
-    if method in ("pi", "lp"):
-        if method == "pi" and pairs is None:
-            steps = _from_a_usable_start(bellman, is_average, tol, bellman(values).pairs if small else None)
+
+def _modified_policy_iteration(task: Task, certificate: Certificate) -> Iterates:
+    return modified_policy_iteration(task.operator, task.values, task.policy, task.criterion == CriterionName.AVERAGE)
+
+
+def _sweeps(method: Callable[[Task, Certificate], Iterates]) -> Callable[[Task], Plan]:
+    """A method that only applies the operator, with the cheapest certificate that can show the tolerance met."""
+
+    def with_certificate(task: Task) -> Plan:
+        certificate: Certificate
+        if task.has_infinite_costs:
+            certificate = ReferenceCertificate(task.sparse.mdp, None, task.tolerance)
+        elif task.criterion == CriterionName.DISCOUNTED and not (task.tolerance.relative and task.is_stored):
+            certificate = MacQueenCertificate(task.operator, task.tolerance)
+        elif task.criterion == CriterionName.AVERAGE and not task.is_stored:
+            from dpsolve.solvers.certificates.odoni import OdoniCertificate
+
+            certificate = OdoniCertificate(task.operator, task.tolerance)
         else:
-            steps = _improvements(bellman, is_average, tol, pairs if method == "pi" else None)
-        # The last policy's values may lack digits that tol asks for, and that the certified evaluation has.
-        return steps if options.stop_is_asked else chain(steps, solved), judge
-    if is_average and method != "mpi":
-        steps = relative_value_iteration(bellman, values, damping=0.5 if judge.is_periodic() else 1.0)
-    else:
-        steps = _sweeps(method, bellman, values, pairs, is_average)
-    return chain(islice(steps, SHOWN_SWEEPS + 1), solved) if method == "auto" else steps, judge
+            certificate = against_reference(task)
+        return Plan(method(task, certificate), certificate)
+
+    return with_certificate
 
 
-def _from_a_usable_start(bellman: SparseOperator, is_average: bool, tol: float, greedy: Ints | None) -> Steps:
-    """A greedy policy, or one on the way from it, may take longer to get anywhere than double precision can count."""
+def against_reference(task: Task) -> ReferenceCertificate:
+    reference: Answer | None = None
+    try:
+        reference = deque(_certified_solver(task), maxlen=1)[0].answer
+    except NoAnswerError:
+        if not task.options.stop_is_asked:  # iterations that were asked for can still be shown, without a bound
+            raise
+    return ReferenceCertificate(task.sparse.mdp, reference, task.tolerance)
+
+
+def _certified_solver(task: Task) -> Iterates:
+    """Iterates of which the last carries an answer with its own bounds."""
+    if task.criterion == CriterionName.DISCOUNTED:
+        from dpsolve.solvers.accurate import solve_accurately
+
+        return iter([certified(solve_accurately(task.sparse, task.tolerance))])
+    from dpsolve.solvers.undiscounted.average import solve_average
+    from dpsolve.solvers.undiscounted.total import solve_total
+
+    return (solve_average if task.criterion == CriterionName.AVERAGE else solve_total)(task.sparse.mdp, task.tolerance)
+
+
+def _discounted_auto(task: Task) -> Plan:
+    certificate = MacQueenCertificate(task.operator, task.tolerance)
+
+    def sweeps_then_policy_iteration() -> Iterates:
+        for iterate in first_sweeps(task, certificate):
+            yield iterate
+        yield from policy_iteration(task.sparse, task.operator.backup(iterate.values).policy)
+
+    if task.is_small:
+        return Plan(sweeps_then_policy_iteration(), certificate)
+    if not task.is_stored:
+        return Plan(_modified_policy_iteration(task, certificate), certificate)
+    from dpsolve.solvers.methods import auto
+
+    return Plan(auto.discounted(task.sparse, task.values, task.tolerance.absolute), certificate)
+
+
+def _discounted_policy_iteration(task: Task) -> Plan:
+    policy = task.operator.backup(task.values).policy if task.policy is None else task.policy
+    return Plan(policy_iteration(task.sparse, policy), MacQueenCertificate(task.operator, task.tolerance))
+
+
+def _discounted_linear_program(task: Task) -> Plan:
+    from dpsolve.solvers.methods.linear_program import optimal_basis
+
+    iterates = policy_iteration(task.sparse, optimal_basis(task.sparse.mdp, task.operator.gamma))
+    return Plan(_from_linear_program(iterates), MacQueenCertificate(task.operator, task.tolerance))
+
+
+def _undiscounted_auto(task: Task) -> Plan:
+    if task.criterion == CriterionName.AVERAGE and not task.is_stored:
+        return _sweeps(_modified_policy_iteration)(task)
+    if not task.is_small:
+        return Plan(_certified_solver(task), ReferenceCertificate(task.sparse.mdp, None, task.tolerance))
+    certificate = against_reference(task)
+    return Plan(chain(first_sweeps(task, certificate), _then_reference(certificate)), certificate)
+
+
+def _undiscounted_policy_iteration(task: Task) -> Plan:
+    """A greedy first policy, or one on the way from it, may be too slow to absorb for double precision."""
     from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start
 
-    if greedy is not None:
+    def from_a_usable_policy() -> Iterates:
+        if task.is_small:
+            with suppress(NoAnswerError):
+                yield from _multichain(task, task.operator.backup(task.values).policy)
+                return
         with suppress(NoAnswerError):
-            yield from _improvements(bellman, is_average, tol, greedy)
-            return
-    yield from _improvements(bellman, is_average, tol, discounted_warm_start(bellman.mdp))
+            yield from _multichain(task, discounted_warm_start(task.sparse.mdp))
+
+    return _ending_at_reference(task, from_a_usable_policy() if task.policy is None else _multichain(task, task.policy))
 
 
-def _improvements(bellman: SparseOperator, is_average: bool, tol: float, pairs: Ints | None) -> Steps:
-    """Undiscounted policy iteration from the given policy or, without one, from the linear program's."""
-    from dpsolve.solvers.undiscounted import average, ssp, total
-    from dpsolve.solvers.undiscounted.multichain import multichain_policy_iteration
-
-    mdp, shown = bellman.mdp, average.average_step if is_average else total.total_step
-    if pairs is not None:
-        return map(shown, multichain_policy_iteration(mdp, pairs, tol))
+def _undiscounted_linear_program(task: Task) -> Plan:
     from dpsolve.solvers.methods.linear_program import gain_optimal_basis, optimal_basis
+    from dpsolve.solvers.undiscounted.ssp import reduce_to_ssp
 
-    if is_average or not (reduction := ssp.reduce(mdp)):
-        return _first_as_lp(_improvements(bellman, is_average, tol, gain_optimal_basis(mdp)))
-    reduced = reduction.merged.mdp
-    steps = policy_iteration(SparseOperator(reduced, 1.0), optimal_basis(reduced, 1.0))
-    return _first_as_lp(Step("pi", reduction.lift(step.values)) for step in steps)
-
-
-def _sweeps(method: str, bellman: SparseOperator, values: Floats, pairs: Ints | None, average: bool = False) -> Steps:
-    if method == "mpi":
-        return modified_policy_iteration(bellman, values, pairs, average)
-    return (gauss_seidel if method == "gs" else value_iteration)(bellman, values)
+    mdp = task.sparse.mdp
+    if task.criterion == CriterionName.AVERAGE or not (reduction := reduce_to_ssp(mdp)):
+        return _ending_at_reference(task, _from_linear_program(_multichain(task, gain_optimal_basis(mdp))))
+    ssp = reduction.quotient.mdp
+    iterates = policy_iteration(SparseOperator(ssp, 1.0), optimal_basis(ssp, 1.0))
+    lifted = (Iterate(each.method, reduction.lift(each.values)) for each in iterates)
+    return _ending_at_reference(task, _from_linear_program(lifted))
 
 
-def _first_as_lp(steps: Steps) -> Steps:
-    """The program's own policy. Any further steps improve on it within HiGHS's tolerance, or by bias."""
-    yield next(steps)._replace(method="lp")
-    yield from steps
+def _multichain(task: Task, policy: Ints) -> Iterates:
+    from dpsolve.solvers.undiscounted.average import average_iterate
+    from dpsolve.solvers.undiscounted.multichain import multichain_policy_iteration
+    from dpsolve.solvers.undiscounted.total import total_iterate
+
+    evaluations = multichain_policy_iteration(task.sparse.mdp, policy, task.tolerance.absolute)
+    return map(average_iterate if task.criterion == CriterionName.AVERAGE else total_iterate, evaluations)
+
+
+def _ending_at_reference(task: Task, iterates: Iterates) -> Plan:
+    """The last policy's values may lack digits that the tolerance asks for, and that the reference has."""
+    certificate = against_reference(task)
+    return Plan(iterates if task.options.stop_is_asked else chain(iterates, _then_reference(certificate)), certificate)
+
+
+def _then_reference(certificate: ReferenceCertificate) -> Iterates:
+    if certificate.reference is not None:
+        yield certified(certificate.reference)
+
+
+def _from_linear_program(iterates: Iterates) -> Iterates:
+    """The first iterate is the program's own policy. Any others improve it within HiGHS's tolerance, or by bias."""
+    yield next(iterates)._replace(method=Method.LINEAR_PROGRAM)
+    yield from iterates
+
+
+_DISCOUNTED, _TOTAL, _AVERAGE = CriterionName.DISCOUNTED, CriterionName.TOTAL, CriterionName.AVERAGE
+_PLANS: dict[tuple[CriterionName, Method], Callable[[Task], Plan]] = {
+    (_DISCOUNTED, Method.AUTO): _discounted_auto,
+    (_DISCOUNTED, Method.VALUE_ITERATION): _sweeps(_value_iteration),
+    (_DISCOUNTED, Method.GAUSS_SEIDEL): _sweeps(_gauss_seidel),
+    (_DISCOUNTED, Method.POLICY_ITERATION): _discounted_policy_iteration,
+    (_DISCOUNTED, Method.MODIFIED_POLICY_ITERATION): _sweeps(_modified_policy_iteration),
+    (_DISCOUNTED, Method.LINEAR_PROGRAM): _discounted_linear_program,
+    (_TOTAL, Method.AUTO): _undiscounted_auto,
+    (_TOTAL, Method.VALUE_ITERATION): _sweeps(_value_iteration),
+    (_TOTAL, Method.GAUSS_SEIDEL): _sweeps(_gauss_seidel),
+    (_TOTAL, Method.POLICY_ITERATION): _undiscounted_policy_iteration,
+    (_TOTAL, Method.MODIFIED_POLICY_ITERATION): _sweeps(_modified_policy_iteration),
+    (_TOTAL, Method.LINEAR_PROGRAM): _undiscounted_linear_program,
+    (_AVERAGE, Method.AUTO): _undiscounted_auto,
+    (_AVERAGE, Method.VALUE_ITERATION): _sweeps(_value_iteration),
+    (_AVERAGE, Method.POLICY_ITERATION): _undiscounted_policy_iteration,
+    (_AVERAGE, Method.MODIFIED_POLICY_ITERATION): _sweeps(_modified_policy_iteration),
+    (_AVERAGE, Method.LINEAR_PROGRAM): _undiscounted_linear_program,
+}

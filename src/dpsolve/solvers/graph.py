@@ -90,6 +90,10 @@ class Graph:
             hopeful = ~self._prune(safe, lost, targets)
         return hopeful, safe & hopeful[self.mdp.state_of_pair]
 
+    def cannot_avoid(self, targets: Bools, allowed: Bools) -> Bools:
+        """The states from which every policy may reach a target. The pairs that may enter them are disallowed."""
+        return self._prune(allowed, targets, np.zeros(self.mdp.n_states, bool))
+
     def _prune(self, allowed: Bools, lost: Bools, spared: Bools) -> Bools:
         """Disallow the pairs that may enter a lost state; a state left without pairs is lost too, unless spared."""
         if not lost.any():

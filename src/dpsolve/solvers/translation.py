@@ -10,9 +10,21 @@ from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Lookahead
+from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
+from dpsolve.operators.base import BellmanOperator
+from dpsolve.operators.sparse import SparseOperator
 
-ROUNDING_ALLOWANCE = 1e-8  # of the largest |value|
 OVERFLOW = "the values are too large for double precision. State the payoffs in larger units."
+
+
+def operator_of(problem: Problem, t: int) -> BellmanOperator:
+    # An infinite value stays a hard constraint at gamma = 0, where it would otherwise become NaN.
+    return SparseOperator(problem.stage(t), problem.criterion.gamma or 1e-300 * _has_infinities(problem, t))
+
+
+def _has_infinities(problem: Problem, t: int) -> bool:
+    in_final = problem.final is not None and np.isinf(problem.final).any()
+    return bool(in_final or problem.time_varying or problem.stage(t).reward.min() == -inf)
 
 
 def to_solver(problem: Problem, mdp: MDP, values: Floats | None) -> Floats:
@@ -26,6 +38,11 @@ def to_solver(problem: Problem, mdp: MDP, values: Floats | None) -> Floats:
 
 def to_user(problem: Problem, values: Floats) -> Floats:
     return problem.sign * values[: len(problem.states)] + 0.0  # adding 0 turns -0.0 into 0.0
+
+
+def bounds_to_user(problem: Problem, bounds: Floats | float) -> Floats:
+    count = len(problem.states)
+    return bounds[:count] if isinstance(bounds, np.ndarray) else np.broadcast_to(float(bounds), count)
 
 
 def pairs_of(problem: Problem, actions: Ints) -> Ints:

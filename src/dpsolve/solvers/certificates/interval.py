@@ -16,15 +16,16 @@ import numpy as np
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
+from dpsolve.model.options import Method
 from dpsolve.model.submodels import STOP, Quotient, quotient, restricted, stopping_pairs
+from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
 from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.certificates.ssp import stopping_bound, upper_values
 from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.methods.auto import newton
 from dpsolve.solvers.methods.dijkstra import dijkstra_policy
 from dpsolve.solvers.methods.policy_iteration import policy_iteration
-from dpsolve.solvers.steps import Step, Steps
-from dpsolve.solvers.translation import ROUNDING_ALLOWANCE
 
 _QUICK = 30_000  # states up to which a bound that rounding excuses is still worth tightening
 _LEVELS = (1000 * EPS, 1e-11, 1e-9, 1e-8)  # of the largest value: values this close may form one plateau
@@ -36,7 +37,7 @@ class Certified(NamedTuple):
     tied: Bools  # the pairs of which any policy earns the values
 
 
-def iterate(mdp: MDP) -> Steps:
+def iterate(mdp: MDP) -> Iterates:
     stops = stopping_pairs(mdp)
     owners = mdp.state_of_pair[stops]
     values, pairs = np.full(mdp.n_states, -inf), mdp.first_pair[:-1].copy()
@@ -54,7 +55,7 @@ def iterate(mdp: MDP) -> Steps:
         values = step.values
 
 
-def certify(mdp: MDP, last: Step, tol: float) -> Certified:
+def certify(mdp: MDP, last: Iterate, tol: float) -> Certified:
     """Tries ever more costly certificates, until one is within tol or as near as the values' own digits allow."""
     best = _plain(mdp, last)
     enough = max(tol, (100 * EPS if mdp.n_states < _QUICK else ROUNDING_ALLOWANCE) * float(np.abs(last.values).max()))
@@ -64,7 +65,7 @@ def certify(mdp: MDP, last: Step, tol: float) -> Certified:
     return best
 
 
-def _attempts(mdp: MDP, last: Step, tied: Bools | None) -> Iterator[Certified]:
+def _attempts(mdp: MDP, last: Iterate, tied: Bools | None) -> Iterator[Certified]:
     values, (ceiling, better) = last.values, upper_values(mdp, last)
     if tied is not None:
         yield _between(values, _floor(mdp, values, tied), ceiling, tied)
@@ -74,7 +75,7 @@ def _attempts(mdp: MDP, last: Step, tied: Bools | None) -> Iterator[Certified]:
     floor, chosen = max(floors, key=lambda each: each[0].sum())
     values = np.maximum(values, floor)
     if tied is not None:
-        yield _plain(mdp, Step("pi", values, np.flatnonzero(chosen).astype(np.int32)))
+        yield _plain(mdp, Iterate(Method.POLICY_ITERATION, values, np.flatnonzero(chosen).astype(np.int32)))
     yield _between(values, floor, ceiling, chosen)
     for level in _LEVELS:
         if flat := _flattened(mdp, values, level):
@@ -83,9 +84,9 @@ def _attempts(mdp: MDP, last: Step, tied: Bools | None) -> Iterator[Certified]:
             yield _between(values, floor, ceiling, chosen)
 
 
-def _plain(mdp: MDP, step: Step) -> Certified:
-    assert step.pairs is not None
-    return Certified(step.values, *stopping_bound(mdp, step.values, step.pairs))
+def _plain(mdp: MDP, step: Iterate) -> Certified:
+    assert step.policy is not None
+    return Certified(step.values, *stopping_bound(mdp, step.values, step.policy))
 
 
 def _between(values: Floats, floor: Floats, ceiling: Floats, tied: Bools) -> Certified:
@@ -97,15 +98,17 @@ def _between(values: Floats, floor: Floats, ceiling: Floats, tied: Bools) -> Cer
 def _floor(mdp: MDP, values: Floats, chosen: Bools) -> Floats:
     """Values that every policy of the chosen pairs earns."""
     own = restricted(mdp, chosen).mdp
-    return -upper_values(replace(own, reward=-own.reward), Step("pi", -values, own.first_pair[:-1]))[0]
+    return -upper_values(
+        replace(own, reward=-own.reward), Iterate(Method.POLICY_ITERATION, -values, own.first_pair[:-1])
+    )[0]
 
 
-def _taken(mdp: MDP, step: Step) -> Bools:
-    assert step.pairs is not None
-    return np.bincount(step.pairs, minlength=mdp.n_pairs) > 0
+def _taken(mdp: MDP, step: Iterate) -> Bools:
+    assert step.policy is not None
+    return np.bincount(step.policy, minlength=mdp.n_pairs) > 0
 
 
-def _flattened(mdp: MDP, values: Floats, level: float) -> tuple[Quotient, Step] | None:
+def _flattened(mdp: MDP, values: Floats, level: float) -> tuple[Quotient, Iterate] | None:
     """The easier problem in which each plateau of values is one state, solved.
 
     Free steps within a plateau change next to nothing, yet can go on for so long that they spoil any bound.
@@ -126,7 +129,7 @@ def _flattened(mdp: MDP, values: Floats, level: float) -> tuple[Quotient, Step] 
     return None
 
 
-def _on_plateaus(mdp: MDP, flat: Quotient, solved: Step) -> Certified | None:
+def _on_plateaus(mdp: MDP, flat: Quotient, solved: Iterate) -> Certified | None:
     """If every state can stay on its plateau or leave it in the best way, the easier problem is no easier."""
     values, bound, tied = _plain(flat.mdp, solved)
     tied = ~flat.old_pairs(~tied, mdp)

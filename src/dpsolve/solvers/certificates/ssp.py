@@ -10,11 +10,12 @@ import numpy as np
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
+from dpsolve.model.options import Method
 from dpsolve.model.submodels import STOP, Quotient
 from dpsolve.operators.sparse import SparseOperator, advantage, first_per_state
+from dpsolve.solvers.iterates import Iterate
 from dpsolve.solvers.methods.auto import newton
 from dpsolve.solvers.methods.policy_iteration import policy_iteration
-from dpsolve.solvers.steps import Step
 
 _TIE_ROOM = 4  # true ties differ by a few residuals
 _ATTEMPTS = 60
@@ -40,27 +41,27 @@ def stopping_bound(mdp: MDP, values: Floats, pairs: Ints) -> tuple[float, Bools]
         )
     try:
         for step in islice(newton(bonus, np.zeros(mdp.n_states), pairs, 0.5), _ATTEMPTS):
-            if (checked := bonus(step.values)).high + checked.rounding <= 1:
+            if (checked := bonus.backup(step.values)).high + checked.rounding <= 1:
                 return eta * float(step.values.max()) + EPS * float(np.abs(values).max()), tied
     except NoAnswerError:
         pass  # tied actions can put off stopping for longer than double precision can count
     return inf, tied
 
 
-def upper_values(mdp: MDP, start: Step) -> tuple[Floats, Step]:
+def upper_values(mdp: MDP, start: Iterate) -> tuple[Floats, Iterate]:
     """Values that the optimal ones do not exceed, and a policy at least as good as the given one.
 
     V* - V solves the problem whose rewards are the advantages over V. Solving that doubles the digits, and charges
     each step its own rounding rather than the worst step's.
     """
-    assert start.pairs is not None
+    assert start.policy is not None
     step, (lead, noise) = start, advantage(mdp, 1.0, mdp.reward, start.values)
     rest = replace(mdp, reward=lead + noise + mdp.reward_error * (mdp.reward != 0), reward_error=0.0)
     with suppress(NoAnswerError):
-        for step in policy_iteration(SparseOperator(rest, 1.0), start.pairs):  # noqa: B007
+        for step in policy_iteration(SparseOperator(rest, 1.0), start.policy):  # noqa: B007
             pass
-        assert step.pairs is not None
-        return start.values + (step.values + stopping_bound(rest, step.values, step.pairs)[0]), step
+        assert step.policy is not None
+        return start.values + (step.values + stopping_bound(rest, step.values, step.policy)[0]), step
     return np.full(mdp.n_states, inf), step
 
 
@@ -75,5 +76,5 @@ def shortfall(merged: Quotient, lead: Floats, pairs: Ints, tol: float) -> float:
     return (
         rough
         if rough <= tol / 2
-        else min(rough, float(upper_values(leads, Step("pi", nothing, own))[0].max(initial=0)))
+        else min(rough, float(upper_values(leads, Iterate(Method.POLICY_ITERATION, nothing, own))[0].max(initial=0)))
     )

@@ -11,9 +11,11 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats, offsets
 from dpsolve.model.mdp import MDP
+from dpsolve.model.options import Method
 from dpsolve.model.submodels import packed
-from dpsolve.operators.sparse import Backup, SparseOperator, backup, near_best, sweep
-from dpsolve.solvers.steps import Step
+from dpsolve.operators.base import Backup
+from dpsolve.operators.sparse import SparseOperator, backup, near_best, sweep
+from dpsolve.solvers.iterates import Iterate
 
 # Costs, in sweeps of one policy.
 BUDGET = 700  # about that of solving a whole run of policies' equations, where moves stay near in memory
@@ -22,22 +24,22 @@ _BURST = 12  # sweeps between looks at the span
 
 
 def sweep_while_fast(
-    bellman: SparseOperator, values: Floats, goal: float, scattered: bool
-) -> Generator[Step, None, Floats]:
+    operator: SparseOperator, values: Floats, goal: float, scattered: bool
+) -> Generator[Iterate, None, Floats]:
     """Goes on while the goal seems within the budget, and returns the last values."""
     spans: list[float] = []
     progress = _Progress(values, 0.0, 0.0, BUDGET * (4 if scattered else 1))
     while True:
-        yield Step("mpi", progress.values)
-        greedy = bellman(progress.values)
+        yield Iterate(Method.MODIFIED_POLICY_ITERATION, progress.values)
+        greedy = operator.backup(progress.values)
         goal, spans = max(goal, greedy.rounding), [*spans[-3:], greedy.span]
         if greedy.span <= greedy.rounding or progress.budget <= 0:
             return progress.values
         if len(spans) > 3 and not scattered:  # news that spreads by a few states an improvement is slow too
             by_improvements = _steps_to(goal, spans[3], (spans[3] / spans[0]) ** (1 / 3)) * (_IMPROVEMENT + _BURST)
-            if min(by_improvements, 2 * _steps_to(goal, spans[3], bellman.gamma)) > progress.budget:
+            if min(by_improvements, 2 * _steps_to(goal, spans[3], operator.gamma)) > progress.budget:
                 return progress.values
-        progress = _evaluate(bellman.mdp, bellman.gamma, greedy, goal, progress)
+        progress = _evaluate(operator.mdp, operator.gamma, greedy, goal, progress)
 
 
 class _Progress(NamedTuple):
@@ -51,7 +53,7 @@ def _evaluate(mdp: MDP, gamma: float, greedy: Backup, goal: float, before: _Prog
     """Sweeps to the end among a few actions, far with a policy that has settled, and briefly with a passing one."""
     shortlist = _shortlist(mdp, gamma, greedy, greedy.span / 4, 2 * mdp.n_states)
     settled = shortlist or greedy.span < 2 * before.span
-    mdp = shortlist or packed(mdp, greedy.pairs)
+    mdp = shortlist or packed(mdp, greedy.policy)
     enough = goal if shortlist else max(goal, greedy.span * (0.01 if settled else 0.15))
     values, span, rate, budget = greedy.values, greedy.span, before.rate, before.budget - _IMPROVEMENT
     while True:
@@ -70,7 +72,7 @@ def _evaluate(mdp: MDP, gamma: float, greedy: Backup, goal: float, before: _Prog
 
 def _shortlist(mdp: MDP, gamma: float, greedy: Backup, margin: float, most: int) -> MDP | None:
     """The model with only the actions near the best. This is a guess: the next full backup has the last word."""
-    if mdp.row_of_pair is not None or not len(greedy.expected) or mdp.longest_row < 8:
+    if mdp.row_of_pair is not None or greedy.expected is None or mdp.longest_row < 8:
         return None
     near, counts = near_best(mdp, gamma, greedy, margin)
     return packed(mdp, np.flatnonzero(near), offsets(counts)) if counts.sum() < most else None

@@ -12,14 +12,16 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
+from dpsolve.model.options import Method
 from dpsolve.model.submodels import induced_chain, stopping_pairs
-from dpsolve.operators.sparse import Backup, SparseOperator, advantage, backup
+from dpsolve.operators.base import Backup
+from dpsolve.operators.sparse import SparseOperator, advantage, backup
 from dpsolve.solvers.chain import Chain
+from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 from dpsolve.solvers.methods.action_elimination import sweep_while_fast
 from dpsolve.solvers.methods.dijkstra import dijkstra_policy
 from dpsolve.solvers.methods.gauss_seidel import swept_in_place
-from dpsolve.solvers.steps import Step, Steps
 
 FORCING = 0.1  # an evaluation leaves this share of the residual that it was given
 PATIENCE = 4  # iterations near the rounding level that may pass without progress
@@ -28,16 +30,16 @@ _FEW_ENTRIES = 50  # a state
 CREEP = 12  # iterations after which a residual that has hardly fallen earns another outward pass
 
 
-def discounted(bellman: SparseOperator, values: Floats, tol: float) -> Steps:
-    goal = tol * (1 - bellman.gamma)
-    mdp, scattered = bellman.mdp, _is_scattered(bellman.mdp)
-    values = yield from sweep_while_fast(bellman, values, goal, scattered)
-    if bellman(values).span > bellman(values).rounding:
+def discounted(operator: SparseOperator, values: Floats, tol: float) -> Iterates:
+    goal = tol * (1 - operator.gamma)
+    mdp, scattered = operator.mdp, _is_scattered(operator.mdp)
+    values = yield from sweep_while_fast(operator, values, goal, scattered)
+    if operator.backup(values).span > operator.backup(values).rounding:
         for _ in range(RIPENING):
-            values = bellman(values).values
+            values = operator.backup(values).values
         # Where a state has many actions, or moves go anywhere, paths are short and an outward pass is dear.
         outward_at = max(mdp.n_pairs // (10 * mdp.n_states), 3 * CREEP * scattered)
-        yield from newton(bellman, values, bellman(values).pairs, goal, outward_at)
+        yield from newton(operator, values, operator.backup(values).policy, goal, outward_at)
 
 
 def _is_scattered(mdp: MDP) -> bool:
@@ -48,9 +50,9 @@ def _is_scattered(mdp: MDP) -> bool:
     return bool(spread > max(mdp.n_states / 20, 2000))
 
 
-def newton(bellman: SparseOperator, values: Floats, pairs: Ints, goal: float, outward_at: int = CREEP) -> Steps:
+def newton(operator: SparseOperator, values: Floats, pairs: Ints, goal: float, outward_at: int = CREEP) -> Iterates:
     """Inexact policy iteration from a policy and a guess at its values, until only rounding is left."""
-    mdp, gamma = bellman.mdp, bellman.gamma
+    mdp, gamma = operator.mdp, operator.gamma
     failures: list[float] = []
     equations = PolicyEvaluator(induced_chain(mdp, pairs), gamma, failures)
     own = backup(equations.chain, gamma, values)  # by the policy that is to be evaluated
@@ -66,18 +68,18 @@ def newton(bellman: SparseOperator, values: Floats, pairs: Ints, goal: float, ou
             )
         if floor is not None:
             values, floor = np.maximum(values, floor), None  # where the outward policy proved worse than the old
-        yield Step("pi", values, pairs)
+        yield Iterate(Method.POLICY_ITERATION, values, pairs)
 
-        own = bellman(values)
+        own = operator.backup(values)
         residuals.append(own.residual)
         if _only_rounding_is_left(residuals, own.rounding):
             return
-        if np.array_equal(own.pairs, pairs):
+        if np.array_equal(own.policy, pairs):
             tolerance *= FORCING**2
             continue
-        values = _looked_ahead(bellman, own, pairs)
-        own = bellman(values)
-        better = own.pairs
+        values = _looked_ahead(operator, own, pairs)
+        own = operator.backup(values)
+        better = own.policy
         if k >= outward_at:
             if residuals[k] > residuals[k // 2] / 10:
                 del equations  # the pass needs the memory
@@ -85,11 +87,11 @@ def newton(bellman: SparseOperator, values: Floats, pairs: Ints, goal: float, ou
             outward_at = 2 * k + CREEP
         pairs = (
             better
-            if gamma < 1 or (better is own.pairs and _climbs(mdp, values, own))
+            if gamma < 1 or (better is own.policy and _climbs(mdp, values, own))
             else _kept_stopping(mdp, better, pairs)
         )
         equations = PolicyEvaluator(induced_chain(mdp, pairs), gamma, failures)
-        if pairs is not own.pairs:
+        if pairs is not own.policy:
             own = backup(equations.chain, gamma, values)
 
 
@@ -100,11 +102,11 @@ def _residual(equations: PolicyEvaluator, values: Floats, own: Backup) -> Floats
     return advantage(equations.chain, equations.gamma, equations.chain.reward, values)[0]
 
 
-def _looked_ahead(bellman: SparseOperator, greedy: Backup, pairs: Ints) -> Floats:
+def _looked_ahead(operator: SparseOperator, greedy: Backup, pairs: Ints) -> Floats:
     """While much of the policy keeps changing, a sweep in place each way carries improvements far, if it is cheap."""
-    cheap = bellman.mdp.expanded_entries <= _FEW_ENTRIES * len(pairs) and bellman.mdp.longest_row < 8
-    if cheap and np.count_nonzero(greedy.pairs != pairs) > len(pairs) / 20:
-        return swept_in_place(bellman, swept_in_place(bellman, greedy.values), backward=True)
+    cheap = operator.mdp.expanded_entries <= _FEW_ENTRIES * len(pairs) and operator.mdp.longest_row < 8
+    if cheap and np.count_nonzero(greedy.policy != pairs) > len(pairs) / 20:
+        return swept_in_place(operator, swept_in_place(operator, greedy.values), backward=True)
     return greedy.values
 
 
@@ -115,8 +117,8 @@ def _only_rounding_is_left(residuals: list[float], rounding: float) -> bool:
 
 def _climbs(mdp: MDP, values: Floats, greedy: Backup) -> bool:
     """Whether each greedy step raises the expected value or stops, which shows that the policy stops for sure."""
-    flat = np.flatnonzero(greedy.values - mdp.reward.take(greedy.pairs) <= values + 2 * greedy.rounding)
-    return not len(mdp.entries(greedy.pairs[flat])[1])
+    flat = np.flatnonzero(greedy.values - mdp.reward.take(greedy.policy) <= values + 2 * greedy.rounding)
+    return not len(mdp.entries(greedy.policy[flat])[1])
 
 
 def _kept_stopping(mdp: MDP, pairs: Ints, fallback: Ints) -> Ints:

@@ -25,7 +25,7 @@ def dijkstra_policy(mdp: MDP, gamma: float, values: Floats, pairs: Ints) -> tupl
     if known.any():
         ends = backup(mdp, gamma, np.where(known, values, 0.0))
         known = ~graph.having(expect(mdp, np.where(known, 0.0, 1.0)) > 0)
-        values, pairs = np.where(known, ends.values, values), np.where(known, ends.pairs, pairs)
+        values, pairs = np.where(known, ends.values, values), np.where(known, ends.policy, pairs)
     others = np.flatnonzero((values > -inf) & ~known)
     seeds = np.concatenate([np.flatnonzero(known), others[np.argsort(-values[others])]]).astype(np.int32)
 

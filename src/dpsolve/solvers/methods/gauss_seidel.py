@@ -1,23 +1,27 @@
-"""Value iteration in place: each state's backup sees the new values of the states before it."""
+"""Gauss-Seidel value iteration (Puterman, Markov Decision Processes, 6.3.3).
+
+It sweeps in place, so that each state's backup sees the new values of the states before it.
+"""
 
 from math import inf
 
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.options import Method
 from dpsolve.operators.sparse import SparseOperator
-from dpsolve.solvers.steps import Step, Steps
+from dpsolve.solvers.iterates import Iterate, Iterates
 
 
-def gauss_seidel(bellman: SparseOperator, values: Floats) -> Steps:
+def gauss_seidel(operator: SparseOperator, values: Floats) -> Iterates:
     while True:
-        yield Step("gs", values)
-        values = swept_in_place(bellman, values)
+        yield Iterate(Method.GAUSS_SEIDEL, values)
+        values = swept_in_place(operator, values)
 
 
-def swept_in_place(bellman: SparseOperator, values: Floats, backward: bool = False) -> Floats:
-    mdp, values = bellman.mdp, values.copy()
+def swept_in_place(operator: SparseOperator, values: Floats, backward: bool = False) -> Floats:
+    mdp, values = operator.mdp, values.copy()
     model = mdp.first_pair, mdp.reward, mdp.every_row, mdp.row_start, mdp.next_state, mdp.probability
-    _sweep(mdp.n_pairs + mdp.expanded_entries, *model, float(bellman.gamma), backward, values)
+    _sweep(mdp.n_pairs + mdp.expanded_entries, *model, float(operator.gamma), backward, values)
     return values
 
 

@@ -1,36 +1,43 @@
-"""Howard's policy iteration for discounted and stopping problems, and modified policy iteration."""
+"""Policy iteration (Howard) and modified policy iteration (Puterman, Markov Decision Processes, 6.4 and 6.5)."""
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.submodels import induced_chain, packed
-from dpsolve.operators.sparse import SparseOperator, sweep
+from dpsolve.model.options import Method
+from dpsolve.model.submodels import induced_chain
+from dpsolve.operators.base import BellmanOperator
+from dpsolve.operators.sparse import SparseOperator
+from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
-from dpsolve.solvers.steps import Step, Steps
 
-EVALUATION_SWEEPS = 20
+EVALUATION_SWEEPS = 20  # the order of modified policy iteration, as in QuantEcon's default
 
 
-def policy_iteration(bellman: SparseOperator, pairs: Ints) -> Steps:
-    mdp, seen, values = bellman.mdp, set(), None
+def policy_iteration(operator: SparseOperator, policy: Ints) -> Iterates:
+    """Yields each policy with its values, until none improves. With gamma = 1 the first policy must be proper."""
+    mdp, seen, values = operator.mdp, set(), None
     failures: list[float] = []
     # In exact arithmetic no policy returns; rounding must not be able to make one do so for ever.
-    while (key := hash(pairs.tobytes())) not in seen:
+    while (key := hash(policy.tobytes())) not in seen:
         seen.add(key)
-        values = PolicyEvaluator(induced_chain(mdp, pairs), bellman.gamma, failures).solve(mdp.reward[pairs], values)
-        yield Step("pi", values, pairs)
-        greedy = bellman(values)
-        pairs = np.where(greedy.values > values + greedy.rounding, greedy.pairs, pairs)
+        values = PolicyEvaluator(induced_chain(mdp, policy), operator.gamma, failures).solve(mdp.reward[policy], values)
+        yield Iterate(Method.POLICY_ITERATION, values, policy)
+        greedy = operator.backup(values)
+        policy = np.where(greedy.values > values + greedy.rounding, greedy.policy, policy)
 
 
 def modified_policy_iteration(
-    bellman: SparseOperator, values: Floats, pairs: Ints | None, average: bool = False
-) -> Steps:
-    """Each greedy policy is evaluated by a few sweeps only. For the average criterion they are damped and relative."""
+    operator: BellmanOperator, values: Floats, policy: Ints | None = None, average: bool = False
+) -> Iterates:
+    """Evaluates each greedy policy by a few sweeps only, starting with `policy` if one is given.
+
+    Under the average criterion the sweeps are damped, and relative to the first state.
+    """
     while True:
-        greedy = bellman(values)
-        yield Step("mpi", values, gain=greedy.values - values if average else None)
-        chain, pairs = packed(bellman.mdp, greedy.pairs if pairs is None else pairs), None
+        greedy = operator.backup(values)
+        yield Iterate(Method.MODIFIED_POLICY_ITERATION, values, gain=greedy.values - values if average else None)
+        of_policy = operator.for_policy(greedy.policy if policy is None else policy)
+        policy = None
         for _ in range(EVALUATION_SWEEPS):
-            swept = sweep(chain, bellman.gamma, values)
+            swept = of_policy.apply(values)
             values = (values + swept - values[0] - swept[0]) / 2 if average else swept

@@ -1,20 +1,25 @@
-"""Value iteration, V <- TV, and its form for the average criterion."""
+"""Value iteration, and its form for the average criterion (Puterman, Markov Decision Processes, 6.3 and 8.5)."""
 
 from dpsolve.model.arrays import Floats
-from dpsolve.operators.sparse import SparseOperator
-from dpsolve.solvers.steps import Step, Steps
+from dpsolve.model.options import Method
+from dpsolve.operators.base import BellmanOperator
+from dpsolve.solvers.iterates import Iterate, Iterates
 
 
-def value_iteration(bellman: SparseOperator, values: Floats) -> Steps:
+def value_iteration(operator: BellmanOperator, values: Floats) -> Iterates:
+    """Yields V_0, V_1, ..., where V_(k+1) = T V_k."""
     while True:
-        yield Step("vi", values)
-        values = bellman(values).values
+        yield Iterate(Method.VALUE_ITERATION, values)
+        values = operator.backup(values).values
 
 
-def relative_value_iteration(bellman: SparseOperator, values: Floats, damping: float = 1.0) -> Steps:
-    """Subtracts the first state's value after each sweep. Damping below 1 lets a periodic model settle."""
+def relative_value_iteration(operator: BellmanOperator, values: Floats, damping: float = 1.0) -> Iterates:
+    """White's method: yields values relative to the first state's, each with TV - V as its estimate of the gain.
+
+    Damping below 1 is the aperiodicity transformation, which lets a periodic model converge.
+    """
     while True:
-        gain = bellman(values).values - values
-        yield Step("vi", values, gain=gain)
+        gain = operator.backup(values).values - values
+        yield Iterate(Method.VALUE_ITERATION, values, gain=gain)
         values = values + damping * gain
         values = values - values[0]

@@ -8,15 +8,17 @@ from math import inf
 import numpy as np
 
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
+from dpsolve.model.options import Method
 from dpsolve.model.submodels import STOP, quotient
+from dpsolve.model.tolerance import Tolerance
 from dpsolve.operators.sparse import advantage, best_per_state, q_values
 from dpsolve.solvers.certificates.interval import certify, iterate
 from dpsolve.solvers.certificates.ssp import shortfall
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.steps import Answer, Step, Steps
+from dpsolve.solvers.iterates import Answer, Iterate, Iterates
 from dpsolve.solvers.undiscounted import ssp
 from dpsolve.solvers.undiscounted.multichain import Evaluated, gains_more, multichain_policy_iteration
 from dpsolve.solvers.undiscounted.ties import first_that_attain
@@ -25,21 +27,22 @@ from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start, drawn
 _PATIENCE = 6  # iterations
 
 
-def solve_average(mdp: MDP, tol: float) -> Steps:
+def solve_average(mdp: MDP, tolerance: Tolerance) -> Iterates:
+    tol = tolerance.absolute
     # Where every run can end for free and no loop pays, the gain is 0 and the bias is the total.
     ends = (mdp.reward == 0) & ~Graph(mdp).moving if (mdp.reward == 0).any() else np.zeros(0, bool)
-    if ends.any() and (reduction := ssp.reduce(mdp)) and reduction.finite.all():
+    if ends.any() and (reduction := ssp.reduce_to_ssp(mdp)) and reduction.finite.all():
         gain = np.zeros(mdp.n_states)
         for total in ssp.solve_reduced(reduction, tol):
-            yield total._replace(gain=gain, answer=total.answer and total.answer._replace(gain=gain))
+            yield total._replace(gain=gain, answer=total.answer and total.answer._replace(gain=gain, gain_bound=0.0))
         return
     step = None
     for evaluated in bias_optimal(mdp, tol):
         if step:
             yield step
-        step = average_step(evaluated)
+        step = average_iterate(evaluated)
     answer = _certify(mdp, evaluated, tol)
-    yield Step("pi", answer.values, answer.pairs, answer.gain, answer)
+    yield Iterate(Method.POLICY_ITERATION, answer.values, answer.policy, answer.gain, answer)
 
 
 def bias_optimal(mdp: MDP, tol: float) -> Iterator[Evaluated]:
@@ -55,8 +58,8 @@ def bias_optimal(mdp: MDP, tol: float) -> Iterator[Evaluated]:
         previous = run
 
 
-def average_step(evaluated: Evaluated) -> Step:
-    return Step("pi", evaluated.long_run.bias, evaluated.pairs, evaluated.long_run.gain)
+def average_iterate(evaluated: Evaluated) -> Iterate:
+    return Iterate(Method.POLICY_ITERATION, evaluated.long_run.bias, evaluated.pairs, evaluated.long_run.gain)
 
 
 def earliest(mdp: MDP, best: Evaluated, allowed: float) -> tuple[Evaluated, float]:
@@ -84,11 +87,9 @@ def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
     bound = max(gain_error, bias_error, _gain_excess(mdp, gain, bias, best.pairs, tol))
     first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
 
-    def look_ahead(bound: float) -> tuple[Floats, Bools]:
-        q = q_values(mdp, 1.0, bias)
-        return q, best.keeps_bias | (best.keeps_gain & (q >= (gain + bias)[mdp.state_of_pair] - 3 * bound))
-
-    return Answer(bias, first.pairs, max(bound, apart), look_ahead, gain)
+    bound = max(bound, apart)
+    near = q_values(mdp, 1.0, bias) >= (gain + bias)[mdp.state_of_pair] - 3 * bound
+    return Answer(bias, first.pairs, bound, gain, bound, optimal=best.keeps_bias | (best.keeps_gain & near))
 
 
 def _gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -> float:

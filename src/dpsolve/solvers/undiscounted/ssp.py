@@ -11,26 +11,26 @@ import numpy as np
 
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.mdp import MDP
+from dpsolve.model.options import Method
 from dpsolve.model.submodels import STOP, Quotient, quotient
 from dpsolve.operators.sparse import best_per_state, expect, first_per_state
-from dpsolve.solvers.certificates.discounted import greedy_look_ahead
 from dpsolve.solvers.certificates.interval import certify, iterate
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.steps import Answer, Step, Steps
+from dpsolve.solvers.iterates import Answer, Iterate, Iterates
 from dpsolve.solvers.undiscounted.ties import first_that_attain
 
 
 class Reduction(NamedTuple):
     graph: Graph
-    merged: Quotient
+    quotient: Quotient
     finite: Bools  # per state; the others are worth -inf
     free: Bools  # the pairs that tour a merged set
 
     def lift(self, values: Floats) -> Floats:
-        return np.where(self.finite, values[self.merged.group], -inf)
+        return np.where(self.finite, values[self.quotient.group], -inf)
 
 
-def reduce(mdp: MDP, set_aside: Bools | None = None) -> Reduction | None:
+def reduce_to_ssp(mdp: MDP, set_aside: Bools | None = None) -> Reduction | None:
     """The equivalent stopping problem, or None if some loop has a positive reward on it.
 
     States that are set aside, which no other may reach, count as infinite.
@@ -47,10 +47,10 @@ def reduce(mdp: MDP, set_aside: Bools | None = None) -> Reduction | None:
     return Reduction(Graph(mdp), quotient(mdp, group, counted & safe & ~free, may_rest | ~finite), finite, free)
 
 
-def solve_reduced(reduction: Reduction, tol: float) -> Steps:
+def solve_reduced(reduction: Reduction, tol: float) -> Iterates:
     graph, merged, finite, free = reduction
     for step in iterate(merged.mdp):
-        yield Step("pi", reduction.lift(step.values))
+        yield Iterate(Method.POLICY_ITERATION, reduction.lift(step.values))
     values, bound, tied = certify(merged.mdp, step, tol)
     values, exits = reduction.lift(values), merged.old_pairs(tied, graph.mdp)
     resting = Graph(merged.mdp).having(tied & (merged.origin == STOP))[merged.group]
@@ -58,7 +58,7 @@ def solve_reduced(reduction: Reduction, tol: float) -> Steps:
         graph.mdp, exits | _tours(graph, free, exits, resting) | ~finite[graph.mdp.state_of_pair]
     )
     pairs = first_that_attain(graph.mdp, np.where(resting, 0.0, 1.0), exits | free, attaining, 0.5)
-    yield Step("pi", values, pairs, answer=Answer(values, pairs, bound, greedy_look_ahead(graph.mdp, 1.0, values)))
+    yield Iterate(Method.POLICY_ITERATION, values, pairs, answer=Answer(values, pairs, bound))
 
 
 def _tours(graph: Graph, free: Bools, exits: Bools, resting: Bools) -> Bools:

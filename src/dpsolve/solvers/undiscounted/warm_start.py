@@ -53,11 +53,11 @@ def drawn_to(mdp: MDP, pairs: Ints | Bools, prize: float = 1.0) -> Ints:
 
 def _discounted_choice(mdp: MDP) -> tuple[Ints, Bools]:
     """A greedy policy, and the pairs that about tie with it."""
-    bellman, enough = SparseOperator(mdp, 1 - 1 / _horizon(mdp)), _ACCURACY * _scale(mdp)
-    for step in islice(auto.discounted(bellman, np.zeros(mdp.n_states), enough * _horizon(mdp)), _WARM_UP):
-        if (greedy := bellman(step.values)).span <= enough:
+    operator, enough = SparseOperator(mdp, 1 - 1 / _horizon(mdp)), _ACCURACY * _scale(mdp)
+    for step in islice(auto.discounted(operator, np.zeros(mdp.n_states), enough * _horizon(mdp)), _WARM_UP):
+        if (greedy := operator.backup(step.values)).span <= enough:
             break
-    return greedy.pairs, q_values(mdp, bellman.gamma, step.values) >= greedy.values[mdp.state_of_pair] - 10 * enough
+    return greedy.policy, q_values(mdp, operator.gamma, step.values) >= greedy.values[mdp.state_of_pair] - 10 * enough
 
 
 def _horizon(mdp: MDP) -> int:

@@ -1,0 +1,26 @@
+"""How accurate an answer has to be."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Floats
+
+ROUNDING_ALLOWANCE = 1e-8  # the relative error that is accepted where rounding puts the tolerance out of reach
+
+
+class Tolerance(NamedTuple):
+    """A state's error bound may be `absolute`, or `relative` times the size of its own value."""
+
+    absolute: float
+    relative: float = 0.0
+
+    def is_met(self, bounds: Floats | float, values: Floats) -> bool:
+        if np.max(bounds) <= self.absolute:
+            return True
+        if not (self.relative and np.max(bounds) < np.inf):
+            return False
+        return bool((bounds <= np.maximum(self.absolute, self.relative * np.abs(values))).all())
+
+    def allowing_rounding(self) -> "Tolerance":
+        return Tolerance(self.absolute, max(self.relative, ROUNDING_ALLOWANCE))

@@ -1,0 +1,55 @@
+"""What methods yield, and what certificates make of it. Payoffs are rewards, and a hidden sink is a state."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.options import Method
+from dpsolve.model.tolerance import ROUNDING_ALLOWANCE, Tolerance
+
+
+class Answer(NamedTuple):
+    """Values with error bounds, and a policy whose own values are within the same bounds of them."""
+
+    values: Floats
+    policy: Ints
+    bounds: Floats | float  # for each state, or one for all
+    gain: Floats | None = None
+    gain_bound: float | None = None
+    # For each pair of a stored model, where a lookahead on the values alone would not tell:
+    optimal: Bools | None = None
+    q: Floats | None = None
+
+    @property
+    def bound(self) -> float:
+        return float(np.max(self.bounds))
+
+    def meets(self, tolerance: Tolerance) -> bool:
+        return tolerance.is_met(self.bounds, self.values)
+
+    def meets_up_to_rounding(self, tolerance: Tolerance) -> bool:
+        # The bias has a long-run mean of 0, so its entries near 0 inherit the rounding of the largest.
+        size = max(float(np.abs(part[np.isfinite(part)]).max(initial=0)) for part in (self.values, self.gain) if part is not None)
+        return self.meets(tolerance) or self.bound <= max(ROUNDING_ALLOWANCE, tolerance.relative) * size
+
+    def gain_meets(self, tolerance: Tolerance) -> bool:
+        if self.gain is None or self.gain_bound is None:
+            return False
+        return tolerance.allowing_rounding().is_met(self.gain_bound, self.gain)
+
+
+class Iterate(NamedTuple):
+    method: Method
+    values: Floats
+    policy: Ints | None = None  # in policy iteration, the policy that has these values
+    gain: Floats | None = None
+    answer: Answer | None = None  # on the last iterate of a solver that ends with a certificate
+
+
+Iterates = Iterator[Iterate]
+
+
+def certified(answer: Answer) -> Iterate:
+    return Iterate(Method.POLICY_ITERATION, answer.values, answer.policy, answer.gain, answer)

@@ -1,0 +1,55 @@
+"""The value of each action in each state, and which actions the error bounds leave possibly optimal."""
+
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Decisions, Lookahead
+from dpsolve.operators.base import BellmanOperator, QValues
+from dpsolve.solvers import translation
+from dpsolve.solvers.iterates import Answer
+
+
+def decisions(
+    problem: Problem, t: int, action: Ints, answer: Answer, is_final: bool = True, own_only: bool = False
+) -> Decisions:
+    """For a lookahead on the answer's values, which is done when it is first asked for.
+
+    Unless the answer is final, its values are taken as they stand and the greedy actions are marked. With `own_only`
+    no action is marked but the policy's.
+    """
+    action = action[: len(problem.states)]
+    basis = Answer(answer.values, action, answer.bounds if is_final else 0.0, optimal=answer.optimal, q=answer.q)
+    return Decisions(t, action, partial(_look_ahead, problem, t, basis, own_only))
+
+
+def _look_ahead(problem: Problem, t: int, basis: Answer, own_only: bool) -> Lookahead:
+    operator = translation.operator_of(problem, t)
+    state, action, q = ahead = operator.q_values(basis.values)
+    q, optimal = q if basis.q is None else basis.q, basis.optimal
+    if own_only:
+        optimal = np.zeros(len(q), bool)
+    elif optimal is None:
+        optimal = possibly_optimal(operator, ahead._replace(q=q), basis.values, basis.bounds)
+    offered = action != NO_ACTION
+    state, action = state[offered], action[offered]
+    return Lookahead(state, action, problem.sign * q[offered] + 0.0, optimal[offered] | (action == basis.policy[state]))
+
+
+def possibly_optimal(operator: BellmanOperator, ahead: QValues, values: Floats, bounds: Floats | float) -> Bools:
+    """The actions whose Q-value, given the bounds on the values that it reads, may be the greatest in its state."""
+    if np.max(bounds) == inf:
+        return np.ones(len(ahead.q), bool)
+    relative, absolute = operator.rounding
+    uncertain = bounds + 2 * relative * np.where(np.isfinite(values), np.abs(values), 0.0)
+    # T is affine for each action, so this is the discounted mean of the uncertainty of its next states.
+    with np.errstate(invalid="ignore"):
+        spread = operator.q_values(values + uncertain).q - ahead.q
+    error = np.where(np.isfinite(spread), spread + 2 * relative * np.abs(ahead.q) + absolute, 0.0)
+    firsts = np.flatnonzero(np.diff(ahead.state, prepend=-1))
+    assured = np.fmax.reduceat(ahead.q - error, firsts)
+    return ahead.q + error >= np.repeat(assured, np.diff(firsts, append=len(error)))

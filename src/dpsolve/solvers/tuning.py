@@ -1,0 +1,16 @@
+"""The thresholds of every heuristic, each beside the measurement that justifies it.
+
+None of them affects what is certified. Times are on 2 cores, with the models of `benchmarks/workloads.py`.
+"""
+
+# A model of up to this many transitions is swept, solved exactly and has its ties settled in less time than importing
+# numba takes (0.3 s).
+SMALL_MODEL_ENTRIES = 100_000
+
+# The sweeps that a solve is assumed to take, in deciding whether to compile at once.
+TYPICAL_SWEEPS = 30
+
+# Backward induction carries a bound for each state at three times the cost. Up to this many entries in all stages that
+# adds under 5 ms. Above it, a drawn problem switches once a bound for all states would be wide enough to show.
+ALWAYS_BY_STATE = 20_000
+DRAWN_UNIFORM_ERROR = 1e-8
