@@ -98,11 +98,16 @@ def threads(count: int | None) -> Iterator[None]:
 
 
 def _has_objects(arguments: tuple[Any, ...]) -> bool:
-    return any(a.dtype.hasobject if type(a) is np.ndarray else isinstance(a, tuple) and _has_objects(a) for a in arguments)
+    return any(
+        a.dtype.hasobject if type(a) is np.ndarray else isinstance(a, tuple) and _has_objects(a) for a in arguments
+    )
 
 
 def _converted(arguments: tuple[Any, ...], convert: Callable[[Any], Any]) -> tuple[Any, ...]:
-    items = [convert(a) if isinstance(a, np.ndarray) else _converted(a, convert) if isinstance(a, tuple) else a for a in arguments]
+    items = [
+        convert(a) if isinstance(a, np.ndarray) else _converted(a, convert) if isinstance(a, tuple) else a
+        for a in arguments
+    ]
     return getattr(type(arguments), "_make", tuple)(items)
 
 

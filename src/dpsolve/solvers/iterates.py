@@ -31,7 +31,11 @@ class Answer(NamedTuple):
 
     def meets_up_to_rounding(self, tolerance: Tolerance) -> bool:
         # The bias has a long-run mean of 0, so its entries near 0 inherit the rounding of the largest.
-        size = max(float(np.abs(part[np.isfinite(part)]).max(initial=0)) for part in (self.values, self.gain) if part is not None)
+        size = max(
+            float(np.abs(part[np.isfinite(part)]).max(initial=0))
+            for part in (self.values, self.gain)
+            if part is not None
+        )
         return self.meets(tolerance) or self.bound <= max(ROUNDING_ALLOWANCE, tolerance.relative) * size
 
     def gain_meets(self, tolerance: Tolerance) -> bool:
