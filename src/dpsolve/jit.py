@@ -31,6 +31,7 @@ AHEAD = 512  # entries: how far ahead of a scan to prefetch
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _subroutines: list[Callable[..., Any]] = []  # those that numba has not yet been told of
+_subroutine_files: set[str] = set()
 
 
 class Kernel:
@@ -69,7 +70,8 @@ class Kernel:
 
 
 def subroutine(function: _Function) -> _Function:
-    """Marks a function that kernels may call. They must be in the same file, or numba's cache misses a change in it."""
+    """Marks a function that kernels may call."""
+    _subroutine_files.add(function.__code__.co_filename)
     _subroutines.append(function)
     return function
 
@@ -147,6 +149,12 @@ def _forgiving_cache() -> Any:
                 with suppress(OSError):
                     self.flush()  # so that what is compiled now can be saved
                 return None
+
+        def _index_key(self, signature: Any, codegen: Any) -> Any:
+            """numba notices a change in the kernel's own file, but not in that of a subroutine."""
+            used = (self._py_func.__globals__.get(name) for name in self._py_func.__code__.co_names)
+            files = {each.__code__.co_filename for each in used if hasattr(each, "__code__")} & _subroutine_files
+            return super()._index_key(signature, codegen), tuple(map(os.path.getmtime, sorted(files)))
 
         def save_overload(self, signature: Any, data: Any) -> None:
             with suppress(Exception):

@@ -152,9 +152,9 @@ def test_policy_iteration_survives_a_first_policy_that_never_stops(cli):
 
 
 def test_the_bound_covers_the_rounding_of_gamma(cli):
-    result = cli("run p.yaml --format json", mdp("gamma: 0.999999", ONE_LOOP)).json
+    result = cli("run p.yaml --format json", mdp("gamma: 1 - 1/3000000", ONE_LOOP)).json
     assert result["converged"]
-    assert 0 < abs(result["values"][0] - 1e6) <= result["error_bound"]
+    assert 0 < abs(result["values"][0] - 3e6) <= result["error_bound"]
 
 
 def test_an_early_bound_covers_the_rounding_of_gamma(cli):

@@ -1,12 +1,13 @@
 """The one form to which every finite kind is lowered, and all that the solvers see."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats, Ints, gather, owners
+from dpsolve.model.arrays import EPS, Floats, Ints, gather, owners
 
 NO_ACTION = -1  # the code of the free loop that is a terminal state's only pair
 
@@ -29,6 +30,7 @@ class MDP:
     next_state: Ints
     probability: Floats
     reward_error: float = 0.0  # the most that summing over outcomes may have rounded any reward
+    epsilon: float = EPS  # the relative precision of its arithmetic: less with more digits, and 0 with fractions
 
     @property
     def n_states(self) -> int:
@@ -45,6 +47,11 @@ class MDP:
     @property
     def n_entries(self) -> int:
         return len(self.probability)
+
+    @property
+    def data_epsilon(self) -> float:
+        """The relative error of its rewards and probabilities, which computing with more digits does not reduce."""
+        return EPS if self.epsilon else 0.0
 
     @cached_property
     def state_of_pair(self) -> Ints:
@@ -67,6 +74,12 @@ class MDP:
         """Note that no row here is longer than the other model's longest, which spares measuring them again."""
         self.__dict__["longest_row"] = other.longest_row
         return self
+
+    def with_rewards(self, reward: Floats) -> "MDP":
+        """The same transitions with other rewards, taken as exact. What is known about the rows is kept."""
+        other = copy(self)
+        other.__dict__.update(reward=reward, reward_error=0.0)
+        return other
 
     def rows(self, pairs: Ints) -> Ints:
         return pairs if self.row_of_pair is None else self.row_of_pair[pairs]

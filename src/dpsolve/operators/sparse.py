@@ -8,6 +8,7 @@ from dpsolve.jit import AHEAD, Kernel, prefetch
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import packed
+from dpsolve.operators.advantage import advantage as advantage
 from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
 
 _LONG_ROW = 8
@@ -105,20 +106,6 @@ def q_values(mdp: MDP, gamma: float, values: Floats) -> Floats:
     return mdp.reward + gamma * expect(mdp, values)
 
 
-def advantage(mdp: MDP, gamma: float, reward: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """r + gamma E[V(s')] - V(s) for each pair, and the most that rounding may have moved it.
-
-    It sums differences V(s') - V(s), so the rounding is that of what changes in a step, however large V is
-    and however seldom the state is left.
-    """
-    gain, noise = np.empty(mdp.n_pairs), np.empty(mdp.n_pairs)
-    _advantage.over(
-        mdp.n_states, mdp.n_pairs + mdp.expanded_entries, mdp.first_pair, reward, mdp.every_row, mdp.row_start,
-        mdp.next_state, mdp.probability, float(gamma), values, gain, noise,
-    )  # fmt: skip
-    return gain, noise
-
-
 def best_per_state(mdp: MDP, score: Floats) -> Floats:
     return np.maximum.reduceat(score, mdp.first_pair[:-1])
 
@@ -180,25 +167,6 @@ def _backup(
         magnitude = abs(reward[choice]) + abs(values[state])
         size = max(size, magnitude if magnitude < inf else 0.0)
     return low, high, size
-
-
-@Kernel
-def _advantage(
-    start: int, stop: int, first_pair: Ints, reward: Floats, rows: Ints, row_start: Ints, next_state: Ints,
-    probability: Floats, gamma: float, values: Floats, gain: Floats, noise: Floats,
-) -> None:  # fmt: skip
-    for state in range(start, stop):
-        here = values[state]
-        for pair in range(first_pair[state], first_pair[state + 1]):
-            first, last = row_start[rows[pair]], row_start[rows[pair] + 1]
-            total = size = 0.0
-            for entry in range(first, last):
-                change = probability[entry] * (values[next_state[entry]] - here)
-                total += change
-                size += abs(change)
-            lost = (1 - gamma) * here if first < last else here
-            gain[pair] = reward[pair] + gamma * total - lost
-            noise[pair] = (3 + last - first) * EPS * (abs(reward[pair]) + size + abs(lost))
 
 
 @Kernel

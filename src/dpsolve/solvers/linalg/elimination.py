@@ -1,0 +1,156 @@
+"""Subtraction-free Gaussian elimination for x = b + gamma P x (Grassmann, Taksar and Heyman, 1985).
+
+Each pivot of I - gamma P is computed as the sum of all that leaves its state, not as 1 less what stays. Every entry of
+the factors is then a sum of positive terms, and has a small relative error however ill-conditioned the chain is. The
+same loops run on doubles, on numbers with more digits, and on fractions.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpsolve.jit import Kernel, subroutine
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.mdp import MDP
+from dpsolve.operators.advantage import Discount, Transitions, discount_for, transitions
+
+TOO_MUCH_FILL, SINGULAR = -1, -2
+
+
+class Factors(NamedTuple):
+    """Row i of L is start[i]:middle[i] of `column` and `weight`, and row i of U is the rest, up to start[i + 1]."""
+
+    start: Ints
+    middle: Ints
+    column: Ints
+    weight: Floats
+    pivot: Floats
+    exit: Floats  # the part of the pivot that leaves the eliminated states for good
+    row: Floats  # the row being eliminated
+    link: Ints  # its columns, as a list in rising order
+
+
+def empty_factors(size: int, capacity: int, dtype: Any) -> Factors:
+    start, middle, link = np.zeros((3, size + 1), np.int32)
+    pivot, exit, row = np.zeros((3, size), dtype)
+    return Factors(start, middle, np.empty(capacity, np.int32), np.empty(capacity, dtype), pivot, exit, row, link)
+
+
+class Elimination:
+    """The factors of one chain. With gamma = 1 the chain must stop from every state, or `is_singular` is true."""
+
+    def __init__(self, chain: MDP, gamma: float, order: Ints) -> None:
+        n, self.order = chain.n_states, order.astype(np.int32)
+        states, position = np.arange(n, dtype=np.int32), np.argsort(order).astype(np.int32)
+        model, capacity = transitions(chain), 4 * (chain.expanded_entries + n)
+        self.operations = TOO_MUCH_FILL
+        while self.operations == TOO_MUCH_FILL:
+            self.factors = empty_factors(n, capacity, chain.probability.dtype)
+            discount = discount_for(chain, gamma)
+            self.operations = _factor(10 * capacity, model, states, discount, self.order, position, self.factors)
+            capacity *= 4
+        self.is_singular = self.operations == SINGULAR
+
+    def solve(self, b: Floats, transposed: bool = False) -> Floats:
+        x = b.take(self.order).astype(self.factors.weight.dtype)
+        (_substitute_transposed if transposed else _substitute)(int(self.factors.start[-1]), self.factors, x)
+        solution = np.empty_like(x)
+        solution[self.order] = x
+        return solution
+
+
+@subroutine
+def factor(
+    model: Transitions, policy: Ints, discount: Discount, order: Ints, size: int, position: Ints, factors: Factors,
+    budget: float,
+) -> int:  # fmt: skip
+    """Eliminates order[:size] row by row. `position` is each state's place there, or at least `size` if it has none.
+
+    Returns the number of operations, or TOO_MUCH_FILL once they average over `budget` a row, or SINGULAR.
+    """
+    start, middle, column, weight, pivot, exit, row, link = factors
+    used = operations = 0
+    for i in range(size):
+        source = model.rows[policy[order[i]]]
+        leaving = (
+            discount.rate if model.row_start[source] < model.row_start[source + 1] else discount.rate + discount.gamma
+        )
+        link[size], before = size, size  # the list is a ring through `size`
+        for entry in range(model.row_start[source], model.row_start[source + 1]):
+            j, p = 0 + position[model.next_state[entry]], discount.gamma * model.probability[entry]
+            if j >= size:
+                leaving += p
+            elif j != i:
+                before = _add(row, link, before if before < j else size, j, p)
+        k = 0 + link[size]
+        while k < i:
+            multiplier, before = row[k] / pivot[k], k
+            if used == len(column):
+                return TOO_MUCH_FILL
+            column[used], weight[used], used = k, multiplier, used + 1
+            leaving += multiplier * exit[k]
+            for entry in range(middle[k], start[k + 1]):
+                if column[entry] != i:  # what comes back to i is left out of the pivot, in place of being subtracted
+                    before = _add(row, link, before, 0 + column[entry], multiplier * weight[entry])
+            operations += 1 + start[k + 1] - middle[k]
+            k = 0 + link[k]
+        middle[i], exit[i] = used, leaving
+        while k < size:
+            if used == len(column):
+                return TOO_MUCH_FILL
+            column[used], weight[used], used = k, row[k], used + 1
+            leaving += row[k]
+            k = 0 + link[k]
+        start[i + 1], pivot[i] = used, leaving
+        if leaving == 0:
+            return SINGULAR
+        if operations > budget * (i + 1 + size // 8):
+            return TOO_MUCH_FILL
+    return operations + used
+
+
+@subroutine
+def _add(row: Floats, link: Ints, before: int, j: int, value: float) -> int:
+    """Adds to column j of the row, looking for its place in the list from `before` on. Returns j."""
+    while link[before] < j:
+        before = 0 + link[before]
+    if link[before] == j:
+        row[j] += value
+    else:
+        row[j], link[j], link[before] = value, link[before], j
+    return j
+
+
+@subroutine
+def substitute(factors: Factors, size: int, x: Floats) -> None:
+    """Turns the right-hand side into the solution, both in the order of elimination."""
+    start, middle, column, weight, pivot = factors[:5]
+    for i in range(size):
+        for entry in range(start[i], middle[i]):
+            x[i] += weight[entry] * x[column[entry]]
+    for i in range(size - 1, -1, -1):
+        for entry in range(middle[i], start[i + 1]):
+            x[i] += weight[entry] * x[column[entry]]
+        x[i] /= pivot[i]
+
+
+@Kernel
+def _factor(model: Transitions, policy: Ints, discount: Discount, order: Ints, position: Ints, factors: Factors) -> int:
+    return factor(model, policy, discount, order, len(order), position, factors, 1e18)
+
+
+@Kernel
+def _substitute(factors: Factors, x: Floats) -> None:
+    substitute(factors, len(x), x)
+
+
+@Kernel
+def _substitute_transposed(factors: Factors, x: Floats) -> None:
+    start, middle, column, weight, pivot = factors[:5]
+    for i in range(len(x)):
+        x[i] /= pivot[i]
+        for entry in range(middle[i], start[i + 1]):
+            x[column[entry]] += weight[entry] * x[i]
+    for i in range(len(x) - 1, -1, -1):
+        for entry in range(start[i], middle[i]):
+            x[column[entry]] += weight[entry] * x[i]
