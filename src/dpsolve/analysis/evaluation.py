@@ -1,6 +1,11 @@
-"""The value of a given policy, which is the answer to the problem in which it is the only choice."""
+"""Policy evaluation (Puterman, "Markov Decision Processes", sections 4.2, 6.1 and 8.2).
+
+A policy's value is the solution of the problem in which that policy is the only choice. So every method, criterion
+and error bound of the solvers applies to it unchanged.
+"""
 
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +27,7 @@ class Evaluation(Solution):
     `decisions.lookahead` has one step of every action on these values, and marks the greedy ones.
     """
 
-    given: Policy  # with a pair in every state
+    given: Policy  # completed, so that it has a pair in every state
     best: Solution
     loss: Floats  # of the policy's exact value, or of its gain under the average criterion; never negative
     bias_loss: Floats | None = None  # under the average criterion; NaN where some gain is lost
@@ -32,24 +37,28 @@ class Evaluation(Solution):
 
 
 def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
-    """Exactly, unless the options ask for a method, a stop or the iterations. The loss is always the exact one."""
+    """The policy's values, and its loss against the optimal policy.
+
+    The values are converged unless the options ask for an early stop. The loss is always that of the converged values.
+    """
     best = limit(problem, options)
     policy = completed(problem, policy, best.decisions.action)
-    chain, horizon, failure = under(problem, policy), problem.criterion.horizon, None
+    induced, horizon = under(problem, policy), problem.criterion.horizon
     asked = options._replace(init_policy=None, keep=_with_next_stages(problem, options.keep))
     by_sweeps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or options.keep != Keep()
-    exact = None if horizon is not None else limit(chain, options)
+    exact = None if horizon is not None else limit(induced, options)
+    failure = None
     try:
-        own = solve(chain, asked) if by_sweeps or exact is None else exact
+        own = solve(induced, asked) if by_sweeps or exact is None else exact
     except NoAnswerError as error:
         if error.solution is None:
             raise
         own, failure = error.solution, error
-    if horizon is not None and own.iterations < horizon:
+    if horizon is not None and own.iterations < horizon:  # compare the two with equally many steps to go
         best = solve(problem, asked._replace(iterations=own.iterations, stop_change=None, keep=Keep()))
-    evaluation = Evaluation(
-        **fields_of(_retold(problem, own, options.keep)), given=policy, best=best, **_losses(exact or own, best)
-    )
+    loss, bias_loss = _losses(exact or own, best)
+    solution = _in_whole_problem(problem, own, options.keep)
+    evaluation = Evaluation(**fields_of(solution), given=policy, best=best, loss=loss, bias_loss=bias_loss)
     if failure:
         raise NoAnswerError(str(failure), evaluation)
     return evaluation
@@ -57,50 +66,60 @@ def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
 
 def _with_next_stages(problem: Problem, keep: Keep) -> Keep:
     """A lookahead needs the values one step later, at time 0 and in each stage that is kept."""
-    if not (horizon := problem.criterion.horizon):
+    horizon = problem.criterion.horizon
+    if not horizon:
         return keep
-    return keep._replace(
-        ranges=(*(range(span.start - 1, span.stop) for span in keep.ranges), range(horizon - 1, horizon))
-    )
+    ranges = [range(span.start - 1, span.stop) for span in keep.ranges]
+    return keep._replace(ranges=(*ranges, range(horizon - 1, horizon)))
 
 
-def _retold(problem: Problem, own: Solution, keep: Keep) -> Solution:
-    """The policy's solution as one of the whole problem, with all its actions, and with only the steps asked for."""
-    horizon, error = problem.criterion.horizon, own.error_bound if own.converged else 0.0
-    is_lazy = isinstance(own.stages, LazyStages)
-    times = range(len(own.stages)) if is_lazy else [stage.t for stage in own.stages]
-    places = {t: place for place, t in enumerate(times)}
-
-    def widened(decisions: Decisions) -> Decisions:
-        def ahead() -> Lookahead:
-            later = own.stages[places[t + 1]].values if t + 1 in places else own.values
-            return look_ahead(problem, t, later, own.gain, error)
-
-        t = decisions.t
-        return Decisions(t, decisions.action, ahead) if horizon != 0 else decisions
-
-    def stage(place: int) -> Stage:
-        found = own.stages[place]
-        return found._replace(decisions=found.decisions and widened(found.decisions))
-
-    whole = replace(own, problem=problem, decisions=widened(own.decisions))
+def _in_whole_problem(problem: Problem, own: Solution, keep: Keep) -> Solution:
+    """The induced problem's solution, with a lookahead over all the problem's actions, and only the steps asked for."""
+    horizon, stages = problem.criterion.horizon, _WholeStages(problem, own)
+    whole = replace(own, problem=problem, decisions=stages.decisions(own.decisions))
     if horizon is None:
         return replace(whole, trace=tuple(step._replace(policy=None) for step in own.trace))
-    trace = tuple(step for step in own.trace if keep.picks(step.k, own.iterations))
-    every_stage = len(problem.states) * (horizon + 1) <= KEPT_STAGE_VALUES
-    shown = (stage(places[t]) for t in times if every_stage or keep.wants(horizon - t))
-    return replace(whole, trace=trace, stages=LazyStages(len(times), stage) if is_lazy else tuple(shown))
+    whole = replace(whole, trace=tuple(step for step in own.trace if keep.picks(step.k, own.iterations)))
+    if isinstance(own.stages, LazyStages):
+        return replace(whole, stages=LazyStages(horizon + 1, stages.at))
+    keeps_all = len(problem.states) * (horizon + 1) <= KEPT_STAGE_VALUES
+    return replace(whole, stages=tuple(stages.at(s.t) for s in own.stages if keeps_all or keep.wants(s.to_go)))
 
 
-def _losses(own: Solution, best: Solution) -> dict[str, Any]:
+class _WholeStages:
+    """The stages of the induced problem's solution, each with a lookahead over all the actions of the whole problem."""
+
+    def __init__(self, problem: Problem, own: Solution) -> None:
+        self.problem, self.own = problem, own
+        times = range(len(own.stages)) if isinstance(own.stages, LazyStages) else [stage.t for stage in own.stages]
+        self.index_of_time = {t: index for index, t in enumerate(times)}
+
+    def at(self, t: int) -> Stage:
+        stage = self.own.stages[self.index_of_time[t]]
+        return stage._replace(decisions=stage.decisions and self.decisions(stage.decisions))
+
+    def decisions(self, own: Decisions) -> Decisions:
+        if self.problem.criterion.horizon == 0:
+            return own
+        return Decisions(own.t, own.action, partial(self.lookahead, own.t))
+
+    def lookahead(self, t: int) -> Lookahead:
+        own, index = self.own, self.index_of_time.get(t + 1)
+        later = own.values if index is None else own.stages[index].values
+        return look_ahead(self.problem, t, later, own.gain, own.error_bound if own.converged else 0.0)
+
+
+def _losses(own: Solution, best: Solution) -> tuple[Floats, Floats | None]:
+    """The loss of value; or under the average criterion, the losses of gain and of bias."""
     problem = best.problem
     error = own.error_bound + best.error_bound if own.converged and best.converged else 0.0
     lost = shortfall(problem, own.values, best.values, error)
     if own.gain is None or best.gain is None:
-        return {"loss": lost}
+        return lost, None
     gain_lost = shortfall(problem, own.gain, best.gain, error)
-    return {"loss": gain_lost, "bias_loss": np.where(gain_lost > 0, np.nan, lost)}
+    return gain_lost, np.where(gain_lost > 0, np.nan, lost)
 
 
 def fields_of(record: Any) -> dict[str, Any]:
+    """A dataclass's fields by name. Unlike `asdict`, it copies nothing."""
     return {field.name: getattr(record, field.name) for field in fields(record)}

@@ -1,6 +1,5 @@
-"""One Bellman backup in one state: the step that makes V_K from V_(K-1), or the equation of the limit."""
+"""One Bellman backup in one state: the step that makes V_K from V_(K-1), or the Bellman equation at convergence."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,26 +22,37 @@ class Explanation(Displayed):
     problem: Problem
     state: int
     t: int
-    k: int | None  # the backup makes V_k from V_(k-1); None for the equation that the limit satisfies
-    later: Floats  # per state: the values that it reads
-    error_bound: float  # of those, where they stand for a limit
-    action: Ints  # the codes on offer; none in a terminal state
+    k: int | None  # the backup makes V_k from V_(k-1); None for the Bellman equation of the converged values
+    later: Floats  # per state: the values that the backup reads
+    error_bound: float  # of those, if they are the converged values
+    action: Ints  # the codes of the offered actions; none in a terminal state
     q: Floats
     optimal: Bools
-    outcomes: Callable[[Ints], Outcomes]  # of some of the actions, by their place in `action`
     backup: float  # the best Q, or the mean under a given policy
     value: float  # as `run` reports it: under the average criterion, the backup less an offset
     probability: Floats | None = None  # of each action, under a given policy
     gain: float | None = None
     next_gain: Floats | None = None  # per action, where the gain is not the same in all states
 
+    def outcomes(self, indices: Ints) -> Outcomes:
+        """What may follow some of the actions, which are given by their indices in `action`."""
+        if not len(indices):
+            nothing = np.empty(0, np.int32)
+            return Outcomes(nothing, np.empty(0), nothing, np.empty(0))
+        return self.problem.outcomes(self.t, np.full(len(indices), self.state, np.int32), self.action[indices])
+
     def __repr__(self) -> str:
         return f"<explanation of one backup: {len(self.q):,} actions, value {self.value:.6g}>"
 
 
 def explain(problem: Problem, state: int, policy: Policy | None, options: Options) -> Explanation:
+    """The backup in this state: that of the optimal values, or of the policy's if one is given.
+
+    It is the one that makes V_K if `options.iterations` is K, and with a horizon by default the one at time 0.
+    """
+    k, t = explained_step(problem, options)
     policy = policy and completed(problem, policy)
-    solved, (k, t) = under(problem, policy) if policy else problem, explained_step(problem, options)
+    solved = under(problem, policy) if policy else problem
     if k is None:
         solution = limit(solved, options, method=options.method)
         later, gain, error = solution.values, solution.gain, solution.error_bound
@@ -61,10 +71,6 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
         backup = sum((probability[probability > 0] * q[probability > 0]).tolist())
     if gain is not None and np.ptp(gain) > 2 * error:
         next_gain = problem.sign * expect(mdp, to_solver(problem, mdp, gain))[pairs] + 0.0
-
-    def outcomes(places: Ints) -> Outcomes:
-        return problem.outcomes(t, np.full(len(places), state, np.int32), action[places])
-
     return Explanation(
         problem=problem,
         state=state,
@@ -75,7 +81,6 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
         action=action,
         q=q,
         optimal=optimal,
-        outcomes=outcomes,
         backup=backup,
         value=float(solution.values[state]),
         probability=probability,
@@ -88,9 +93,10 @@ def explained_step(problem: Any, options: Options) -> tuple[int | None, int]:
     """The iteration that the backup makes, and the time at which it acts."""
     horizon = problem.criterion.horizon
     k = horizon if options.iterations is None else options.iterations
+    if k == 0 and horizon == 0:
+        raise InputError("with a horizon of 0 there is no backup")
     if k == 0:
-        cause = "with a horizon of 0 there is no backup" if horizon == 0 else "no backup makes V_0, which is given"
-        raise InputError(cause, "--iterations 1 shows the first backup." * (horizon != 0))
+        raise InputError("no backup makes V_0, which is given", "--iterations 1 shows the first backup.")
     if k is not None and options.method not in (None, "auto", "vi"):
         raise InputError(f"only a sweep of vi can be explained, not one of {options.method}", "Leave out --method.")
     if horizon is not None and k > horizon:
@@ -99,6 +105,7 @@ def explained_step(problem: Any, options: Options) -> tuple[int | None, int]:
 
 
 def sweep_options(options: Options, k: int) -> Options:
+    """Options for k sweeps of value iteration that keep V_(k-1)."""
     return options._replace(
         method="vi", iterations=k, stop_change=None, init_policy=None, keep=Keep((range(k - 1, k),))
     )

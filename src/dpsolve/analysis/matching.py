@@ -9,8 +9,8 @@ from dpsolve.model.arrays import Ints, offsets
 from dpsolve.model.spaces import Column
 
 
-def identities(tables: Sequence[Sequence[Column]]) -> list[Ints]:
-    """A number for each row of each table, which is the same wherever the rows read the same."""
+def row_ids(tables: Sequence[Sequence[Column]]) -> list[Ints]:
+    """An integer for each row of each table. Two rows get the same integer exactly when their values are equal."""
     lengths = [len(table[0].codes) for table in tables]
     numbers, count = np.zeros(sum(lengths), np.int64), 1
     for columns in zip(*tables, strict=True):
@@ -22,7 +22,7 @@ def identities(tables: Sequence[Sequence[Column]]) -> list[Ints]:
 
 
 def _common_codes(columns: Sequence[Column]) -> tuple[Ints, int]:
-    """The columns' codes, end to end, into one list of levels; and the length of that list."""
+    """Recode the columns with one common list of levels. Returns the codes, end to end, and the number of levels."""
     if all(column.levels.dtype.kind in "if" for column in columns):
         levels, places = np.unique(np.concatenate([column.levels for column in columns]), return_inverse=True)
         starts = offsets(np.array([len(column.levels) for column in columns]))

@@ -1,11 +1,11 @@
-"""What the questions about a policy share: the best answer, the policy as a problem of its own, and one lookahead."""
+"""What the questions about a policy share: the optimal solution, the problem that a policy induces, and lookahead."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
-from dpsolve.analysis.stages import solve
+from dpsolve.analysis.stages import ByTime, solve
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints, owners
 from dpsolve.model.mdp import MDP, NO_ACTION
@@ -18,11 +18,11 @@ from dpsolve.operators.sparse import best_per_state, expect
 from dpsolve.solvers.translation import to_solver
 
 SHARP_TOL = 1e-10  # a small problem is solved this well whatever was asked, so that ties and losses are true ones
-WORTH_MERGING = 2_000_000  # entries in a random policy's rows
+WORTH_MERGING = 2_000_000  # entries in the rows of a randomised policy
 
 
 def limit(problem: Problem, options: Options, keep: Keep = Keep(), method: str | None = None) -> Solution:  # noqa: B008
-    """The exact answer, whatever method or stop the options ask for."""
+    """Solve to convergence, whatever method or early stop the options ask for."""
     plain = options.to_convergence(problem.criterion)._replace(method=method, keep=keep)
     if not problem.drawable:
         return solve(problem, plain)
@@ -33,36 +33,39 @@ def limit(problem: Problem, options: Options, keep: Keep = Keep(), method: str |
 
 
 def completed(problem: Problem, policy: Policy, actions: Ints | None = None) -> Policy:
-    """With a pair in every state. Where the policy has no say it takes these actions, which suit time 0."""
+    """The policy with a pair in every state.
 
-    @lru_cache(maxsize=2)
-    def rule(t: int) -> Rule:
-        return policy.rule(t).completed(problem.stage(t), None if problem.time_varying else actions)
+    A state that it leaves out takes its action from `actions`, which are those of time 0, or else its first action.
+    """
+    rule = partial(_completed_rule, problem, policy, None if problem.time_varying else actions)
+    return policy._replace(rule=ByTime(rule, depends_on_time(problem, policy)))
 
-    return policy._replace(rule=rule if varies(problem, policy) else lambda t: rule(0))
 
-
-def varies(problem: Problem, policy: Policy) -> bool:
+def depends_on_time(problem: Problem, policy: Policy) -> bool:
     return problem.time_varying or policy.times is not None
 
 
 def under(problem: Problem, policy: Policy) -> Problem:
-    """The problem in which the completed policy is the only choice."""
-    chain, changes = lru_cache(maxsize=2)(lambda t: _mixed(problem.stage(t), policy.rule(t))), varies(problem, policy)
-    return replace(problem, stage=chain if changes else lambda t: chain(0), time_varying=changes)
+    """The Markov reward process that a completed policy induces, as a problem with one action in each state."""
+    varies = depends_on_time(problem, policy)
+    return replace(problem, stage=ByTime(partial(_induced_stage, problem, policy), varies), time_varying=varies)
 
 
 def look_ahead(problem: Problem, t: int, values: Floats, gain: Floats | None = None, error: float = 0.0) -> Lookahead:
-    """One step of every action on these values. The greedy ones lead to the best gain, and then to the best value."""
-    mdp, discount = problem.stage(t), max(problem.criterion.gamma, 1e-300)  # an infinite value stays a constraint
+    """One-step lookahead at time t: the Q-value of every action, from next values that are within `error`.
+
+    It marks the greedy actions. With a gain, those are the best by Q among the actions with the best next gain.
+    """
+    mdp, discount = problem.stage(t), max(problem.criterion.gamma, 1e-300)  # above 0, or 0 x inf would be NaN
     state, later = mdp.state_of_pair, to_solver(problem, mdp, values)
     q = mdp.reward + discount * expect(mdp, later)
     score = np.where(np.isnan(q), -np.inf, q)
     if gain is not None:
         next_gain = expect(mdp, to_solver(problem, mdp, gain))
-        score[next_gain < best_per_state(mdp, next_gain)[state] - _slack(next_gain, error)] = -np.inf
+        score[next_gain < best_per_state(mdp, next_gain)[state] - _tie_tolerance(next_gain, error)] = -np.inf
     best = best_per_state(mdp, score)
-    greedy, offered = score >= best[state] - max(_slack(best, error), _slack(later, error)), mdp.action != NO_ACTION
+    greedy = score >= best[state] - max(_tie_tolerance(best, error), _tie_tolerance(later, error))
+    offered = mdp.action != NO_ACTION
     return Lookahead(state[offered], mdp.action[offered], problem.sign * q[offered] + 0.0, greedy[offered])
 
 
@@ -72,23 +75,30 @@ def shortfall(problem: Problem, values: Floats, best: Floats, error: float) -> F
     return np.where(gap > error, gap, 0.0)
 
 
-def _slack(values: Floats, error: float) -> float:
+def _tie_tolerance(values: Floats, error: float) -> float:
     return 2 * error + 256 * EPS * float(abs(values[np.isfinite(values)]).max(initial=0))
 
 
-def _mixed(mdp: MDP, rule: Rule) -> MDP:
-    """One pair per state, which pays and moves as the rule's pairs do on average."""
+def _completed_rule(problem: Problem, policy: Policy, actions: Ints | None, t: int) -> Rule:
+    return policy.rule(t).completed(problem.stage(t), actions)
+
+
+def _induced_stage(problem: Problem, policy: Policy, t: int) -> MDP:
+    """One pair per state, whose reward and transitions are the averages over the policy's pairs."""
+    mdp, rule = problem.stage(t), policy.rule(t)
     if len(rule.pairs) == mdp.n_states:
         return induced_chain(mdp, rule.pairs)
     starts, terms = rule.starts(mdp), rule.probability * mdp.reward[rule.pairs]
     reward = np.add.reduceat(terms, starts[:-1])
     rounding = (np.diff(starts) + 2) * EPS * np.add.reduceat(abs(terms), starts[:-1])
     reward[abs(reward) <= rounding] = 0.0  # or rounding alone would make an undiscounted total infinite
-    each, action = np.arange(mdp.n_states + 1, dtype=np.int32), mdp.action[rule.likeliest(mdp)]
-    return MDP(each, action, reward, None, *_mixed_rows(mdp, rule, starts), mdp.reward_error + float(rounding.max()))
+    first_pair, action = np.arange(mdp.n_states + 1, dtype=np.int32), mdp.action[rule.likeliest(mdp)]
+    rows = _mixed_rows(mdp, rule, starts)
+    return MDP(first_pair, action, reward, None, *rows, mdp.reward_error + float(rounding.max()))
 
 
 def _mixed_rows(mdp: MDP, rule: Rule, starts: Ints) -> tuple[Ints, Ints, Floats]:
+    """The transition matrix of a randomised rule: row starts, next states and probabilities."""
     rows = mdp.rows(rule.pairs)
     if np.diff(mdp.row_start)[rows].sum() < max(WORTH_MERGING, mdp.n_entries + 1):
         packed, entries = mdp.entries(rule.pairs)

@@ -1,27 +1,31 @@
-"""Every stage of a long horizon, in memory that grows only as the square root of its length.
+"""Checkpointing: every stage of a long horizon T, in memory that grows only as the square root of T.
 
-Backward induction ends at time 0, which is where a table or a run begins. So one stage in every so many is kept, and
-those between are worked out again from it when their turn comes.
+Backward induction ends at time 0, but a table or a simulated run begins there. So the first pass keeps one stage in
+every sqrt(T), and the stages between two such checkpoints are computed again when they are read. Reading all of them
+in order costs one more pass (Griewank and Walther, "Evaluating Derivatives", chapter 12).
 """
 
 import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, Generic, TypeVar
 
 from dpsolve import solvers
 from dpsolve.errors import NoAnswerError
+from dpsolve.model.mdp import MDP
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import KEPT_STAGE_VALUES, Solution, Stage
 
 WORTH_REPLAYING = 4 * KEPT_STAGE_VALUES  # states x stages
 
+Item = TypeVar("Item")
+
 
 def solve(problem: Problem, options: Options) -> Solution:
-    """As `solvers.solve`, except that it heeds `Keep.replayed`."""
+    """As `solvers.solve`, except that with `Keep.replayed` a long horizon keeps only checkpoints."""
     horizon = problem.criterion.horizon or 0
     may_replay = options.keep.replayed and horizon and not options.stop_is_asked
     if not may_replay or len(problem.states) * horizon <= WORTH_REPLAYING:
@@ -29,41 +33,67 @@ def solve(problem: Problem, options: Options) -> Solution:
     stride = math.isqrt(horizon)
     keep = Keep((range(0, horizon, stride), range(horizon, horizon + 1)))
     try:
-        return _replayed(solvers.solve(problem, options._replace(keep=keep)), stride, options.threads)
+        return _with_every_stage(solvers.solve(problem, options._replace(keep=keep)), stride, options.threads)
     except NoAnswerError as failure:
-        failure.solution = failure.solution and _replayed(failure.solution, stride, options.threads)
+        failure.solution = failure.solution and _with_every_stage(failure.solution, stride, options.threads)
         raise
 
 
+class ByTime(Generic[Item]):
+    """A function of the time that remembers its last results. It is pickled without them.
+
+    Unless it `varies`, its result at time 0 serves every time.
+    """
+
+    def __init__(self, function: Callable[[int], Item], varies: bool = True, remembered: int = 2) -> None:
+        self._arguments = function, varies, remembered
+        self._cached, self._varies = lru_cache(remembered)(function), varies
+
+    def __call__(self, t: int) -> Item:
+        return self._cached(t if self._varies else 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ByTime, self._arguments
+
+
 class LazyStages(Sequence[Stage]):
-    """Each is made when it is read."""
+    """A sequence of stages, each of which is made when it is read."""
 
     def __init__(self, length: int, stage: Callable[[int], Stage]) -> None:
-        self._places, self._stage = range(length), stage
+        self._times, self._stage = range(length), stage
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._times)
 
-    def __getitem__(self, place: int) -> Stage:  # type: ignore[override]
-        return self._stage(self._places[place])
-
-
-def _replayed(solution: Solution, stride: int, threads: int | None) -> Solution:
-    horizon, kept = solution.iterations, {stage.t: stage for stage in solution.stages}
-    before = lru_cache(maxsize=1)(lambda t: _before(solution.problem, kept[t], min(stride - 1, t), threads))
-
-    def stage(t: int) -> Stage:
-        found = kept.get(t) or before(t + (horizon - t) % stride)[t]
-        return found._replace(decisions=copy(found.decisions))  # or each would hold on to its lookahead
-
-    return replace(solution, trace=(), stages=LazyStages(horizon + 1, stage))
+    def __getitem__(self, t: int) -> Stage:  # type: ignore[override]
+        return self._stage(self._times[t])
 
 
-def _before(problem: Problem, later: Stage, steps: int, threads: int | None) -> dict[int, Stage]:
-    """By time, the stages of the shorter problem that ends with these values."""
-    start, criterion = later.t - steps, problem.criterion._replace(horizon=steps)
-    part = replace(problem, criterion=criterion, final=later.values, stage=lambda t: problem.stage(start + t))
-    found: Any = solvers.solve(part, Options(iterations=steps, keep=KEEP_ALL, threads=threads))
-    for stage in found.stages[:-1]:
-        stage.decisions.t += start
-    return {start + s.t: s._replace(t=start + s.t, to_go=later.to_go + s.to_go) for s in found.stages}
+def _with_every_stage(solution: Solution, stride: int, threads: int | None) -> Solution:
+    checkpoints = {stage.t: stage for stage in solution.stages}
+    replay = ByTime(partial(_replay, solution.problem, checkpoints, stride, threads), remembered=1)
+    stages = LazyStages(solution.iterations + 1, partial(_stage, checkpoints, replay, solution.iterations, stride))
+    return replace(solution, trace=(), stages=stages)
+
+
+def _stage(checkpoints: dict[int, Stage], replay: ByTime[dict[int, Stage]], horizon: int, stride: int, t: int) -> Stage:
+    stage = checkpoints.get(t) or replay(t + (horizon - t) % stride)[t]
+    return stage._replace(decisions=copy(stage.decisions))  # a copy, or each stage would keep its lookahead in memory
+
+
+def _replay(
+    problem: Problem, checkpoints: dict[int, Stage], stride: int, threads: int | None, end: int
+) -> dict[int, Stage]:
+    """By time, the stages up to the checkpoint at `end`: those of a shorter problem with its values as final payoff."""
+    later, steps = checkpoints[end], min(stride - 1, end)
+    start, criterion = end - steps, problem.criterion._replace(horizon=steps)
+    part = replace(problem, criterion=criterion, final=later.values, stage=partial(_shifted, problem, start))
+    stages = solvers.solve(part, Options(iterations=steps, keep=KEEP_ALL, threads=threads)).stages
+    for stage in stages:
+        if stage.decisions:
+            stage.decisions.t += start
+    return {start + s.t: s._replace(t=start + s.t, to_go=later.to_go + s.to_go) for s in stages}
+
+
+def _shifted(problem: Problem, start: int, t: int) -> MDP:
+    return problem.stage(start + t)

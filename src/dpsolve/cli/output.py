@@ -16,21 +16,22 @@ from dpsolve.cli import streams
 from dpsolve.cli.progress import progress
 from dpsolve.errors import InputError, NoAnswerError, Place
 from dpsolve.model.options import EVERY_STAGE, KEEP_ALL, SHOWN_SWEEPS, Keep, Options
-from dpsolve.report import render, view_of
+from dpsolve.report import render
 from dpsolve.report.style import Style
+from dpsolve.report.views import view_of
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
-ONLY_FORMAT = ("q", "trace", "show", "full", "digits", "sig", "plot")  # WITHOUT these, for a plain listing
+ONLY_FORMAT = ("q", "trace", "show", "full", "digits", "sig", "plot")  # a plain listing goes without these options
 FIRST_AND_LAST = Keep((range(SHOWN_SWEEPS + 1),), last=True)
 PLOTTED = Keep((range(1000),), last=True)
 
 Result = TypeVar("Result")
-Kinds = type[Any] | tuple[type[Any], ...]
+ResultTypes = type[Any] | tuple[type[Any], ...]
 
 
 def writable(path: Path | None) -> Path | None:
-    """Refuses a place that cannot be written before the work is done, not after."""
+    """Refuse a path that cannot be written, before the work is done."""
     if path is not None and os.path.isdir(path):
         raise BadParameter(f"'{path}' is a folder.")
     if path is not None and not os.path.isdir(path.parent):
@@ -38,7 +39,7 @@ def writable(path: Path | None) -> Path | None:
     return path
 
 
-def _drawable(path: Path | None) -> Path | None:
+def _figure_path(path: Path | None) -> Path | None:
     if path is not None:
         from dpsolve.report.plots import check
 
@@ -63,7 +64,7 @@ class Output(NamedTuple):
         Path | None, Option("--output", "-o", metavar="PATH", help="Write to this file.", callback=writable)
     ] = None
     plot: Annotated[
-        Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.", callback=_drawable)
+        Path | None, Option(metavar="PATH", help="Also draw a .png, .svg, .pdf or .gif.", callback=_figure_path)
     ] = None
 
     @property
@@ -79,13 +80,15 @@ class Output(NamedTuple):
         if self.output and self.output.suffix.lower() in (".png", ".svg", ".pdf", ".gif"):
             raise InputError(f"--output writes tables, not a figure such as {self.output}", "Use --plot for that.")
         page = streams.style_for(sys.stdout) if self.is_printed_page else Style()
-        show = _iterations(self.show) if self.show is not None else KEEP_ALL if self.trace else None
+        show = KEEP_ALL if self.trace else None
+        if self.show is not None:
+            show = _iterations(self.show)
         asked = {name: value for name, value in self._asdict().items() if name in Style._fields}
         return page._replace(**asked)._replace(show=show, ascii=self.ascii or page.ascii)
 
     def keep(self, problem: Any) -> Keep:
         """The iterations that a solver must keep for this output."""
-        show, drawable = self.style.show, problem.kind == "lqr" or problem.drawable
+        show, drawable = self.style.show, problem.drawable
         if self.trace and self.chosen_format == "json":  # --show chooses what is printed on a page
             return KEEP_ALL
         if show is not None and (show.ranges or not self.plot):
@@ -100,11 +103,15 @@ class Output(NamedTuple):
 
     @property
     def is_printed_page(self) -> bool:
+        """Whether the result goes to standard output as text."""
         return self.output is None and self.chosen_format == "text"
 
-    def answer(self, ask: Callable[[Any], Result], problem: Any, options: Options, kinds: Kinds = ()) -> Result:
-        """Ask about the problem under these options, with a progress bar, and deliver the result."""
-        with self.even_if_unfinished(kinds), progress(options, problem.criterion.horizon) as watched:
+    def answer(self, ask: Callable[[Any], Result], problem: Any, options: Options, types: ResultTypes = ()) -> Result:
+        """Call `ask` on the problem under these options, with a progress bar, and deliver its result.
+
+        If it fails, a partial result of one of `types` is delivered all the same.
+        """
+        with self.even_if_unfinished(types), progress(options, problem.criterion.horizon) as watched:
             result = ask(replace(problem, options=watched))
         self.deliver(result)
         if self.chosen_format == "csv" and not getattr(result, "converged", True):  # the table has no place to say so
@@ -112,32 +119,37 @@ class Output(NamedTuple):
         return result
 
     @contextmanager
-    def even_if_unfinished(self, kinds: Kinds) -> Iterator[None]:
-        """Where nothing is certified, deliver the best that was reached, if it is a result of this kind."""
+    def even_if_unfinished(self, types: ResultTypes) -> Iterator[None]:
+        """If the block certifies no answer, deliver the best that it reached, provided that is of one of `types`."""
         try:
             yield
         except NoAnswerError as failure:
-            if failure.solution is not None and isinstance(failure.solution, kinds):
+            if failure.solution is not None and isinstance(failure.solution, types):
                 self.deliver(failure.solution)
             raise
 
     def deliver(self, result: object) -> None:
+        """Write the result, and its figure if one was asked for."""
         streams.write(render(result, self.chosen_format, self.style), self.output)
         if self.plot:
-            from dpsolve.report.plots import save
+            _save_figure(result, self.plot)
 
-            with (
-                warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised,
-                streams.replacing(self.plot) as draft,
-            ):
-                save(result, draft)
-            for message in dict.fromkeys(
-                str(warning.message) for warning in raised
-            ):  # such as a letter that the font lacks
-                streams.say(message, "warning")
+
+def _save_figure(result: object, path: Path) -> None:
+    from dpsolve.report.plots import save
+
+    # A file needs no backend. A notebook passes its own to the commands that it runs, and matplotlib cannot be
+    # imported where that one is not installed.
+    os.environ.pop("MPLBACKEND", None)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:  # noqa: SIM117
+        with streams.replacing(path) as draft:
+            save(result, draft)
+    for message in dict.fromkeys(str(warning.message) for warning in raised):  # such as a letter that the font lacks
+        streams.say(message, "warning")
 
 
 def _iterations(text: str) -> Keep:
+    """Read the value of --show."""
     words = text.lower().replace(" ", "").split(",")
     spans = tuple(_span(word) for word in words if word not in ("all", "last", "none"))
     return KEEP_ALL if "all" in words else Keep(spans, last="last" in words)

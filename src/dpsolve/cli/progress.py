@@ -1,74 +1,139 @@
-"""A progress bar on standard error, for a solve that takes long enough to need one."""
+"""Progress on standard error, for work that takes long enough to need it: a bar on a terminal, and lines in a log."""
 
 import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from dpsolve.cli.streams import style_for
 from dpsolve.model.options import Options
 from dpsolve.report.style import bound
 
 BAR_INTERVAL, LOG_INTERVAL = 0.25, 5.0  # seconds between updates on a terminal, and between lines in a log
 BAR_WIDTH = 24
+RATE_SECONDS = 10  # the time left is estimated from the progress of the last so many seconds
 
 
 class Bar:
-    """Fills with the steps, if their number is known, or else as the bound falls to the tolerance."""
+    """How far a solve has come: in steps if their number is known, or else as the error bound falls to `tol`.
 
-    def __init__(self, tol: float, steps: int | None) -> None:
+    The bound is measured in orders of magnitude, since a contraction gains the same number of digits every iteration.
+    """
+
+    def __init__(self, tol: float | None, steps: int | None) -> None:
         self.tol, self.steps = tol, steps
-        self.k, self.first, self.error = 0, math.inf, math.inf
+        self.k, self.first_error, self.error = 0, math.inf, math.inf
+        self._samples = deque[tuple[float, float]](maxlen=RATE_SECONDS + 1)  # the time and the share done, each second
 
     def update(self, k: int, error: float) -> None:
+        if k < self.k:  # the command has begun another solve
+            self.first_error = math.inf
+            self._samples.clear()
         self.k, self.error = k, error
-        if self.first == math.inf:
-            self.first = error
+        if self.first_error == math.inf:
+            self.first_error = error
+        now = time.monotonic()
+        if self.share is not None and (not self._samples or now - self._samples[-1][0] >= 1):
+            self._samples.append((now, self.share))
+
+    @property
+    def share(self) -> float | None:
+        """The part of the work that is done, from 0 to 1; None if that cannot be told."""
+        if self.steps:
+            return min(self.k / self.steps, 1.0)
+        first, error = self.first_error, self.error
+        if self.tol is None or math.inf in (first, error):
+            return None
+        if error <= self.tol:
+            return 1.0
+        return math.log(first / error) / math.log(first / self.tol) if error < first else 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        samples = self._samples.copy()  # the solver's thread may change them
+        if not samples or samples[-1][1] <= samples[0][1]:
+            return None
+        (start, done_at_start), (end, done) = samples[0], samples[-1]
+        return (1 - done) * (end - start) / (done - done_at_start)
+
+    @property
+    def text(self) -> str:
+        facts, left = [f"iteration {self.k:,}"], self.seconds_left
+        if self.error < math.inf:
+            facts.append(f"error bound {bound(self.error)}")
+        if left:
+            facts.append(f"about {_duration(left)} left")
+        return ", ".join(facts)
 
     def __str__(self) -> str:
-        line = f"iteration {self.k:,}"
-        if self.steps or self.error < math.inf:
-            share = min(self.k / self.steps, 1) if self.steps else _share(self.first, self.error, self.tol)
-            line = f"[{'#' * round(BAR_WIDTH * share):.<{BAR_WIDTH}}] {line}"
-        return f"{line}, error bound {bound(self.error)}" if self.error < math.inf else line
+        share = self.share
+        return self.text if share is None else f"[{'#' * round(BAR_WIDTH * share):.<{BAR_WIDTH}}] {self.text}"
 
 
 @contextmanager
 def progress(options: Options, horizon: int | None = None) -> Iterator[Options]:
-    """The options with a bar attached."""
-    bar = Bar(options.tol, options.iterations or horizon)
+    """Show a bar while the block runs. Gives the options with which a solver updates it."""
+    tol = options.tol if options.stop_change is None else None  # that stop does not depend on the bound
+    bar = Bar(tol, options.iterations or horizon)
     with status(bar):
         yield options._replace(progress=bar.update)
 
 
 @contextmanager
-def status(state: object) -> Iterator[None]:
-    """Shows the state as text, with the time taken. A thread does it, so that it ticks during one long call."""
+def status(work: object) -> Iterator[None]:
+    """Show a `Bar`, or any other object's text, and the time taken. A thread does so, even during one long call."""
     done = threading.Event()
-    ticker = threading.Thread(target=_tick, args=(state, done.wait), daemon=True)
-    ticker.start()
+
+    def show() -> None:
+        with suppress(OSError):  # a full or closed log must not stop the work
+            if sys.stderr.isatty():
+                _show_on_terminal(work, done)
+            else:
+                _show_in_log(work, done)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
     try:
         yield
     finally:
         done.set()
-        ticker.join()
+        thread.join()
 
 
-def _tick(state: object, ends_within: Callable[[float], bool]) -> None:
-    live, started, shown = sys.stderr.isatty(), time.monotonic(), ""
-    with suppress(OSError):
-        while not ends_within(BAR_INTERVAL if live else LOG_INTERVAL):
-            line = f"{state}, {time.monotonic() - started:.0f} s"
-            shown = line[: style_for(sys.stderr).width - 1].ljust(len(shown)) if live else line
-            print(shown, end="\r" if live else "\n", file=sys.stderr, flush=True)
-        if live and shown:
-            print(" " * len(shown), end="\r", file=sys.stderr, flush=True)
+def _show_in_log(work: object, done: threading.Event) -> None:
+    started = time.monotonic()
+    while not done.wait(LOG_INTERVAL):
+        print(f"{work}, {_duration(time.monotonic() - started)} so far", file=sys.stderr, flush=True)
 
 
-def _share(first: float, now: float, goal: float) -> float:
-    """How much of the way from the first bound to the goal has been covered, in orders of magnitude."""
-    if now <= goal:
-        return 1.0
-    return math.log(first / now) / math.log(first / goal) if now < first else 0.0
+def _show_on_terminal(work: object, done: threading.Event) -> None:
+    started = time.monotonic()
+    if done.wait(BAR_INTERVAL):  # a small problem is solved by now, and never imports rich's progress bar
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    console = Console(stderr=True)
+    if not console.is_interactive:  # a terminal that cannot redraw a line
+        _show_in_log(work, done)
+        return
+    columns = BarColumn(BAR_WIDTH), TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+    ) as display:
+        console.show_cursor(True)  # rich hides it, and Ctrl-C ends the process with no chance to bring it back
+        task = display.add_task("", total=None)  # the bar pulses until it has a total
+        while not done.is_set():
+            text, share = (work.text, work.share) if isinstance(work, Bar) else (str(work), None)
+            if share is not None:
+                display.update(task, total=1, completed=share)
+            display.update(task, description=f"{text}, {_duration(time.monotonic() - started)} so far", refresh=True)
+            done.wait(BAR_INTERVAL)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"

@@ -22,7 +22,7 @@ CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 
 def style_for(stream: TextIO) -> Style:
-    """What the stream can show."""
+    """The width, colour and characters that the stream can show."""
     wanted = os.environ.get("FORCE_COLOR") or (stream.isatty() and os.environ.get("TERM") != "dumb")
     return Style(
         ascii=not "↖".encode(stream.encoding, "ignore"),
@@ -33,7 +33,7 @@ def style_for(stream: TextIO) -> Style:
 
 
 def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
-    """To the file, or else to standard output."""
+    """Write to the file, or else to standard output."""
     if path is not None and str(path) not in ("-", "/dev/stdout"):
         with replacing(path) as draft, draft.open("ab") as file:
             file.writelines(pieces)
@@ -53,7 +53,7 @@ def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, with the same suffix, that takes the place of `path` only once it is whole."""
+    """Atomic replacement: gives a temporary file with the same suffix, which becomes `path` if the block succeeds."""
     try:
         is_stream = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (path.exists() and not path.is_file())
         if is_stream:  # which cannot be replaced
@@ -74,7 +74,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _temporary(path: Path) -> Iterator[Path]:
-    """Removes the file at the end, or when a signal is about to end the process."""
+    """Remove the file after the block, or when a signal is about to end the process."""
     fatal = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) == signal.SIG_DFL]
 
     def remove(received: int | None = None, frame: object = None) -> None:
@@ -94,7 +94,7 @@ def _temporary(path: Path) -> Iterator[Path]:
 
 
 def say(message: str, label: str = "") -> None:
-    """A message on standard error."""
+    """Print a message on standard error."""
     style = style_for(sys.stderr)
     lines = "\n".join(printable(line, style) for line in message.split("\n"))
     with suppress(OSError):  # the exit status must survive a full or closed log
@@ -102,7 +102,7 @@ def say(message: str, label: str = "") -> None:
 
 
 def report(error: InputError) -> None:
-    """Each mistake with its place, its line underlined, its cause and its hint."""
+    """Print each mistake with its place, its line underlined, its cause and its hint."""
     mistakes = [error, *error.others]
     for mistake in mistakes[:SHOWN_MISTAKES]:
         say(f"{mistake.place}: {mistake.cause}" if mistake.place else mistake.cause, "error")
@@ -122,8 +122,8 @@ def _underlined(place: Place) -> str:
     line, at = place.text.rstrip().replace("\t", " "), max(place.column - 1, 0)
     left = max(0, min(at - room // 2, len(line) - room))
     right = left + room
-    before = printable("..." * (left > 0) + line[left:at], style)
-    shown = margin + before + printable(line[at:right] + "..." * (right < len(line)), style)
+    before = printable(("..." if left else "") + line[left:at], style)
+    shown = margin + before + printable(line[at:right] + ("..." if right < len(line) else ""), style)
     if not place.column:
         return shown
     marks = "^" * max(1, width_of(printable(line[at : min(at + place.width, right)], style)))

@@ -4,6 +4,7 @@ Every string in it is plain text: each writer escapes it, and turns arrows and o
 Shade and tone only stress what the words already say, since a reader may have no colour.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -41,12 +42,13 @@ class Table(NamedTuple):
     caption: str = ""  # a line under the table
     labels: int = 0  # the leading columns that name a row, which every band repeats
     align: str = ""  # "l", "c" or "r" per column; the last letter serves the rest, and the default is "r"
-    cell_width: int = 0  # the least width of the other columns, by which tables get the same shape
+    cell_width: int = 0  # the least width of the other columns, so that several grids can have the same shape
 
     def cells(self) -> list[list[Cell]]:
         return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
 
     def alignment(self) -> str:
+        """One letter for every column."""
         count = len(self.header or (self.rows[0] if self.rows else ()))
         return self.align.ljust(count, self.align[-1:] or "r")[:count]
 
@@ -63,11 +65,36 @@ class Panels(NamedTuple):
 Block = Heading | Note | Table | Panels
 Document = list[Block]
 
+
+class ColumnShape(NamedTuple):
+    """A column of text, measured in character cells."""
+
+    width: int
+    align: str
+    before: int = 0  # spaces
+    after: int = 0
+
+    @property
+    def full_width(self) -> int:
+        return self.before + self.width + self.after
+
+
+class Band(NamedTuple):
+    """As many columns of a table as fit the page, measured and ready to be drawn as text."""
+
+    rows: list[list[Cell]]
+    columns: list[ColumnShape]
+
+    @property
+    def width(self) -> int:
+        return sum(column.full_width for column in self.columns)
+
+
 # Light enough for black text, from blue through white to orange, which colour-blind readers can tell apart.
 # Each is one of the 256 colours of a terminal.
 SHADES = ("5fafff", "87d7ff", "afd7ff", "d7ffff", "eeeeee", "ffffd7", "ffffaf", "ffd787", "ffaf5f")
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def shade_colour(shade: float) -> str:
@@ -76,11 +103,14 @@ def shade_colour(shade: float) -> str:
 
 def visible(text: str) -> str:
     """The text with its control characters spelt out, so that a name cannot steer the terminal."""
-    return text if text.isprintable() else _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_CONTROLS, lambda found: ascii(found[0])[1:-1], text)
 
 
-def bands(widths: Sequence[int], labels: int, room: int) -> list[list[int]]:
-    """The columns of each band when a table must fit the room: as few bands as will do, evenly filled."""
+def split_columns(widths: Sequence[int], labels: int, room: int) -> list[list[int]]:
+    """Split a table's columns into bands that fit the room: as few as will do, evenly filled.
+
+    Every band begins with the first `labels` columns.
+    """
 
     def split(most: int) -> list[list[int]]:
         groups = [list(range(labels))]
@@ -92,7 +122,8 @@ def bands(widths: Sequence[int], labels: int, room: int) -> list[list[int]]:
         return groups
 
     fullest = split(len(widths))
-    return min(split(-(-(len(widths) - labels) // len(fullest)) or 1), fullest, key=len)
+    even = split(math.ceil((len(widths) - labels) / len(fullest)) or 1)
+    return min(even, fullest, key=len)
 
 
 def titled(name: str, *lines: str) -> Document:
@@ -101,5 +132,5 @@ def titled(name: str, *lines: str) -> Document:
     return [Heading(first), *map(Note, rest)]
 
 
-def outcome(converged: bool, facts: str) -> Note:
+def convergence_note(converged: bool, facts: str) -> Note:
     return Note(f"Converged: {facts}", "good") if converged else Note(f"Not converged: {facts}", "bad")

@@ -22,7 +22,11 @@ METHOD_NAMES = {
 
 
 def level(value: Any) -> str:
-    """A short decimal is kept whole, so that close levels stay apart. A long one comes from dividing a range."""
+    """One value of a state or action variable, as text.
+
+    A short decimal is kept whole, so that close values stay apart. A long one comes from dividing a range, and is
+    rounded to six figures.
+    """
     if not isinstance(value, float):
         return str(value)
     short = f"{value:z.12g}"
@@ -48,13 +52,14 @@ def state_name(problem: Problem, state: int) -> str:
 
 
 def state_labels(problem: Problem, states: Ints) -> list[Any]:
-    """As JSON names them, with None for the end of a run."""
+    """The states as JSON names them, with None for the end of a run."""
     named = labels(problem.states.columns(np.maximum(states, 0)))
     named = [list(name.values()) for name in named] if problem.kind == "grid" else named
     return [None if state == ENDED else name for state, name in zip(states.tolist(), named, strict=True)]
 
 
 def reached_names(problem: Problem, states: Ints) -> list[str]:
+    """As `state_names`, for next states, among which may be the end of a run."""
     named = state_names(problem, np.maximum(states, 0))
     return ["(end)" if state == ENDED else name for state, name in zip(states.tolist(), named, strict=True)]
 
@@ -77,7 +82,7 @@ def action_column(problem: Problem, t: int, states: Ints, codes: Ints) -> Column
 
 
 def distinct(column: Column) -> Column:
-    """The same values, with only the levels that occur, each once."""
+    """The same column, with only the levels that occur in it, each listed once."""
     used = np.flatnonzero(np.bincount(column.codes))
     levels = column.levels[used]
     if levels.dtype == object:

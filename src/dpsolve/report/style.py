@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +25,18 @@ class Style(NamedTuple):
     width: int = 80
     encoding: str = "utf-8"
 
+    @property
+    def precision_is_chosen(self) -> bool:
+        return self.digits is not None or self.sig is not None
+
     def numbers(self, values: ArrayLike, figures: int = 4, noise: float = 0.0, narrow: bool = False) -> NumberFormat:
         """One way to write all these values, whose error is at most `noise`, so that their decimal points line up.
 
-        Unless the reader chose, a typical value gets `figures` figures. If `narrow`, larger ones lose decimals.
+        Unless the reader chose `digits` or `sig`, a typical value gets `figures` significant figures. If `narrow`,
+        larger values lose decimals, so that all are about equally wide.
         """
-        if (sig := self.sig) is not None:
-            return lambda value: significant(value, sig)
+        if self.sig is not None:
+            return partial(significant, figures=self.sig)
         digits = _decimals(values, figures, noise, narrow) if self.digits is None else self.digits
 
         def write(value: float) -> str:
@@ -49,7 +55,7 @@ class Style(NamedTuple):
 
 
 def _decimals(values: ArrayLike, figures: int, noise: float, narrow: bool) -> int | None:
-    """Enough for the median, less those that are 0 in every value. None if exponents would be shorter."""
+    """The decimals that give the median its figures, less any that are 0 in every value. None asks for exponents."""
     sizes = np.abs(np.asarray(values, float)).ravel()
     sizes = np.sort(sizes[np.isfinite(sizes)])
     noise = max(noise if noise < math.inf else 0, 1e-13 * sizes.max(initial=0))
@@ -58,10 +64,12 @@ def _decimals(values: ArrayLike, figures: int, noise: float, narrow: bool) -> in
     if not 1e-5 <= typical < 1e10:
         return None
     digits = max(1, figures - 1 - math.floor(math.log10(max(typical, min(1, 10 * typical)))))
-    if narrow:  # small values can use the room that large ones take
-        digits += digits < figures - 1 and typical < 100
-    elif len(small := sizes[sizes >= 10.0 ** -(most := max(digits + 1, 3))]):  # and small values get two figures
-        digits = max(digits, min(most, 1 - math.floor(math.log10(small[0]))))
+    most = max(digits + 1, 3)
+    if narrow:
+        if digits < figures - 1 and typical < 100:  # small values can use the room that large ones take
+            digits += 1
+    elif len(legible := sizes[sizes >= 10.0**-most]):  # the smallest value gets two figures, if `most` allows
+        digits = max(digits, min(most, 1 - math.floor(math.log10(legible[0]))))
     sizes, noise = sizes[sizes < 1e15], min(noise, 0.4 * 10.0**-digits)
     return next((fewer for fewer in range(digits) if (abs(sizes - sizes.round(fewer)) <= noise).all()), digits)
 
@@ -75,11 +83,13 @@ def significant(value: float, figures: int) -> str:
 
 
 def bound(value: float) -> str:
-    """Two figures, rounded up, so that what is printed is still a bound."""
-    if 0 < value < math.inf and float(nearest := f"{value:.1e}") < value:
+    """An error bound to two figures, rounded up, so that what is printed is still a bound."""
+    nearest = f"{value:.1e}"
+    if 0 < value < math.inf and float(nearest) < value:
         value = float(nearest) + 10.0 ** (int(nearest.partition("e")[2]) - 1)
     return significant(value, 2)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as `1 state` or `1,024 states`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

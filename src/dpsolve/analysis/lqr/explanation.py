@@ -19,10 +19,10 @@ class LQRExplanation(Displayed):
     problem: LQRProblem
     state: Floats
     t: int
-    k: int | None
-    later: Quadratic
-    now: Quadratic
-    law: Law
+    k: int | None  # the step makes V_k from V_(k-1); None for the algebraic Riccati equation
+    later: Quadratic  # the value function that the step reads
+    now: Quadratic  # and the one that it makes
+    controller: Law
     curvature: Floats  # R + gamma B'PB
     coupling: Floats  # N' + gamma B'PA
     u: Floats
@@ -41,20 +41,19 @@ class LQRExplanation(Displayed):
 
 
 def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExplanation:
+    """The step that makes V_K if `options.iterations` is K, or else the one at time 0, with its numbers at x."""
     from dpsolve.control.recursion import backup
 
-    (k, t), gamma = explained_step(problem, options), problem.criterion.gamma
-    converged = options.to_convergence(problem.criterion)
-    before = (
-        solve(problem, converged._replace(method=options.method))
-        if k is None
-        else solve(problem, sweep_options(options, k - 1))
-    )
-    step, later = problem.stage(t), before.value
-    now, law = backup(step, gamma, later)
-    if k is None:  # among tied inputs, the limit's own law may be the only one that attains it
-        now, law = later, before.law
-    u, noise = law(x), float(np.vdot(later.P, step.W))
+    k, t = explained_step(problem, options)
+    if k is None:
+        before = solve(problem, options.to_convergence(problem.criterion)._replace(method=options.method))
+    else:
+        before = solve(problem, sweep_options(options, k - 1))
+    step, gamma, later = problem.stage(t), problem.criterion.gamma, before.value
+    now, controller = backup(step, gamma, later)
+    if k is None:  # among tied inputs, the solution's own gain may be the only one that attains its value
+        now, controller = later, before.law
+    u, noise = controller(x), float(np.vdot(later.P, step.W))
     cost, reached, ahead = float(step.cost(x, u)), step.move(x, u), gamma * step.B.T @ later.P
     return LQRExplanation(
         problem=problem,
@@ -63,7 +62,7 @@ def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExpl
         k=k,
         later=later,
         now=now,
-        law=law,
+        controller=controller,
         curvature=step.R + ahead @ step.B,
         coupling=step.N.T + ahead @ step.A,
         u=u,
@@ -71,5 +70,5 @@ def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExpl
         next_state=reached,
         noise_cost=noise,
         backup=cost + gamma * (float(later(reached)) + noise),
-        average_cost=(k is None and before.average_cost) or 0.0,
+        average_cost=(before.average_cost or 0.0) if k is None else 0.0,
     )

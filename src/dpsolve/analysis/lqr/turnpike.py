@@ -1,4 +1,9 @@
-"""The long-time behaviour of the Riccati recursion from the terminal cost: V(x, T) - V_s T → W(x) + λ."""
+"""The long-time behaviour of the Riccati recursion from the terminal cost: V(x, T) - V_s T → W(x) + λ.
+
+V_s is the optimal average cost and W the relative cost, both from the algebraic Riccati equation. This is the
+discrete-time form of the theorem of Esteve, Kouhkouh, Pighin and Zuazua, "The turnpike property and the long-time
+behavior of the Hamilton-Jacobi-Bellman equation for finite-dimensional LQ control problems", 2022.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -18,17 +23,21 @@ from dpsolve.model.options import Options
 
 FIRST_STEPS = 64
 LONGEST_PERIOD = 128
-ARRIVED, REPEATED = 1e-9, 1e-14  # relative to P and p
+ARRIVED, REPEATED = 1e-9, 1e-14  # distances, relative to P and p, at which the recursion has converged or cycles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LQRTurnpike(Displayed):
     steady: LQRSolution  # its value is W
-    point: Floats  # the state at which the history is told: the start, or else 0
-    resting: tuple[Floats, Floats] | None  # the state and the input to which the law leads on average, if stable
-    cycle: tuple[Quadratic, ...]
-    offset: float | None
+    point: Floats  # the state at which the history is evaluated: the start, or else 0
+    steady_state: tuple[Floats, Floats] | None  # the mean x and u of the closed loop in the long run, if it is stable
+    cycle: tuple[Quadratic, ...]  # item k is approached along the horizons T with T % period == k; empty if not found
+    offset: float | None  # λ
     history: tuple[Remainder, ...]
+
+    @property
+    def problem(self) -> LQRProblem:
+        return self.steady.problem
 
     @property
     def steady_cost(self) -> float:
@@ -47,24 +56,25 @@ class LQRTurnpike(Displayed):
 
 
 def lqr_turnpike(problem: LQRProblem, options: Options) -> LQRTurnpike:
+    """Run the recursion until it converges or cycles. Raises `NoAnswerError` if neither within `options.max_iter`."""
     steady: LQRSolution = solve(problem, Options())
     point = np.zeros(len(steady.P)) if problem.start is None else problem.start
     history: list[Remainder] = []
     recent = deque[Quadratic](maxlen=LONGEST_PERIOD + 1)
 
     def found(cycle: list[Quadratic], offset: float | None = None) -> LQRTurnpike:
-        return LQRTurnpike(steady, point, _resting(steady), tuple(cycle), offset, tuple(history))
+        return LQRTurnpike(steady, point, _steady_state(steady), tuple(cycle), offset, tuple(history))
 
     for T, value in enumerate(_remainders(problem, steady.average_cost or 0.0)):
         recent.append(value)
-        if T <= FIRST_STEPS or T & (T - 1) == 0:
+        if T <= FIRST_STEPS or T.bit_count() == 1:
             history.append(Remainder(T, np.array([value(point)])))
         if T >= FIRST_STEPS and T % FIRST_STEPS == 0:
             if _has_arrived(steady, recent[0], value, len(recent) - 1, options.tol):
                 offset = value.constant - steady.value.constant
                 offset = offset if abs(offset) > 1e-12 * abs(value.constant) else 0.0
                 return found([steady.value._replace(constant=value.constant)], offset)
-            if T & (T - 1) == 0 and (cycle := _cycle(list(recent), T, steady, options.tol)):
+            if T.bit_count() == 1 and (cycle := _cycle(list(recent), T, steady, options.tol)):
                 return found(cycle)
             if options.progress:
                 options.progress(T, np.inf)
@@ -84,7 +94,7 @@ def _is_near(one: Quadratic, other: Quadratic, share: float, floor: float = 0.0)
 
 
 def _has_arrived(steady: LQRSolution, earlier: Quadratic, value: Quadratic, steps: int, tol: float) -> bool:
-    """P and p are at W's, and what the constant has still to move, at the pace of the slowest mode, is within tol."""
+    """Whether P and p are those of W, and the constant, which converges like the slowest mode, is within tol."""
     if not _is_near(value, steady.value, ARRIVED, 1e-6 * largest(steady.problem.P0)):
         return False
     modes = np.abs(steady.eigenvalues)
@@ -94,7 +104,10 @@ def _has_arrived(steady: LQRSolution, earlier: Quadratic, value: Quadratic, step
 
 
 def _cycle(recent: list[Quadratic], T: int, steady: LQRSolution, tol: float) -> list[Quadratic]:
-    """The recursion may rest, or turn, elsewhere than at W if the terminal cost sees a mode that Q does not."""
+    """The shortest cycle that the recursion repeats away from W, or an empty list. A fixed point is a cycle of one.
+
+    There can be one if the terminal cost weighs a mode that Q does not observe.
+    """
     last = recent[-1]
     if _is_near(last, steady.value, 1e3 * ARRIVED):
         return []
@@ -112,7 +125,7 @@ def _cycle(recent: list[Quadratic], T: int, steady: LQRSolution, tol: float) -> 
     return []
 
 
-def _resting(steady: LQRSolution) -> tuple[Floats, Floats] | None:
+def _steady_state(steady: LQRSolution) -> tuple[Floats, Floats] | None:
     if not steady.stable:
         return None
     step = steady.problem.stage(0)

@@ -1,1 +1,1 @@
-"""Runs of a model under a policy, beside its exact value."""
+"""Monte Carlo simulation of a model under a policy, to set beside the exact value."""

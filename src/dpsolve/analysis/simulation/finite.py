@@ -1,25 +1,29 @@
-"""Runs of a finite model under the optimal or a given policy, beside the exact value."""
+"""Monte Carlo simulation of a finite model, under the optimal or a given policy.
 
-from collections.abc import Callable
+A run that is cut short gives a biased total. The exact value of the state in which it stopped is what it left out, so
+that is reported with it (the n-step return of Sutton and Barto, "Reinforcement Learning", section 7.1).
+"""
+
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.analysis.reference import completed, limit, under, varies
-from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, MOST_STEPS, Plan, faded_after
+from dpsolve.analysis.reference import completed, depends_on_time, limit, under
+from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, MOST_STEPS, Plan, effective_horizon
 from dpsolve.analysis.simulation.result import Simulation, Trajectory
-from dpsolve.analysis.simulation.sampling import Sampler, Steps, Walker
+from dpsolve.analysis.simulation.sampling import PathSampler, Sampler, Steps
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.options import EVERY_STAGE, Keep, Options
 from dpsolve.model.policy import Policy, Rule, acting_states
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.solution import Solution
 
-FEW_RUNS = 999  # with fewer left, a step for all at once is slower than following each alone
+FEW_RUNS = 999  # with no more left than this, a vectorised step for all is slower than following each alone
 
 
-class _Ends(NamedTuple):
-    """Per run."""
+class _Runs(NamedTuple):
+    """Per run: the state that it has reached, its steps, and its discounted total."""
 
     state: Ints
     length: Ints
@@ -27,33 +31,32 @@ class _Ends(NamedTuple):
 
 
 def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, options: Options) -> Simulation:
+    """Sample the plan's runs from the state `start`. With no policy, they follow the optimal one."""
     gamma, horizon, average = problem.criterion
     policy = policy and completed(problem, policy)
-    solution = limit(
-        under(problem, policy) if policy else problem,
-        options,
-        Keep() if horizon is None else EVERY_STAGE,
-        options.method,
-    )
-    over = ~acting_states(problem)
-    steps = plan.steps if horizon is None else min(horizon, horizon if plan.steps is None else plan.steps)
-    if steps is None:
-        steps, over = _until_nothing_is_left(solution, start, over)
-    timed = varies(problem, policy) if policy else horizon is not None
-    sampler = Sampler(problem, policy.rule if policy else _optimal(solution), plan.seed)
-    ends, record = _run(sampler, np.full(plan.runs, start, np.int32), steps, np.append(over, True), timed)
+    keep = Keep() if horizon is None else EVERY_STAGE
+    solution = limit(under(problem, policy) if policy else problem, options, keep, options.method)
+    steps, stops = plan.steps, ~acting_states(problem)
+    if horizon is not None:
+        steps = min(horizon, steps or horizon)
+    elif steps is None:
+        steps, stops = _default_length(solution, start, stops)
+    stops = np.append(stops, True)  # the index ENDED is the last
 
-    going = ~np.append(over, True)[ends.state]
+    sampler = Sampler(problem, policy.rule if policy else partial(_optimal_actions, solution), plan.seed)
+    by_time = depends_on_time(problem, policy) if policy else horizon is not None
+    runs, record = _run(sampler, np.full(plan.runs, start, np.int32), steps, stops, by_time)
+
+    unfinished = ~stops[runs.state]
     later = np.append(solution.values if horizon is None else solution.stages[steps].values, 0.0)
-    totals, rest = ends.total, np.where(going, later[ends.state], 0.0)
-    np.multiply(rest, gamma**steps, out=rest, where=np.isfinite(rest))
-    final = None
-    if steps == horizon:
-        final = float(later[ends.state[0]]) if going[0] else None
-        totals, rest, going = totals + rest, np.zeros(plan.runs), going & False
+    totals, remainders = runs.total, np.where(unfinished, later[runs.state], 0.0)
+    np.multiply(remainders, gamma**steps, out=remainders, where=np.isfinite(remainders))
+    final, cut_short = None, int(unfinished.sum())
+    if steps == horizon:  # what remains is the final payoff, which is part of the run
+        final = float(later[runs.state[0]]) if unfinished[0] else None
+        totals, remainders, cut_short = totals + remainders, np.zeros(plan.runs), 0
     if average:  # the total of n steps is n times the gain, plus the bias at the start less the bias at the end
-        totals, rest = totals / steps, (rest - later[start]) / steps
-    exact = float((solution.values if solution.gain is None else solution.gain)[start])
+        totals, remainders = totals / steps, (remainders - later[start]) / steps
     path = None
     if record is not None:
         path = Trajectory(np.append(start, record.next_state), record.action, record.payoff, record.noise, final)
@@ -64,52 +67,58 @@ def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, op
         seed=plan.seed,
         steps=steps,
         totals=totals,
-        remainders=rest,
-        cut_short=int(going.sum()),
-        mean_steps=float(ends.length.mean()),
-        exact=exact,
+        remainders=remainders,
+        cut_short=cut_short,
+        mean_steps=float(runs.length.mean()),
+        exact=float((solution.values if solution.gain is None else solution.gain)[start]),
         per_step=average,
         trajectory=path,
     )
 
 
-def _optimal(solution: Solution) -> Callable[[int], Rule | Ints]:
-    return lambda t: (
-        (solution.stages[t].decisions or solution.decisions if solution.stages else solution.decisions).action
-    )
+def _optimal_actions(solution: Solution, t: int) -> Ints:
+    decisions = solution.stages[t].decisions if solution.stages else None
+    return (decisions or solution.decisions).action
 
 
-def _until_nothing_is_left(solution: Solution, start: int, terminal: Bools) -> tuple[int, Bools]:
-    """A number of steps that leaves no bias worth the name, and the states in which a run is as good as over."""
+def _default_length(solution: Solution, start: int, terminal: Bools) -> tuple[int, Bools]:
+    """A number of steps after which a negligible payoff is left, and the states in which a run may stop.
+
+    Under the total criterion, a run may also stop in a recurrent class that pays nothing.
+    """
     from dpsolve.solvers.chain import Chain
 
     problem = solution.problem
     if problem.criterion.name != "total":
-        return faded_after(problem.criterion.gamma), terminal
+        return effective_horizon(problem.criterion.gamma), terminal
     mdp = problem.mdp
     chain = Chain(mdp, Rule.of(np.empty(0, np.int32)).completed(mdp, solution.decisions.action).pairs)
-    lasting = chain.recurrent_class >= 0
-    paying = chain.may_reach(lasting & (chain.mdp.reward != 0))
-    return ENDLESS_STEPS if paying[start] else MOST_STEPS, (lasting & ~paying)[: len(terminal)]
+    recurrent = chain.recurrent_class >= 0
+    pays_for_ever = chain.may_reach(recurrent & (chain.mdp.reward != 0))
+    return ENDLESS_STEPS if pays_for_ever[start] else MOST_STEPS, (recurrent & ~pays_for_ever)[: len(terminal)]
 
 
-def _run(sampler: Sampler, state: Ints, steps: int, over: Bools, timed: bool) -> tuple[_Ends, Steps | None]:
-    """All runs in step for as long as there are many, or if the time matters; then one by one."""
-    gamma, alone = sampler.problem.criterion.gamma, len(state) == 1
-    ends = _Ends(state, np.zeros(len(state), np.int64), np.zeros(len(state)))
-    going, t, record = np.flatnonzero(~over[state]), 0, []
-    while t < steps and len(going) and (timed or len(going) > FEW_RUNS):
-        drawn = sampler.draw(t, state[going])
-        ends.total[going] += gamma**t * drawn.payoff
+def _run(sampler: Sampler, starts: Ints, steps: int, stops: Bools, by_time: bool) -> tuple[_Runs, Steps | None]:
+    """Each run's end, and the steps themselves if there is only one run.
+
+    The runs advance together while there are many, or if the time matters. The rest are finished one by one.
+    """
+    gamma, is_single = sampler.problem.criterion.gamma, len(starts) == 1
+    runs = _Runs(starts, np.zeros(len(starts), np.int64), np.zeros(len(starts)))
+    active, t, record = np.flatnonzero(~stops[starts]), 0, []
+    while t < steps and len(active) and (by_time or len(active) > FEW_RUNS):
+        drawn = sampler.draw(t, runs.state[active])
+        runs.total[active] += gamma**t * drawn.payoff
         t += 1
-        state[going], ends.length[going] = drawn.next_state, t
-        going = going[~over[drawn.next_state]]
-        record += [drawn] * alone
-    if t == steps or not len(going):
-        return ends, Steps.joined(record) if alone else None
-    walker = Walker(sampler, over[:ENDED], alone)
-    for run in going.tolist():
-        state[run], taken, total = walker.walk(int(state[run]), steps - t, gamma)
-        ends.length[run] += taken
-        ends.total[run] += gamma**t * total
-    return ends, walker.record() if alone else None
+        runs.state[active], runs.length[active] = drawn.next_state, t
+        active = active[~stops[drawn.next_state]]
+        if is_single:
+            record.append(drawn)
+    if t == steps or not len(active):
+        return runs, Steps.joined(record) if is_single else None
+    paths = PathSampler(sampler, stops[:ENDED], recording=is_single)
+    for run in active.tolist():
+        runs.state[run], taken, total = paths.run(int(runs.state[run]), steps - t, gamma)
+        runs.length[run] += taken
+        runs.total[run] += gamma**t * total
+    return runs, paths.record() if is_single else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 ENDLESS_STEPS = 1000  # by default, for runs that need not end and have no discount
 MOST_STEPS = 10_000_000  # in one run
 MOST_RUNS = 10_000_000
-FADED = 1e-6  # the weight at which a discounted run is cut by default
+NEGLIGIBLE_WEIGHT = 1e-6  # by default, a discounted run is cut when gamma^t falls to this
 
 
 class Plan(NamedTuple):
@@ -15,6 +15,8 @@ class Plan(NamedTuple):
     seed: int = 0
 
 
-def faded_after(rate: float) -> int:
-    """The steps after which a weight that falls at this rate no longer matters."""
-    return min(math.ceil(math.log(FADED) / math.log(max(rate, FADED))), MOST_STEPS) if rate < 1 else ENDLESS_STEPS
+def effective_horizon(rate: float) -> int:
+    """The number of steps after which a weight that falls at this rate is negligible."""
+    if rate >= 1:
+        return ENDLESS_STEPS
+    return min(math.ceil(math.log(NEGLIGIBLE_WEIGHT) / math.log(max(rate, NEGLIGIBLE_WEIGHT))), MOST_STEPS)

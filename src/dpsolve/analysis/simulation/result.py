@@ -1,4 +1,7 @@
-"""Runs of a model under a policy, in the user's sign."""
+"""Simulated runs in the user's sign, and their statistics.
+
+The standard error of one long average comes from batch means (Asmussen and Glynn, "Stochastic Simulation", chapter IV).
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,12 +13,12 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.display import Displayed
 from dpsolve.model.spaces import Column
 
-BATCHES = 30  # into which one long run is cut, so that the means of its parts give a standard error
-SHORTEST_BATCH = 30
+BATCHES = 30
+SHORTEST_BATCH = 30  # steps
 
 
 class Trajectory(NamedTuple):
-    """Step t leads from states[t] to states[t + 1]. For LQR, states and actions are rows of numbers."""
+    """Step t leads from states[t] to states[t + 1]."""
 
     states: NDArray[Any]  # the last may be ENDED
     actions: NDArray[Any]
@@ -26,14 +29,14 @@ class Trajectory(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Displayed):
-    problem: Any  # a `Problem` or an `LQRProblem`
+    problem: Any  # a `Problem`; the subclass `LQRSimulation` narrows this and `start` to its own types
     policy_name: str | None  # None for the optimal policy
-    start: Any  # a state's number, or a vector
+    start: Any  # the index of a state
     seed: int
     steps: int  # the most in any run
     totals: Floats  # per run: the discounted total, or the mean per step if `per_step`
-    remainders: Floats  # per run: what the exact values say that stopping it left out
-    cut_short: int
+    remainders: Floats  # per run: the expected payoff that stopping it left out, by the exact values
+    cut_short: int  # the runs that had not ended after `steps`
     mean_steps: float
     exact: float
     per_step: bool = False
@@ -50,8 +53,10 @@ class Simulation(Displayed):
     @property
     def standard_error(self) -> float | None:
         """None if it cannot be estimated: from one run that is not a long average, or from infinite totals."""
-        if self.per_step and self.trajectory and (size := len(self.trajectory.amounts) // BATCHES) >= SHORTEST_BATCH:
-            return _standard_error(self.trajectory.amounts[: size * BATCHES].reshape(BATCHES, size).mean(axis=1))
+        if self.per_step and self.trajectory:
+            size = len(self.trajectory.amounts) // BATCHES
+            if size >= SHORTEST_BATCH:
+                return _standard_error(self.trajectory.amounts[: size * BATCHES].reshape(BATCHES, size).mean(axis=1))
         return _standard_error(self.totals)
 
     @property
@@ -65,17 +70,20 @@ class Simulation(Displayed):
 
     @property
     def completed_standard_error(self) -> float | None:
-        if self.runs == 1 or not math.isfinite(self.completed_mean):
-            return self.standard_error if math.isfinite(self.completed_mean) else None
-        return _standard_error(self.totals + self.remainders)
+        if not math.isfinite(self.completed_mean):
+            return None
+        return self.standard_error if self.runs == 1 else _standard_error(self.totals + self.remainders)
 
     def __repr__(self) -> str:
         return f"<simulation of {self.runs:,} runs: mean {self.mean:.6g}, exact {self.exact:.6g}>"
 
 
 def _mean(samples: Floats) -> float:
+    """Exact if all samples are equal, and infinite or NaN without a warning if some are infinite."""
     low, high = float(samples.min()), float(samples.max())
-    return float(samples.mean()) if low < high and math.isfinite(high - low) else low if low == high else low + high
+    if low == high:
+        return low
+    return float(samples.mean()) if math.isfinite(high - low) else low + high
 
 
 def _standard_error(samples: Floats) -> float | None:

@@ -1,4 +1,4 @@
-"""Draws steps of a finite model under a policy: for many runs at once, or ahead of time for a few long ones."""
+"""Samples the steps of a finite model under a policy: for many runs at once, or in advance for a few long ones."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -12,38 +12,45 @@ from dpsolve.model.policy import Rule
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.spaces import Column
 
-BLOCK = 128  # neighbouring states whose stocks of draws are topped up together
+BLOCK = 128  # neighbouring states whose stacks are refilled together
 FEWEST_DRAWS, MOST_DRAWS = 8, 16_384  # per state and refill
 FIRST_DRAWS = 2048  # in all states together
 
 
 class Steps(NamedTuple):
+    """Sampled steps, one item for each."""
+
     action: Ints
     next_state: Ints  # or ENDED
     payoff: Floats
     noise: tuple[Column, ...]
 
-    def taken(self, at: Ints) -> "Steps":
-        noise = tuple(column._replace(codes=column.codes[at]) for column in self.noise)
-        return Steps(self.action[at], self.next_state[at], self.payoff[at], noise)
+    def take(self, indices: Ints) -> "Steps":
+        noise = tuple(column._replace(codes=column.codes[indices]) for column in self.noise)
+        return Steps(self.action[indices], self.next_state[indices], self.payoff[indices], noise)
 
     @classmethod
     def joined(cls, parts: list["Steps"]) -> "Steps":
-        *arrays, noises = zip(*parts, strict=True) if parts else ([np.empty(0, int)],) * 3 + ([],)
+        """The parts end to end. The noise is kept only if they all have the same noise variables."""
+        if not parts:
+            return cls(np.empty(0, int), np.empty(0, int), np.empty(0), ())
+        actions, next_states, payoffs, noises = zip(*parts, strict=True)
         noise = []
-        for columns in zip(*noises, strict=True) if len(set(map(len, noises))) == 1 else ():
-            shifts = np.cumsum([0, *(len(column.levels) for column in columns)])
-            codes = np.concatenate([column.codes + shift for column, shift in zip(columns, shifts, strict=False)])
-            noise.append(Column(columns[0].name, np.concatenate([column.levels for column in columns]), codes))
-        action, next_state, payoff = map(np.concatenate, arrays)
-        return cls(action, next_state, payoff, tuple(noise))
+        if len(set(map(len, noises))) == 1:
+            for columns in zip(*noises, strict=True):
+                shifts = np.cumsum([0, *(len(column.levels) for column in columns)])
+                codes = np.concatenate([column.codes + shift for column, shift in zip(columns, shifts, strict=False)])
+                noise.append(Column(columns[0].name, np.concatenate([column.levels for column in columns]), codes))
+        return cls(np.concatenate(actions), np.concatenate(next_states), np.concatenate(payoffs), tuple(noise))
 
 
 class Sampler:
-    def __init__(self, problem: Problem, choose: Callable[[int], Rule | Ints], seed: int) -> None:
-        """`choose` gives, for a time, a rule with a pair in every state or an action code for each."""
-        self.problem, self.choose, self.random = problem, choose, np.random.default_rng(seed)
-        self._menu: tuple[Any, ...] = (None,)
+    """Samples one step from many states at once, by inverting the cumulative distribution of actions and outcomes."""
+
+    def __init__(self, problem: Problem, policy: Callable[[int], Rule | Ints], seed: int) -> None:
+        """`policy` gives, for a time, a rule with a pair in every state, or an action code for every state."""
+        self.problem, self.policy, self.random = problem, policy, np.random.default_rng(seed)
+        self._last_rule: tuple[Any, ...] = (None,)  # with the arrays by which it is sampled
 
     def draw(self, t: int, states: Ints) -> Steps:
         """One step from each of these states, none of which is terminal."""
@@ -51,82 +58,97 @@ class Sampler:
         if problem.sample:
             drawn = problem.sample(t, states, actions, self.random)
             return Steps(actions, drawn.next_state, drawn.payoff, drawn.noise)
+        # List the outcomes once for each distinct state-action pair.
         width = int(actions.max()) + 1
-        pairs, asked = _distinct(states.astype(np.int64) * width + actions)
-        listed = problem.outcomes(t, (pairs // width).astype(np.int32), (pairs % width).astype(np.int32))
+        pairs, pair_of_step = _unique(states.astype(np.int64) * width + actions)
+        state, action = (part.astype(np.int32) for part in np.divmod(pairs, width))
+        listed = problem.outcomes(t, state, action)
         starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
-        every = Steps((pairs % width).astype(np.int32)[listed.origin], listed.next_state, listed.payoff, listed.noise)
-        return every.taken(self._pick(starts, np.cumsum(listed.probability), asked))
+        outcomes = Steps(action[listed.origin], listed.next_state, listed.payoff, listed.noise)
+        return outcomes.take(self._pick(starts, np.cumsum(listed.probability), pair_of_step))
 
     def _actions(self, t: int, states: Ints) -> Ints:
-        if not isinstance(rule := self.choose(t), Rule):
+        rule = self.policy(t)
+        if not isinstance(rule, Rule):
             return rule[states]
-        if self._menu[0] is not rule:
+        if self._last_rule[0] is not rule:
             mdp = self.problem.stage(t)
-            self._menu = rule, mdp.action[rule.pairs], rule.starts(mdp), np.cumsum(rule.probability)
-        _, codes, starts, cumulative = self._menu
+            self._last_rule = rule, mdp.action[rule.pairs], rule.starts(mdp), np.cumsum(rule.probability)
+        _, codes, starts, cumulative = self._last_rule
         return codes[self._pick(starts, cumulative, states)]
 
     def _pick(self, starts: Ints, cumulative: Floats, groups: Ints) -> Ints:
-        """One item from each of these groups, whose probabilities sum to 1, given their cumulative sum."""
+        """The index of one random item from each of these groups.
+
+        Group g owns the items starts[g]:starts[g + 1], whose probabilities sum to 1. `cumulative` runs over all items.
+        """
         first, last = starts[groups], starts[groups + 1] - 1
-        if len(cumulative) == len(starts) - 1:
+        if len(cumulative) == len(starts) - 1:  # every group has one item
             return first
         return np.clip(np.searchsorted(cumulative, cumulative[last] - self.random.random(len(groups))), first, last)
 
 
-class Walker:
-    """Follows one run at a time, when nothing depends on the time.
+class PathSampler:
+    """Samples one run at a time, when nothing depends on the time.
 
-    The steps out of each state are drawn ahead, many at once, and used up in order. They are independent of how
-    the run got there, so it is a true run of the chain, and the loop over its steps does almost nothing.
+    Each state has a stack of independent steps out of it, drawn in advance, and a run pops one at each visit. That is
+    the stack representation of a Markov chain (Wilson, "Generating random spanning trees more quickly than the cover
+    time", 1996). The draws are vectorised, and the Python loop over the steps does almost nothing.
     """
 
-    def __init__(self, sampler: Sampler, over: Bools, recording: bool) -> None:
-        self.sampler, self.over, self.recording = sampler, over, recording
-        self.stocks: dict[int, Iterator[tuple[int, int, float]]] = {}
-        self.serials: dict[int, Iterator[int]] = {}  # the numbers of the draws left in each stock
-        self.sizes = np.zeros(len(over), np.int64)
-        self.batches: list[Steps] = []
-        self.drawn, self.fewest = 0, max(FEWEST_DRAWS, FIRST_DRAWS // len(over))
-        self.used: list[int] = []
+    def __init__(self, sampler: Sampler, stops: Bools, recording: bool) -> None:
+        self._sampler, self._stops, self._recording = sampler, stops, recording
+        self._stacks: dict[int, Iterator[tuple[int, int, float]]] = {}  # the draw's number, next state and payoff
+        self._numbers: dict[int, Iterator[int]] = {}  # the first part of each stack, which can tell how much is left
+        self._sizes = np.zeros(len(stops), np.int64)  # of each stack when it was last filled
+        self._fewest = max(FEWEST_DRAWS, FIRST_DRAWS // len(stops))
+        self._n_drawn = 0
+        self._batches: list[Steps] = []
+        self._used: list[int] = []
 
-    def walk(self, state: int, steps: int, gamma: float) -> tuple[int, int, float]:
-        """The state reached, the steps taken, and their discounted total."""
-        stocks, note, total, weight = self.stocks, self.used.append if self.recording else int, 0.0, 1.0
+    def run(self, state: int, steps: int, gamma: float) -> tuple[int, int, float]:
+        """Take at most so many steps. Returns the state reached, the steps taken, and their discounted total."""
+        stacks, recording, used, total, weight = self._stacks, self._recording, self._used, 0.0, 1.0
         for taken in range(steps):
             try:
-                serial, state, payoff = next(stocks[state])
+                number, state, payoff = next(stacks[state])
             except (KeyError, StopIteration):
-                if state == ENDED or self.over[state]:
+                if state == ENDED or self._stops[state]:
                     return state, taken, total
                 self._refill(state)
-                serial, state, payoff = next(stocks[state])
-            note(serial)
+                number, state, payoff = next(stacks[state])
+            if recording:
+                used.append(number)
             total += weight * payoff
             weight *= gamma
         return state, steps, total
 
     def record(self) -> Steps:
-        return Steps.joined(self.batches).taken(np.array(self.used, np.intp))
+        """The steps taken so far, if `recording`."""
+        return Steps.joined(self._batches).take(np.array(self._used, np.intp))
 
     def _refill(self, state: int) -> None:
-        """Neighbours that run low are topped up too, since one call for all costs little more than one for itself."""
-        block = range(state - state % BLOCK, min(state - state % BLOCK + BLOCK, len(self.over)))
-        near = np.array([s for s in block if 2 * length_hint(self.serials.get(s, ())) <= self.sizes[s]], np.int32)
-        near = near[~self.over[near]]
-        self.sizes[near] = sizes = np.clip(3 * self.sizes[near], self.fewest, MOST_DRAWS)
-        batch = self.sampler.draw(0, np.repeat(near, sizes))
-        reached, payoffs = (np.ascontiguousarray(part).data for part in (batch.next_state, batch.payoff))
-        for each, (low, high) in zip(near.tolist(), pairwise(offsets(sizes).tolist()), strict=True):
-            self.serials[each] = serials = iter(range(self.drawn + low, self.drawn + high))
-            self.stocks[each] = zip(serials, reached[low:high], payoffs[low:high], strict=True)
-        self.drawn += len(batch.payoff)
-        self.batches += [batch] * self.recording
+        """Draw a new stack, three times as large, for the state and for its neighbours that are half used up.
+
+        One call of the sampler for all of them costs little more than one for the state alone.
+        """
+        first = state - state % BLOCK
+        block = range(first, min(first + BLOCK, len(self._stops)))
+        low = np.array([s for s in block if 2 * length_hint(self._numbers.get(s, ())) <= self._sizes[s]], np.int32)
+        low = low[~self._stops[low]]
+        self._sizes[low] = sizes = np.clip(3 * self._sizes[low], self._fewest, MOST_DRAWS)
+        batch = self._sampler.draw(0, np.repeat(low, sizes))
+        next_states, payoffs = (np.ascontiguousarray(part).data for part in (batch.next_state, batch.payoff))
+        for each, (start, stop) in zip(low.tolist(), pairwise(offsets(sizes).tolist()), strict=True):
+            self._numbers[each] = numbers = iter(range(self._n_drawn + start, self._n_drawn + stop))
+            self._stacks[each] = zip(numbers, next_states[start:stop], payoffs[start:stop], strict=True)
+        self._n_drawn += len(batch.payoff)
+        if self._recording:
+            self._batches.append(batch)
 
 
-def _distinct(keys: Ints) -> tuple[Ints, Ints]:
-    """The different keys in rising order, and the place of each key among them."""
+def _unique(keys: Ints) -> tuple[Ints, Ints]:
+    """As `np.unique` with `return_inverse`, but by counting instead of sorting if the keys lie close together."""
     low = keys.min()
     if keys.max() - low > 4 * len(keys):
         return np.unique(keys, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Where, as one number varies, the optimal policy changes."""
+"""The thresholds of a parameter, and the optimal policy between them."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,14 +10,14 @@ from dpsolve.model.solution import Decisions
 
 class Change(NamedTuple):
     t: int | None  # None without a horizon
-    state: int  # its place among the states of the regime that follows
+    state: int  # its index among the states of the regime that follows
     before: Any  # actions, as `Solution.policy` names them
     after: Any
 
 
 class Threshold(NamedTuple):
     at: float
-    between: tuple[float, float]  # rounding, or the last step of a scan, leaves it anywhere in here
+    between: tuple[float, float]  # the interval to which rounding, or the last step of a scan, confines it
     changes: tuple[Change, ...]
 
 
@@ -26,7 +26,7 @@ class Regime(NamedTuple):
 
     low: float
     high: float
-    problem: Problem  # somewhere in the range
+    problem: Problem  # at some value in the range
     decisions: Decisions  # at time 0, with the actions that are optimal throughout; they have no Q-values
     infinite: bool = False  # some total values are inf or -inf
 

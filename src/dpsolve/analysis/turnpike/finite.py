@@ -1,18 +1,27 @@
-"""The long-time behaviour of backward induction on a finite model.
+"""The asymptotic behaviour of undiscounted value iteration on a finite model.
 
-With the optimal gain g and bias h, the excess d_T = V_T - gT - h obeys d_(T+1) = max over a of b + Tc + P d_T, where
-c = Pg - g and b = r + Ph - h - g. That step never moves two vectors further apart. So if some vector is left
-unchanged by it, d stays for ever as near to that vector as it is now. A small change alone proves nothing.
+With the optimal gain g, V_T - gT stays bounded as T grows, and either converges or approaches a cycle (Schweitzer and
+Federgruen, "The asymptotic behavior of undiscounted value iteration in Markov decision problems", 1977; Puterman,
+"Markov Decision Processes", section 9.4).
+
+To avoid subtracting large numbers, the iteration is done on the deviation d_T = V_T - gT - h, where h is the optimal
+bias. It obeys
+
+    d_(T+1) = max over a of (b + Tc + P d_T),   with c = Pg - g and b = r + Ph - h - g.
+
+That map is nonexpansive. So once d is near a fixed point it stays as near for ever, which is the test of convergence
+here. A small change from one step to the next would prove nothing.
 """
 
+import math
 from collections import deque
 from dataclasses import replace
 from math import inf
 
 import numpy as np
 
-from dpsolve.analysis.turnpike.leaps import leap
 from dpsolve.analysis.turnpike.result import Remainder, Turnpike
+from dpsolve.analysis.turnpike.squaring import skip_ahead
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, distance, offsets
 from dpsolve.model.mdp import MDP
@@ -25,146 +34,170 @@ from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.undiscounted.average import bias_optimal
 
-FIRST_STEPS = 64  # taken one by one in any case, to be shown
-KEPT_VALUES = 10_000_000  # states x period
-PATIENCE = 10_000  # steps, beyond one per state, for an end constraint to come within reach
+FIRST_STEPS = 64  # always taken one by one, so that they can be shown
+KEPT_VALUES = 10_000_000  # states x period, up to which a cycle is looked for
+INFINITE_STEPS = 10_000  # beyond one per state: how long an infinite final payoff may keep some value infinite
 
 
-class _Excess:
-    """d_T as T grows."""
+def finite_turnpike(problem: Problem, options: Options) -> Turnpike:
+    """Iterate from the problem's final payoff until V_T - gT is shown to converge, to within `options.tol`, or cycles.
+
+    Raises `NoAnswerError`, with what was found, if neither happens in `options.max_iter` steps.
+    """
+    iteration = _Iteration(problem, options.tol)
+    deviations, error = _limit_or_cycle(iteration, options)
+    cycle = tuple(iteration.remainder(deviation) for deviation in deviations)
+    gain, bias = translation.to_user(problem, iteration.gain), translation.to_user(problem, iteration.bias)
+    bound, offset = error + iteration.rounding, None
+    if len(cycle) == 1 and np.isfinite(cycle[0]).all() and np.ptp(cycle[0] - bias) <= 2 * min(bound, options.tol):
+        offset = float(np.mean(cycle[0] - bias))
+        offset = offset if abs(offset) > min(iteration.rounding, options.tol) else 0.0
+    found = Turnpike(problem, gain, bias, cycle, offset, bound, tuple(iteration.history))
+    if not cycle:
+        reason = f"V(x, T) - V_s T has not been shown to settle or to cycle by T = {iteration.horizon:,}."
+        hint = "Raise --max-iter."
+        if not np.isfinite(iteration.deviation).all():
+            hint = "Where `final` is infinite and out of reach, V_s may not be the rate at which V grows."
+        raise NoAnswerError(f"{reason} {hint}", found)
+    if error < inf and not (bound <= options.tol or translation.within_rounding(bound, cycle[0], bias)):
+        raise NoAnswerError(translation.rounding_failure(bound, options.tol), found)
+    return found
+
+
+class _Iteration:
+    """Value iteration on the deviation d_T, where T is `horizon`."""
 
     def __init__(self, problem: Problem, tol: float) -> None:
-        mdp = problem.mdp
+        self.problem, mdp = problem, problem.mdp
         best = deque(bias_optimal(mdp, tol), maxlen=1)[0]
         self.gain, self.bias = best.long_run.gain, best.long_run.bias
-        self.error = 2 * best.long_run.bias_error
-        tight = best.keeps_gain & best.keeps_bias
+        self.rounding = 2 * best.long_run.bias_error  # a bound on the rounding error of d so far
+
+        # For the pairs that attain the optimality equations, b and c are set to exactly 0.
+        conserving = best.keeps_gain & best.keeps_bias
         b = advantage(mdp, 1.0, mdp.reward - self.gain[mdp.state_of_pair], self.bias)[0]
-        self.slope = np.where(best.keeps_gain, 0.0, advantage(mdp, 1.0, np.zeros(mdp.n_pairs), self.gain)[0])
-        self.base = replace(mdp, reward=np.where(tight, 0.0, b))
-        self.period = _period(mdp, tight)
-        self.horizon, self.values = 0, translation.to_solver(problem, mdp, problem.final) - self.bias
-        self._loses_gain = bool(self.slope.any())
-        self._greedy: Ints = np.empty(0, np.int32)  # when the limit was last looked for
+        c = advantage(mdp, 1.0, np.zeros(mdp.n_pairs), self.gain)[0]
+        self._first_mdp = replace(mdp, reward=np.where(conserving, 0.0, b))
+        self._slope = np.where(best.keeps_gain, 0.0, c)
+        self._has_slope = bool(self._slope.any())
+        self.period = _period(mdp, conserving)
+
+        self.horizon, self.deviation = 0, translation.to_solver(problem, mdp, problem.final) - self.bias
+        self.history = [Remainder(0, self.remainder(self.deviation))]
+        self._last_policy: Ints = np.empty(0, np.int32)  # greedy when the limit was last looked for
 
     @property
     def mdp(self) -> MDP:
-        if not self._loses_gain:
-            return self.base
-        return replace(self.base, reward=self.base.reward + self.horizon * self.slope).with_rows_of(self.base)
+        """The model of the next step, whose rewards are b + Tc."""
+        first = self._first_mdp
+        if not self._has_slope:
+            return first
+        return replace(first, reward=first.reward + self.horizon * self._slope).with_rows_of(first)
 
-    def step(self) -> Floats:
-        step = backup(self.mdp, 1.0, self.values)
-        self.horizon, self.values, self.error = self.horizon + 1, step.values, self.error + step.rounding
-        return self.values
+    def remainder(self, deviation: Floats) -> Floats:
+        """V_T - gT, in the user's sign."""
+        return translation.to_user(self.problem, deviation + self.bias)
 
-    def leap(self) -> int:
-        steps, self.values = leap(self.mdp, self.slope, self.values, self.period)
+    def step(self) -> None:
+        step = backup(self.mdp, 1.0, self.deviation)
+        self.deviation = step.values
+        self.horizon += 1
+        self.rounding += step.rounding
+
+    def skip(self) -> int:
+        """Take many steps at once if that is safe, and return how many."""
+        steps, self.deviation = skip_ahead(self.mdp, self._slope, self.deviation, self.period)
         self.horizon += steps
-        self.error += steps.bit_length() * (len(self.values) + 3) * EPS * float(np.abs(self.values).max())
+        self.rounding += steps.bit_length() * (len(self.deviation) + 3) * EPS * float(np.abs(self.deviation).max())
         return steps
 
-    def limit(self, tol: float) -> tuple[Floats, float] | None:
-        """Where the greedy policy leads, with a bound on how far the true limit is from there; None if not near."""
-        mdp, state = self.mdp, self.base.state_of_pair
-        step = backup(mdp, 1.0, self.values)
-        policy, before, self._greedy = step.pairs, self._greedy, step.pairs
-        if self.slope[policy].any() or not np.isfinite(self.values).all():
+    def fixed_point(self, tol: float) -> tuple[Floats, float] | None:
+        """A fixed point near which d provably ends, and a bound on how near; None if there is none yet.
+
+        The candidate is the limit of d under the policy that is greedy now.
+        """
+        mdp, deviation = self.mdp, self.deviation
+        step = backup(mdp, 1.0, deviation)
+        policy, has_changed = step.pairs, not np.array_equal(step.pairs, self._last_policy)
+        self._last_policy = policy
+        if self._slope[policy].any() or not np.isfinite(deviation).all():
             return None
-        is_moving = step.residual > 2 * _near_enough(self.values, tol) and not np.array_equal(policy, before)
-        if is_moving and mdp.n_states > DRAWABLE_STATES:  # solving for its limit costs many steps, and would fail
-            return None
+        if has_changed and step.residual > 2 * _near_enough(deviation, tol) and mdp.n_states > DRAWABLE_STATES:
+            return None  # evaluating this policy would cost as much as many steps, and the test would fail
         chain = Chain(mdp, policy)
         try:
-            limit = chain.limit(self.values) + chain.gain_and_bias(mdp.reward[policy])[1]
-        except NoAnswerError:  # while the horizon is short, a greedy policy may wander for too long to evaluate
+            candidate = chain.limit(deviation) + chain.gain_and_bias(mdp.reward[policy])[1]
+        except NoAnswerError:  # while the horizon is short, a greedy policy may have runs too long to evaluate
             return None
-        lead, noise = advantage(mdp, 1.0, mdp.reward, limit)
-        noise += 16 * EPS * np.abs(limit).max()
-        if (lead > noise).any() or (lead[policy] < -noise[policy]).any():
+        change, noise = advantage(mdp, 1.0, mdp.reward, candidate)
+        noise += 16 * EPS * np.abs(candidate).max()
+        if (change > noise).any() or (change[policy] < -noise[policy]).any():
             return None
-        apart = distance(self.values, limit)
-        others = np.arange(mdp.n_pairs) != policy[state]
-        if (lead[others] < -2 * apart).all() and chain.period() == 1:
-            return limit, 0.0  # no other action can ever catch up
-        return (limit, apart) if apart <= _near_enough(limit, tol) else None
+        apart = distance(deviation, candidate)
+        others = np.arange(mdp.n_pairs) != policy[mdp.state_of_pair]
+        if (change[others] < -2 * apart).all() and chain.period() == 1:
+            return candidate, 0.0  # no other action can ever become greedy, so this is the limit itself
+        return (candidate, apart) if apart <= _near_enough(candidate, tol) else None
 
 
 def _near_enough(values: Floats, tol: float) -> float:
     return max(tol / 2, 1e-10 * float(np.abs(values).max()))
 
 
-def finite_turnpike(problem: Problem, options: Options) -> Turnpike:
-    excess = _Excess(problem, options.tol)
-    history = [Remainder(0, translation.to_user(problem, excess.values + excess.bias))]
-    cycle, apart = _long_run(problem, excess, options, history)
-    limits = tuple(translation.to_user(problem, values + excess.bias) for values in cycle)
-    gain, bias = (translation.to_user(problem, values) for values in (excess.gain, excess.bias))
-    bound, offset = apart + excess.error, None
-    if len(cycle) == 1 and np.isfinite(limits[0]).all() and np.ptp(limits[0] - bias) <= 2 * min(bound, options.tol):
-        offset = float(np.mean(limits[0] - bias))
-        offset = offset if abs(offset) > min(excess.error, options.tol) else 0.0
-    found = Turnpike(problem, gain, bias, limits, offset, bound, tuple(history))
-    if not cycle:
-        reason = f"V(x, T) - V_s T has not been shown to settle or to cycle by T = {excess.horizon:,}. "
-        unreachable = "Where `final` is infinite and out of reach, V_s may not be the rate at which V grows."
-        raise NoAnswerError(reason + ("Raise --max-iter." if np.isfinite(excess.values).all() else unreachable), found)
-    if apart < inf and not (bound <= options.tol or translation.within_rounding(bound, limits[0], bias)):
-        raise NoAnswerError(translation.rounding_failure(bound, options.tol), found)
-    return found
+def _limit_or_cycle(iteration: _Iteration, options: Options) -> tuple[list[Floats], float]:
+    """The limit of d as a list of one, or its cycle, or an empty list; and an error bound, which a cycle lacks.
 
-
-def _long_run(
-    problem: Problem, excess: _Excess, options: Options, history: list[Remainder]
-) -> tuple[list[Floats], float]:
-    """The limit or the cycle of d, and how far from it d may stay, which for a cycle is not known."""
-    period, states = excess.period, len(excess.values)
-    recent = deque[Floats](maxlen=period + 1 if period * states <= KEPT_VALUES else 1)
-    taken, burst = 0, FIRST_STEPS
+    Steps are taken in batches of whole periods, which double in length. The tests follow each batch.
+    """
+    period, n_states = iteration.period, len(iteration.deviation)
+    recent = deque[Floats](maxlen=period + 1 if period * n_states <= KEPT_VALUES else 1)
+    taken, batch = 0, FIRST_STEPS
     while taken < options.max_iter:
-        recent.append(excess.values)
-        for count in range(min(-(-burst // period) * period, options.max_iter - taken), 0, -1):
-            recent.append(excess.step())
+        recent.append(iteration.deviation)
+        end = min(taken + period * math.ceil(batch / period), options.max_iter)
+        while taken < end:
+            iteration.step()
             taken += 1
-            if count == 1 or (excess.horizon <= FIRST_STEPS and (problem.drawable or taken & (taken - 1) == 0)):
-                history.append(Remainder(excess.horizon, translation.to_user(problem, excess.values + excess.bias)))
+            recent.append(iteration.deviation)
+            is_shown = iteration.problem.drawable or taken.bit_count() == 1
+            if taken == end or (is_shown and iteration.horizon <= FIRST_STEPS):
+                iteration.history.append(Remainder(iteration.horizon, iteration.remainder(iteration.deviation)))
             if options.progress:
                 options.progress(taken, inf)
-        if found := excess.limit(options.tol):
+
+        if found := iteration.fixed_point(options.tol):
             return [found[0]], found[1]
-        if len(recent) > period and (cycle := _cycle(list(recent), excess, options.tol)):
+        if len(recent) > period and (cycle := _cycle(list(recent), iteration, options.tol)):
             return cycle, inf
-        if not np.isfinite(excess.values).all():
-            if taken > PATIENCE + states:
-                break
-        elif excess.leap():
-            burst = 1
-            continue
-        burst *= 2
+        is_finite = np.isfinite(iteration.deviation).all()
+        if not is_finite and taken > INFINITE_STEPS + n_states:
+            break
+        batch = 1 if is_finite and iteration.skip() else 2 * batch
     return [], inf
 
 
-def _cycle(recent: list[Floats], excess: _Excess, tol: float) -> list[Floats]:
-    """One shortest period, from a horizon that it divides, if d has come back to within rounding."""
+def _cycle(recent: list[Floats], iteration: _Iteration, tol: float) -> list[Floats]:
+    """If d has come back to within rounding error: its shortest cycle, from a horizon that the length divides."""
     finite = np.isfinite(recent[-1])
-    if excess.period == 1 and finite.all():
+    if iteration.period == 1 and finite.all():
         return []
     if distance(recent[0], recent[-1]) > 4 * EPS * np.abs(recent[-1][finite]).max(initial=0):
         return []
-    for period in (divisor for divisor in range(1, len(recent)) if excess.period % divisor == 0):
+    for period in (divisor for divisor in range(1, len(recent)) if iteration.period % divisor == 0):
         if all(distance(a, b) <= tol for a, b in zip(recent, recent[period:], strict=False)):
             break
-    start = -excess.horizon % period
+    start = -iteration.horizon % period
     return recent[start : start + period]
 
 
-def _period(mdp: MDP, tight: Bools) -> int:
-    """A multiple of every period that can last: that of the loops which lose nothing, taken together."""
-    lasting = Graph(mdp).end_components(tight)[1]
-    lasting[mdp.first_pair[:-1]] |= ~np.logical_or.reduceat(lasting, mdp.first_pair[:-1])
-    pairs = np.flatnonzero(lasting)
-    runs, entries = mdp.entries(pairs)
-    row_start = runs[offsets(np.bincount(mdp.state_of_pair[pairs]))]
+def _period(mdp: MDP, conserving: Bools) -> int:
+    """A multiple of the length of any cycle of d: the period of the end components of the conserving pairs."""
+    kept = Graph(mdp).end_components(conserving)[1]
+    kept[mdp.first_pair[:-1]] |= ~np.logical_or.reduceat(kept, mdp.first_pair[:-1])  # every state needs a pair
+    pairs = np.flatnonzero(kept)
+    # One chain in which each state has the edges of all its kept pairs. Only its graph matters.
+    starts, entries = mdp.entries(pairs)
+    row_start = starts[offsets(np.bincount(mdp.state_of_pair[pairs]))]
     states = np.arange(mdp.n_states + 1, dtype=np.int32)
     merged = MDP(
         states, states[1:], np.zeros(mdp.n_states), None, row_start, mdp.next_state[entries], mdp.probability[entries]

@@ -1,4 +1,4 @@
-"""How the value of a long horizon grows: V(x, T) - V_s T, where V_s is the optimal average per step."""
+"""The remainder V(x, T) - V_s T at some horizons, and its limit or cycle."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from dpsolve.model.problem import Problem
 
 class Remainder(NamedTuple):
     horizon: int
-    values: Floats  # V(x, T) - V_s T: per state, or for LQR at the start
+    values: Floats  # V(x, T) - V_s T, at each state that is followed
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -22,10 +22,12 @@ def column(name: str, values: NDArray[Any] | Sequence[Any]) -> Column:
 
 
 def constant(name: str, value: object, count: int) -> Column:
+    """A column that repeats one value."""
     return Column(name, np.array([value]), np.zeros(count, np.int8))
 
 
 def chunks(count: int, size: int = CHUNK) -> Iterator[Ints]:
+    """The indices below `count`, `size` at a time."""
     return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
@@ -46,12 +48,12 @@ def json_items(values: NDArray[Any]) -> Texts:
 
 
 def texts(column: Column, write: Callable[[NDArray[Any]], Texts]) -> Texts:
-    """Formats the levels or the values, whichever are fewer."""
+    """The text of each value. `write` is applied to the column's levels or to its values, whichever are fewer."""
     return write(column.levels)[column.codes] if len(column.levels) < len(column.codes) else write(column.values)
 
 
-def weave(count: int, *pieces: bytes | Texts) -> bytes:
-    """For each of `count` items in turn, its part of every piece. Plain bytes are repeated for each."""
+def interleave(count: int, *pieces: bytes | Texts) -> bytes:
+    """Join `count` rows into one text. Each piece gives one text for every row, or bytes that all rows repeat."""
     table = np.empty((count, len(pieces)), object)
     for place, piece in enumerate(pieces):
         table[:, place] = piece

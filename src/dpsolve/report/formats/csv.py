@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import visible
-from dpsolve.report.formats.columns import CHUNK, Texts, chunks, json_items, texts, weave
+from dpsolve.report.formats.columns import CHUNK, Texts, chunks, interleave, json_items, texts
 
 # The line end before a field that a spreadsheet would calculate. A plain number is not one.
 _FORMULA = re.compile(r"(?m)\n(?=[^\S\n]*(?:[=@]|[-+](?!(?:[\d.]+(?:e[-+]?\d+)?|inf)$)))")
@@ -24,7 +24,7 @@ def write(batches: Iterable[Sequence[Column]]) -> Iterator[bytes]:
             pieces: list[bytes | Texts] = []
             for column in columns:
                 pieces += [texts(column._replace(codes=column.codes[rows]), _fields), b","]
-            yield weave(len(rows), *pieces[:-1], b"\n")
+            yield interleave(len(rows), *pieces[:-1], b"\n")
 
 
 def _fields(values: NDArray[Any]) -> Texts:
@@ -37,7 +37,7 @@ def _fields(values: NDArray[Any]) -> Texts:
 
 
 def _words(items: list[Any]) -> Texts:
-    """All are escaped at once, as the lines of one text, and all are quoted if one must be."""
+    """Names as fields. For speed they are escaped at once, as the lines of one text, and all quoted if one must be."""
     if set(map(type, items)) != {str} or not "".join(items).isprintable():
         items = list(map(_word, items))
     text = _FORMULA.sub("\n'", "\n" + "\n".join(items))[1:]

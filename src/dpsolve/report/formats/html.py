@@ -38,12 +38,14 @@ def _table(table: Table) -> str:
     rows = [("th", [Cell(name, tone="muted") for name in table.header])] if table.header else []
     rows += [("td", row) for row in table.cells()]
     lines = ['<div style="overflow-x:auto;margin:.5em 0">']
-    lines += [f"<b>{_text(table.title)}</b>"] * bool(table.title)
+    if table.title:
+        lines.append(f"<b>{_text(table.title)}</b>")
     lines.append('<table style="border-collapse:collapse;margin:0;font-variant-numeric:tabular-nums">')
     for tag, row in rows:
         lines.append(f"<tr>{''.join(_cell(tag, cell, align) for cell, align in zip(row, aligns, strict=True))}</tr>")
     lines.append("</table>")
-    lines += [f'<small style="{TONES["muted"]}">{_text(table.caption)}</small>'] * bool(table.caption)
+    if table.caption:
+        lines.append(f'<small style="{TONES["muted"]}">{_text(table.caption)}</small>')
     return "\n".join([*lines, "</div>"])
 
 

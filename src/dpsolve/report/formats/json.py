@@ -27,7 +27,7 @@ def write(data: Any) -> Iterator[bytes]:
 
 
 def label_pieces(columns: list[Column]) -> list[bytes | Texts]:
-    """States or actions, for `weave`: the value of one variable, or a mapping of several."""
+    """States or actions as JSON, in pieces for `interleave`: the value of one variable, or a mapping of several."""
     if len(columns) == 1:
         return [texts(columns[0], json_items)]
     pieces: list[bytes | Texts] = []

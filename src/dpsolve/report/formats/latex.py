@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cache
 
-from dpsolve.report.document import Block, Cell, Document, Heading, Note, Panels, Table, bands, visible
+from dpsolve.report.document import Block, Cell, Document, Heading, Note, Panels, Table, split_columns, visible
 from dpsolve.report.style import Style
 
 ROOM, SMALL_ROOM = 70, 85  # digits across the text of an article at 10pt, and in the size of its footnotes
@@ -71,35 +71,35 @@ def _block(block: Block) -> str:
 
 
 def _tabulars(table: Table) -> list[str]:
-    """The table in pieces that each fit a page, with its title above the first and its caption below the last."""
-    header, rows, aligns = [Cell(name) for name in table.header], table.cells(), table.alignment()
-    widths = [2 + max(map(_width, column)) for column in zip(*filter(None, [header, *rows]), strict=True)]
-    is_small = ROOM < sum(widths) <= SMALL_ROOM  # which reads better than a table in two parts
+    """The table in pieces that each fit a page, with its title above each and its caption below the last."""
+    header = [[Cell(name) for name in table.header]] if table.header else []
+    rows, aligns = table.cells(), table.alignment()
+    widths = [2 + max(map(_width, column)) for column in zip(*header, *rows, strict=True)]
+    is_small = ROOM < sum(widths) <= SMALL_ROOM  # small type reads better than a table in two parts
     size, pieces = r"\footnotesize" if is_small else "", []
-    for columns in bands(widths, table.labels, SMALL_ROOM if is_small else ROOM):
+    for columns in split_columns(widths, table.labels, SMALL_ROOM if is_small else ROOM):
+        shape = "".join(f"{aligns[c]}|" if c == table.labels - 1 else aligns[c] for c in columns)
         for top in range(0, len(rows), PAGE_ROWS):
-            lines = [
-                " & ".join(_text(row[c]) for c in columns) + r" \\"
-                for row in [header, *rows[top : top + PAGE_ROWS]]
-                if row
-            ]
-            lines.insert(bool(header), r"\hline")
-            shape = "".join(aligns[c] + "|" * (c == table.labels - 1) for c in columns)
+            page = header + rows[top : top + PAGE_ROWS]
+            lines = [" & ".join(_text(row[c]) for c in columns) + r" \\" for row in page]
+            lines.insert(len(header), r"\hline")
             pieces.append("\n".join([rf"{size}\begin{{tabular}}{{{shape}}}", *lines, r"\hline", r"\end{tabular}"]))
     boxes = []
     for number, piece in enumerate(pieces, 1):
-        caption = rf"\footnotesize {escape(table.caption)}" * (bool(table.caption) and number == len(pieces))
+        caption = rf"\footnotesize {escape(table.caption)}" if table.caption and number == len(pieces) else ""
         stack = "\\\\\n".join(filter(None, [_text(Cell(table.title, tone="strong")), piece, caption]))
         boxes.append(f"\\begin{{tabular}}[t]{{@{{}}c@{{}}}}\n{stack}\n\\end{{tabular}}")
     return boxes
 
 
 def _width(cell: Cell) -> int:
-    """In digits. Arrows, code points and powers of ten take more room than their characters."""
+    """The width in digits. Arrows, code points and powers of ten take more room than their characters."""
     wide = sum(8 if "U+" in _character(sign) else 1 for sign in cell.text if not sign.isascii())
     return len(cell.text) + wide + 2 * len(re.findall(r"\de-?\d", cell.text))
 
 
 def _text(cell: Cell) -> str:
-    text = escape(cell.text.rstrip()) + r"\hphantom{*}" * cell.text.endswith(" ")  # which lines up with a starred cell
+    text = escape(cell.text.rstrip())
+    if cell.text.endswith(" "):  # the space lines it up with a starred cell
+        text += r"\hphantom{*}"
     return rf"\textbf{{\boldmath {text}}}" if text and cell.tone in ("strong", "bad") else text

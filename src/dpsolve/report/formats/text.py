@@ -1,25 +1,46 @@
-"""A document as lines for a terminal.
+"""A document as lines of text.
 
-The layout is done here because a run on a small problem takes less time than importing rich's console.
+On a terminal with colour, rich draws the tables (`terminal.py`). This module does what rich measurably cannot:
+
+- Keep numbers whole. rich fits a wide table to the page by cutting its cells, so that -12345.678 becomes -1234… Here
+  such a table is split into bands of columns, and the bands and small tables are set side by side where they fit.
+- Start at once. Scripts read plain text from a pipe, hundreds of times over. Importing rich's console and table takes
+  about 15 ms and each cell 0.06 ms more, which makes `dpsolve run grid4x4` a quarter slower. Plain text is padded here.
+- Draw very large pages. A million cells would take rich a minute, so above RICH_CELLS it only colours them.
+
+Both ways give the same characters, apart from the colour codes.
 """
 
-from functools import cache
+from collections.abc import Callable
 from itertools import zip_longest
 from typing import NamedTuple
 
-from dpsolve.report.document import Block, Cell, Document, Heading, Note, Panels, Table, bands, shade_colour, visible
+from dpsolve.report.document import (
+    Band,
+    Block,
+    Cell,
+    ColumnShape,
+    Document,
+    Heading,
+    Note,
+    Panels,
+    Table,
+    Tone,
+    split_columns,
+    visible,
+)
 from dpsolve.report.style import Style
 
-GAP = 3  # between panels
+RICH_CELLS = 4000  # on one page; rich draws so many in about 0.25 s
+GAP = 3  # between tables that stand side by side
 FOLDED_ROWS = 24  # a narrow table longer than this continues beside itself
 NARROWEST_WRAP = 20
-TONES = {"strong": "1", "muted": "2", "good": "1;38;5;34", "bad": "1;38;5;202"}
 ASCII = str.maketrans(
     {"↑": "^", "↓": "v", "←": "<", "→": ">", "↖": "(^<)", "↗": "(^>)", "↙": "(v<)", "↘": "(v>)", "•": "o"}
     | {"≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "±": "+/-", "×": "x", "·": "*", "−": "-", "…": "...", "∞": "inf"}
     | {"γ": "gamma", "λ": "lambda", "π": "pi", "Δ": "d", "Σ": "sum", "✓": "ok", "✗": "X", "─": "-"}
 )
-_NARROW = dict.fromkeys(ASCII, " ")
+_ONE_CELL_WIDE = dict.fromkeys(ASCII, " ")
 
 
 class Box(NamedTuple):
@@ -30,35 +51,17 @@ class Box(NamedTuple):
 
 
 def write(document: Document, style: Style) -> str:
+    layout = _Layout(style, _painter(document, style))
     lines: list[str] = []
     for previous, block in zip([None, *document], document, strict=False):
         if previous and not _continues(previous, block):
             lines.append("")
-        if isinstance(block, Heading | Note):
-            tone = block.tone if isinstance(block, Note) else "strong"
-            lines += [paint(line, tone, style) for line in wrap(block.text, style)]
-        else:
-            boxes = (
-                _folded(_wrapped(block, style), style)
-                if isinstance(block, Table)
-                else _aligned(_boxes(block, style), style)
-            )
-            lines += _flow(boxes, style.width).lines
+        lines += layout.lines(block)
     return "".join(line.rstrip(" ") + "\n" for line in lines)
 
 
-def _continues(previous: Block, block: Block) -> bool:
-    """Notes run on without a blank line, except that a muted one is a footnote to what stands above it."""
-    if not isinstance(block, Note):
-        return False
-    return (
-        block.tone == "muted"
-        or isinstance(previous, Heading)
-        or (isinstance(previous, Note) and previous.tone != "muted")
-    )
-
-
 def printable(text: str, style: Style) -> str:
+    """The text with control characters, and characters that the stream cannot encode, spelt out."""
     text = visible(text)
     if text.isascii():
         return text
@@ -68,37 +71,12 @@ def printable(text: str, style: Style) -> str:
 
 
 def width_of(text: str) -> int:
-    if text.isascii() or text.translate(_NARROW).isascii():
+    """In character cells, of which a Chinese letter takes two."""
+    if text.isascii() or text.translate(_ONE_CELL_WIDE).isascii():
         return len(text)
     from rich.cells import cell_len
 
     return cell_len(text)
-
-
-def paint(text: str, tone: str, style: Style, shade: float | None = None) -> str:
-    if not style.colour or not text or (shade is None and not tone):
-        return text
-    # Black on a light shade reads the same whatever the terminal's own colours are.
-    codes = TONES[tone] if shade is None else _shade_code(shade_colour(shade)) + (";1;4" if tone else "")
-    return f"\x1b[{codes}m{text}\x1b[0m"
-
-
-def wrap(text: str, style: Style) -> list[str]:
-    """Broken at spaces only, so that no number is split. Lines keep the paragraph's indent."""
-    indent = " " * (len(text) - len(text.lstrip(" ")))
-    lines: list[str] = []
-    for word in printable(text.replace("\n", " "), style).strip().split(" "):
-        if lines and width_of(joined := f"{lines[-1]} {word}") <= style.width:
-            lines[-1] = joined
-        elif word:
-            lines.append(indent + word)
-    return lines or [""]
-
-
-@cache
-def _shade_code(colour: str) -> str:
-    red, green, blue = (max(0, (part - 55) // 40) for part in bytes.fromhex(colour))
-    return f"38;5;16;48;5;{255 if red == green == blue else 16 + 36 * red + 6 * green + blue}"
 
 
 def pad(text: str, width: int, align: str = "l") -> str:
@@ -107,104 +85,177 @@ def pad(text: str, width: int, align: str = "l") -> str:
     return " " * before + text + " " * (spare - before)
 
 
-def _boxes(item: Table | Panels, style: Style) -> list[Box]:
-    """One box if the item fits the page, or else its parts."""
-    if isinstance(item, Table):
-        return _bands(item, style)
-    boxes = [box for inner in item.items for box in _boxes(inner, style)]
-    fits = sum(box.width + GAP for box in boxes) - GAP <= style.width
-    return [_flow(boxes, style.width)] if fits else boxes
+def paint(text: str, tone: Tone, style: Style) -> str:
+    if not style.colour:
+        return text
+    from dpsolve.report.formats import terminal
+
+    return terminal.paint(text, tone)
 
 
-def _bands(table: Table, style: Style) -> list[Box]:
+def wrap(text: str, style: Style) -> list[str]:
+    """The lines of a paragraph, each with its indent. They break at spaces only, so that no number is split."""
+    indent = " " * (len(text) - len(text.lstrip(" ")))
+    lines: list[str] = []
+    for word in printable(text.replace("\n", " "), style).strip().split(" "):
+        if lines and width_of(lines[-1]) + 1 + width_of(word) <= style.width:
+            lines[-1] += f" {word}"
+        elif word:
+            lines.append(indent + word)
+    return lines or [""]
+
+
+def _continues(previous: Block, block: Block) -> bool:
+    """Notes run on without a blank line, except that a muted one is a footnote to what stands above it."""
+    if not isinstance(block, Note):
+        return False
+    follows_text = isinstance(previous, Heading) or (isinstance(previous, Note) and previous.tone != "muted")
+    return follows_text or block.tone == "muted"
+
+
+def _painter(document: Document, style: Style) -> Callable[[Band], list[str]]:
+    """The function that draws the tables of this page."""
+    if not style.colour:
+        return lambda band: _padded(band, lambda text, tone, shade: text)
+    from dpsolve.report.formats import terminal
+
+    tables = Panels([block for block in document if isinstance(block, Table | Panels)]).tables()
+    if sum(len(row) for table in tables for row in table.rows) <= RICH_CELLS:
+        return terminal.draw
+    return lambda band: _padded(band, terminal.paint)
+
+
+def _padded(band: Band, colour: Callable[[str, Tone, float | None], str]) -> list[str]:
+    def drawn(cell: Cell, column: ColumnShape) -> str:
+        text = " " * column.before + pad(cell.text, column.width, column.align) + " " * column.after
+        return colour(text, cell.tone, cell.shade)
+
+    return ["".join(map(drawn, row, band.columns)) for row in band.rows]
+
+
+class _Layout:
+    """Fits the blocks of a document to the width of the page."""
+
+    def __init__(self, style: Style, draw: Callable[[Band], list[str]]) -> None:
+        self.style, self.draw = style, draw
+
+    def lines(self, block: Block) -> list[str]:
+        width = self.style.width
+        if isinstance(block, Table):
+            return _flow(self._folded(self._wrapped(block)), width).lines
+        if isinstance(block, Panels):
+            return _flow(_equally_wide(self._boxes(block), width), width).lines
+        tone: Tone = block.tone if isinstance(block, Note) else "strong"
+        return [paint(line, tone, self.style) for line in wrap(block.text, self.style)]
+
+    def _boxes(self, item: Table | Panels) -> list[Box]:
+        """One box if the item fits the page, or else a box for each of its parts."""
+        if isinstance(item, Table):
+            return self._titled_bands(item, _bands(item, self.style))
+        boxes = [box for inner in item.items for box in self._boxes(inner)]
+        return [_flow(boxes, self.style.width)] if _joint_width(boxes) <= self.style.width else boxes
+
+    def _titled_bands(self, table: Table, bands: list[Band]) -> list[Box]:
+        boxes = []
+        for number, band in enumerate(bands, 1):
+            part = f" (part {number} of {len(bands)})" if table.title and len(bands) > 1 else ""
+            caption = table.caption if number == len(bands) else ""
+            boxes.append(self._titled(Box(self.draw(band), band.width), table.title + part, caption))
+        return boxes
+
+    def _titled(self, body: Box, title: str, caption: str) -> Box:
+        above, below = (wrap(text, self.style) if text else [] for text in (title, caption))
+        width = max([body.width, *map(width_of, above + below)])
+        lines = [paint(pad(line, width), "strong", self.style) for line in above]
+        lines += _widened(body, width).lines
+        lines += [paint(pad(line, width), "muted", self.style) for line in below]
+        return Box(lines, width)
+
+    def _wrapped(self, table: Table) -> Table:
+        """A last column of words continues on further lines, if that lets the table fit."""
+        if not table.rows or not table.alignment().endswith("l"):
+            return table
+        rest = table._replace(rows=[row[:-1] for row in table.rows], header=table.header[:-1])
+        room = self.style.width - sum(band.width + 2 for band in _bands(rest, self.style))
+        if room < NARROWEST_WRAP:
+            return table
+        rows: list[list[Cell | str]] = []
+        for *cells, last in table.cells():
+            first, *further = wrap(last.text, self.style._replace(width=room))
+            rows.append([*cells, last._replace(text=first)])
+            rows += [[*[""] * len(cells), last._replace(text=line)] for line in further]
+        return table._replace(rows=rows)
+
+    def _folded(self, table: Table) -> list[Box]:
+        """A long, narrow table is cut into parts that stand side by side, each under the header."""
+        bands = _bands(table, self.style)
+        width = bands[0].width
+        folds = min((self.style.width + GAP) // (width + GAP), -(-len(table.rows) // FOLDED_ROWS))
+        if len(bands) > 1 or folds < 2 or not table.header:
+            return self._titled_bands(table, bands)
+        header, *rows = self.draw(bands[0])
+        height = -(-len(rows) // folds)
+        parts = [Box([header, *rows[top : top + height]], width) for top in range(0, len(rows), height)]
+        return [self._titled(_flow(parts, self.style.width), table.title, table.caption)]
+
+
+def _bands(table: Table, style: Style) -> list[Band]:
+    """The table, with its header as the first row, in as many bands of columns as the page needs."""
     header = [[Cell(name, tone="muted") for name in table.header]] if table.header else []
-    rows = [[cell._replace(text=printable(cell.text, style)) for cell in row] for row in header + table.cells()]
-    widths = [max(width_of(cell.text) for cell in column) for column in zip(*rows, strict=True)]
-    widths[table.labels :] = [max(width, table.cell_width) for width in widths[table.labels :]]
-    aligns, margins = table.alignment(), _margins(table, rows, sum(widths), style.width)
-    widths_with_gaps = [width + before + after for width, (before, after) in zip(widths, margins, strict=True)]
-
-    def drawn(cell: Cell, c: int) -> str:
-        before, after = margins[c]
-        return paint(" " * before + pad(cell.text, widths[c], aligns[c]), cell.tone, style, cell.shade) + " " * after
-
-    groups = bands(widths_with_gaps, table.labels, style.width)
-    boxes = []
-    for number, columns in enumerate(groups, 1):
-        body = Box(
-            ["".join(drawn(row[c], c) for c in columns) for row in rows], sum(widths_with_gaps[c] for c in columns)
-        )
-        part = f" (part {number} of {len(groups)})" if table.title and len(groups) > 1 else ""
-        boxes.append(_titled(body, table.title + part, table.caption if number == len(groups) else "", style))
-    return boxes
+    rows = [[Cell(printable(text, style), shade, tone) for text, shade, tone in row] for row in header + table.cells()]
+    shapes = _column_shapes(table, rows, style.width)
+    groups = split_columns([shape.full_width for shape in shapes], table.labels, style.width)
+    return [Band([[row[c] for c in group] for row in rows], [shapes[c] for c in group]) for group in groups]
 
 
-def _margins(table: Table, rows: list[list[Cell]], filled: int, room: int) -> list[tuple[int, int]]:
-    """The spaces before and after each column. A cell owns those before it, so that shades touch.
-
-    In a grid of values one space is enough, but the names of the rows stand further off.
+def _column_shapes(table: Table, rows: list[list[Cell]], room: int) -> list[ColumnShape]:
+    """Columns stand two spaces apart, and those of a shaded grid one. A cell owns the spaces before it, so that
+    neighbouring shades touch.
     """
-    shaded = [any(cell.shade is not None for cell in column) for column in zip(*rows, strict=True)]
-    before = [int(shade) if c == 0 else 1 if shade and table.cell_width else 2 for c, shade in enumerate(shaded)]
-    after = [int(c == table.labels and gap == 1) for c, gap in enumerate([*before[1:], 0], 1)]
-    is_crowded = table.cell_width and filled + sum(before) + sum(after) > room
+    shapes = []
+    for place, (cells, align) in enumerate(zip(zip(*rows, strict=True), table.alignment(), strict=True)):
+        width = max(width_of(cell.text) for cell in cells)
+        if place >= table.labels:
+            width = max(width, table.cell_width)
+        is_shaded = any(cell.shade is not None for cell in cells)
+        gap = 1 if is_shaded and table.cell_width else 2
+        shapes.append(ColumnShape(width, align, before=gap if place else int(is_shaded)))
+    if 0 < table.labels < len(shapes) and shapes[table.labels].before == 1:  # keep row labels apart from the values
+        shapes[table.labels - 1] = shapes[table.labels - 1]._replace(after=1)
+    is_crowded = table.cell_width and sum(shape.full_width for shape in shapes) > room
     if is_crowded and not any(" " in cell.text for row in rows for cell in row):
-        return [(min(gap, 1), 0) for gap in before]
-    return list(zip(before, after, strict=True))
+        return [shape._replace(before=min(shape.before, 1), after=0) for shape in shapes]
+    return shapes
 
 
-def _titled(body: Box, title: str, caption: str, style: Style) -> Box:
-    above, below = (wrap(text, style) if text else [] for text in (title, caption))
-    width = max([body.width, *map(width_of, above + below)])
-    lines = [paint(pad(line, width), "strong", style) for line in above]
-    lines += [line + " " * (width - body.width) for line in body.lines]
-    return Box(lines + [paint(pad(line, width), "muted", style) for line in below], width)
+def _widened(box: Box, width: int) -> Box:
+    return Box([line + " " * (width - box.width) for line in box.lines], width)
 
 
-def _wrapped(table: Table, style: Style) -> Table:
-    """A last column of words continues on further lines, if that lets the table fit."""
-    if not table.rows or not table.alignment().endswith("l"):
-        return table
-    rest = table._replace(rows=[row[:-1] for row in table.rows], header=table.header[:-1], title="", caption="")
-    room = style.width - sum(box.width + 2 for box in _bands(rest, style))
-    if room < NARROWEST_WRAP:
-        return table
-    rows: list[list[Cell | str]] = []
-    for *cells, last in table.cells():
-        for number, line in enumerate(wrap(last.text, style._replace(width=room))):
-            rows.append([*(Cell("") if number else cell for cell in cells), last._replace(text=line)])
-    return table._replace(rows=rows)
+def _joint_width(boxes: list[Box]) -> int:
+    return sum(box.width + GAP for box in boxes) - GAP
 
 
-def _folded(table: Table, style: Style) -> list[Box]:
-    boxes = _bands(table._replace(title="", caption=""), style)
-    folds = min((style.width + GAP) // (boxes[0].width + GAP), -(-len(table.rows) // FOLDED_ROWS))
-    if len(boxes) > 1 or folds < 2 or not table.header:
-        return _bands(table, style)
-    (header, *rows), width = boxes[0]
-    height = -(-len(rows) // folds)
-    parts = [Box([header, *rows[top : top + height]], width) for top in range(0, len(rows), height)]
-    return [_titled(_flow(parts, style.width), table.title, table.caption, style)]
-
-
-def _aligned(boxes: list[Box], style: Style) -> list[Box]:
+def _equally_wide(boxes: list[Box], room: int) -> list[Box]:
     """The boxes widened to one width, so that they stand in columns, unless that takes more lines."""
     width = max((box.width for box in boxes), default=0)
-    wide = [Box([line + " " * (width - box.width) for line in box.lines], width) for box in boxes]
-    heights = [len(_flow(choice, style.width).lines) for choice in (wide, boxes)]
-    return wide if heights[0] == heights[1] > max((len(box.lines) for box in boxes), default=0) else boxes
+    wide = [_widened(box, width) for box in boxes]
+    height = len(_flow(boxes, room).lines)
+    has_several_rows = height > max((len(box.lines) for box in boxes), default=0)
+    return wide if has_several_rows and len(_flow(wide, room).lines) == height else boxes
 
 
 def _flow(boxes: list[Box], room: int) -> Box:
-    """Boxes set side by side like words in a paragraph."""
-    shelves: list[list[Box]] = []
+    """The boxes set side by side, like words in a paragraph."""
+    rows: list[list[Box]] = []
     for box in boxes:
-        if not shelves or sum(other.width + GAP for other in shelves[-1]) + box.width > room:
-            shelves.append([])
-        shelves[-1].append(box)
+        if rows and _joint_width([*rows[-1], box]) <= room:
+            rows[-1].append(box)
+        else:
+            rows.append([box])
     lines = []
-    for shelf in shelves:
+    for row in rows:
         lines.append("")
-        for parts in zip_longest(*(box.lines for box in shelf)):
-            lines.append((" " * GAP).join(part or " " * box.width for part, box in zip(parts, shelf, strict=True)))
-    return Box(lines[1:], max((sum(box.width + GAP for box in shelf) - GAP for shelf in shelves), default=0))
+        for parts in zip_longest(*(box.lines for box in row)):
+            lines.append((" " * GAP).join(part or " " * box.width for part, box in zip(parts, row, strict=True)))
+    return Box(lines[1:], max(map(_joint_width, rows), default=0))

@@ -1,1 +1,1 @@
-"""The views of the results that are particular to LQR."""
+"""The tables and figures that are particular to LQR. `views.py` lists them by the type of the result."""

@@ -1,4 +1,4 @@
-"""What a given law costs: the page of `run`, then what it loses against the best."""
+"""The cost of a given gain: the page of `run`, and then its loss against the optimal gain."""
 
 from typing import Any
 
@@ -16,14 +16,14 @@ __all__ = ["data", "document", "records", "verdict"]
 def document(result: LQREvaluation, style: Style) -> Document:
     page, best = solution.document(result, style), result.best
     if not (result.excess_P.any() or result.loss or abs(result.k - best.k).max() > 1e-9 * abs(best.k).max()):
-        return [*page, Heading("No loss: the law is optimal.")]
+        return [*page, Heading("No loss: the gain is optimal.")]
     named = {"P - best P": result.excess_P, "best K": best.K}
     if (best.k - result.k).any():
         named["best k"] = best.k
     page += [Heading("Loss against the best"), matrices(named, style)]
     if result.loss is not None:
         where = "per step on average" if result.average_cost or best.average_cost else "from the start"
-        page.append(Note(f"The law costs {style.number(result.loss)} more than the best {where}.", "strong"))
+        page.append(Note(f"The gain costs {style.number(result.loss)} more than the best {where}.", "strong"))
     return page
 
 

@@ -31,7 +31,7 @@ def matrices(named: Mapping[str, Floats], style: Style) -> Panels | Table:
 
 
 def vector(values: Floats, style: Style) -> str:
-    more = f", and {len(values) - DRAWN_SIDE:,} more" * (len(values) > DRAWN_SIDE)
+    more = f", and {len(values) - DRAWN_SIDE:,} more" if len(values) > DRAWN_SIDE else ""
     return f"[{', '.join(map(style.number, values[:DRAWN_SIDE]))}{more}]"
 
 
@@ -49,13 +49,8 @@ def formula(value: Quadratic, style: Style) -> str:
 
 def entry_format(values: Floats, style: Style) -> NumberFormat:
     """Entries are in different units, so a small one is never rounded away beside a large one."""
-    sizes = abs(values)[abs(values) > 1e-13 * largest(values)]
-    if (
-        style.digits is None
-        and style.sig is None
-        and sizes.size
-        and sizes.min() < 1e-3 * min(1, np.sort(sizes)[sizes.size // 2])
-    ):
+    sizes = np.sort(abs(values)[abs(values) > 1e-13 * largest(values)])
+    if not style.precision_is_chosen and sizes.size and sizes[0] < 1e-3 * min(1, sizes[sizes.size // 2]):
         return lambda value: significant(value, 4)
     return style.numbers(values, 5)
 

@@ -9,15 +9,17 @@ from dpsolve.report.names import criterion_words
 from dpsolve.report.style import Style, counted
 
 
-def heading(problem: LQRProblem) -> Document:
+def introduction(problem: LQRProblem) -> Document:
+    """The top of every page about this problem: its name, size and criterion."""
     states, inputs = problem.size
     words = criterion_words(problem.criterion, "cost")
     about = f"LQR with {counted(states, 'state')} and {counted(inputs, 'input')}: {words}"
-    about += ", among stabilising laws" * (problem.stabilize and problem.criterion.horizon is None)
+    if problem.stabilize and problem.criterion.horizon is None:
+        about += ", among stabilising gains"
     return titled(problem.name, problem.description, about)
 
 
 def document(problem: LQRProblem, style: Style) -> Document:
     given = problem.stage(0)._asdict() | {"P0": problem.P0}
     shown = {name: np.asarray(part) for name, part in given.items() if name in "ABQR" or np.any(part)}
-    return [*heading(problem), *([Note("At t = 0:")] if problem.time_varying else []), matrices(shown, style)]
+    return [*introduction(problem), *([Note("At t = 0:")] if problem.time_varying else []), matrices(shown, style)]

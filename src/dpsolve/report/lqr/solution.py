@@ -1,4 +1,4 @@
-"""The answer to an LQR problem as a page: the recursion, then V and the law, then the closed loop."""
+"""The answer to an LQR problem as a page: the recursion, then V and the gain, then the closed loop."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,9 +7,9 @@ import numpy as np
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import LQRSolution, LQRStage
 from dpsolve.model.options import SHOWN_SWEEPS
-from dpsolve.report.document import Document, Heading, Hint, Note, Panels, Table, outcome
+from dpsolve.report.document import Document, Heading, Hint, Note, Panels, Table, convergence_note
 from dpsolve.report.lqr.matrices import DRAWN_SIDE, entry_format, entry_rows, formula, matrices, parts_of
-from dpsolve.report.lqr.problem import heading
+from dpsolve.report.lqr.problem import introduction
 from dpsolve.report.lqr.solution_data import data, records, step_parts
 from dpsolve.report.style import Style, counted, significant
 
@@ -21,41 +21,45 @@ LISTED_MODES = 8
 
 def document(result: LQRSolution, style: Style) -> Document:
     steps = _stages(result, style) if result.stages else _iterations(result, style)
-    return [*heading(result.problem), *steps, *_answer(result, style), *_closed_loop(result), *verdict(result)]
+    return [*introduction(result.problem), *steps, *_answer(result, style), *_closed_loop(result), *verdict(result)]
 
 
 def _closed_loop(solution: LQRSolution) -> list[Note]:
     problem, modes = solution.problem, solution.eigenvalues
     listed = [_mode(mode) for mode in modes if mode.imag >= 0]
     more = f" and {len(listed) - LISTED_MODES} smaller" if len(listed) > LISTED_MODES else ""
-    when = " at t = 0" * bool(solution.stages and solution.converged)
+    when = " at t = 0" if solution.stages and solution.converged else ""
     notes = [Note(f"Eigenvalues of A - BK{when}: {', '.join(listed[:LISTED_MODES])}{more}.")]
     modulus = f"the largest modulus is {_modulus(abs(modes[0]))}"
     if solution.stable:
         return [*notes, Note(f"Stable: {modulus}.", "good")]
     if when or not solution.converged or solution.method == "given":
         return [*notes, Note(f"Not stable: {modulus}.", "bad")]
-    why = (
-        "the discount outweighs" if problem.criterion.gamma * abs(modes[0]) ** 2 < 1 - 1e-9 else "the cost does not see"
-    )
-    ask = " `stabilize: true` asks for a law that does." * (not problem.stabilize and why.startswith("the cost"))
-    return [*notes, Note(f"Not stable: {modulus}. The law does not stabilise that mode, as {why} it.{ask}", "bad")]
+    if problem.criterion.gamma * abs(modes[0]) ** 2 < 1 - 1e-9:
+        why = "the discount outweighs it."
+    else:
+        why = "the cost does not see it."
+        if not problem.stabilize:
+            why += " `stabilize: true` asks for a gain that does."
+    return [*notes, Note(f"Not stable: {modulus}. The gain does not stabilise that mode, as {why}", "bad")]
 
 
 def verdict(solution: LQRSolution) -> list[Note]:
     residual = f"relative residual {significant(solution.residual, 2)}"
     if solution.method == "given":
-        return [Note(f"The exact cost of the given law; {residual}.")]
+        return [Note(f"The exact cost of the given gain; {residual}.")]
     how = solution.method + (f" ({solution.strategy})" if solution.strategy else "")
     facts = f"{how}, {counted(solution.iterations, 'stage' if solution.stages else 'iteration')}, {residual}"
-    return [outcome(solution.converged, facts)]
+    return [convergence_note(solution.converged, facts)]
 
 
 def _answer(solution: LQRSolution, style: Style) -> Document:
-    when = "At t = 0: " * bool(solution.stages) if solution.converged else f"At iteration {solution.iterations:,}: "
-    law = "-Kx - k" if solution.k.any() else "-Kx"
+    when = "At t = 0: " if solution.stages else ""
+    if not solution.converged:
+        when = f"At iteration {solution.iterations:,}: "
+    feedback = "-Kx - k" if solution.k.any() else "-Kx"
     blocks: Document = [
-        Heading(f"{when}V(x) = {formula(solution.value, style)} and u = {law}"),
+        Heading(f"{when}V(x) = {formula(solution.value, style)} and u = {feedback}"),
         matrices(parts_of(solution), style),
     ]
     if solution.average_cost:
@@ -80,7 +84,7 @@ def _stages(solution: LQRSolution, style: Style) -> Document:
         return {name: named[name] for name in ("PpKk" if affine else "PK") if name in named}
 
     titles = [f"k = {stage.to_go}, t = {stage.t}" for stage in shown]
-    captions = [f"constant {style.number(stage.value.constant, 4)}" * bool(stage.value.constant) for stage in shown]
+    captions = [f"constant {style.number(s.value.constant, 4)}" if s.value.constant else "" for s in shown]
     return _steps(titles, list(map(parts, shown)), captions, solution.iterations + 1, style)
 
 
@@ -108,8 +112,9 @@ def _steps(
         return []
     names = list(parts[-1])
     side = max(max(part.shape) for part in parts[-1].values())
-    left_out = [Hint(f"{len(parts)} of {total:,} are shown; --show all prints every one.")]
-    left_out *= style.show is None and len(parts) < total
+    left_out: Document = []
+    if style.show is None and len(parts) < total:
+        left_out.append(Hint(f"{len(parts)} of {total:,} are shown; --show all prints every one."))
     if side > DRAWN_SIDE_BY_STEP:
         norms = [
             [style.number(float(np.linalg.norm(p[name])), 4) if name in p else "" for name in names] for p in parts
@@ -135,4 +140,5 @@ def _mode(mode: complex) -> str:
 
 def _modulus(value: float) -> str:
     """With figures enough to tell it from 1."""
-    return next((text for figures in range(4, 13) if (text := significant(value, figures)) != "1"), "1")
+    texts = (significant(value, figures) for figures in range(4, 13))
+    return next((text for text in texts if text != "1"), "1")

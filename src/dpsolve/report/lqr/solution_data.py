@@ -41,6 +41,7 @@ def records(solution: LQRSolution, style: Style) -> Iterator[list[Column]]:
 
 
 def entry_records(parts: Mapping[str, Any]) -> Iterator[list[Column]]:
+    """One row per entry of these named matrices, vectors and numbers."""
     return (batch[1:] for batch in _batches("", [(None, parts)]))
 
 
@@ -63,7 +64,7 @@ def step_parts(step: LQRStage | LQRIteration) -> dict[str, Any]:
 
 
 def _batches(key: str, steps: Sequence[tuple[int | None, Mapping[str, Any]]]) -> Iterator[list[Column]]:
-    """Steps that have the same parts are written many at a time."""
+    """One row per step and entry, with the step's label in the column `key`. Like steps are written many at a time."""
     for names, alike in groupby(steps, lambda step: list(step[1])):
         group = list(alike)
         shapes = [np.shape(part) for part in group[0][1].values()]

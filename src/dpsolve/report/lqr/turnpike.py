@@ -28,15 +28,15 @@ def document(result: LQRTurnpike, style: Style) -> Document:
     for title, value in ({"W(x)": steady.value} | (ends if result.offset is None else {})).items():
         named = {"P": value.P, "p": value.p} if value.p.any() else {"P": value.P}
         page += [Heading(f"{title}: {formula(value, style)}"), matrices(named, style)]
-    if result.resting:
-        x, u = result.resting
+    if result.steady_state:
+        x, u = result.steady_state
         page += [Heading("The turnpike, where the law leads on average"), matrices({"x": x, "u": u}, style)]
     page.append(Note(f"Steady cost: V_s = {style.number(result.steady_cost)} per step.", "strong"))
     return [*page, conclusion(result, style)]
 
 
 def data(result: LQRTurnpike, style: Style) -> dict[str, Any]:
-    x, u = result.resting or (None, None)
+    x, u = result.steady_state or (None, None)
     fields = {"kind": "lqr", "objective": "cost", "steady_state": x, "steady_input": u}
     cycle = [value._asdict() for value in result.cycle]
     return fields | {"bias": result.steady.value._asdict()} | long_run_fields(result, cycle, style)

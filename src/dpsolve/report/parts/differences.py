@@ -13,10 +13,11 @@ MARK = "!"
 
 
 def arrows(samples: list[Sample], policies: Sequence[tuple[str, Decisions, Any]]) -> Document:
-    """Policies side by side, each with its title and, per state, whether to mark it."""
+    """Policies side by side. Each is given with its title and, per state, whether to mark it."""
     layers, plain = [], []
     for sample, (title, decisions, marks) in zip(samples, policies, strict=True):
-        plain += (cells := sample.policy(decisions))
+        cells = sample.policy(decisions)
+        plain += cells
         pairs = zip(cells, marks[sample.states].tolist(), strict=True)
         layers.append(Layer(title, [Cell(c.text + MARK, tone="bad") if mark else c for c, mark in pairs], align="c"))
     return [together(samples, layers), *key(samples[0].layout, plain)]

@@ -43,6 +43,11 @@ class Sample(NamedTuple):
     def whole(self) -> bool:
         return len(self.states) == len(self.problem.states)
 
+    @property
+    def remark(self) -> str:
+        """What a heading adds if not every state is shown."""
+        return "" if self.whole else " (a sample)"
+
     def policy(self, decisions: Decisions) -> list[Cell]:
         """Ties are left out of a sample, since finding them costs a backup of the whole model."""
         if self.whole:
@@ -50,7 +55,7 @@ class Sample(NamedTuple):
         return action_cells(self.problem, decisions.t, decisions.action, self.states)
 
     def values(self, title: str, values: Floats, style: Style, noise: float) -> Layer:
-        """From a number for every state, whose error is at most `noise`."""
+        """A layer from a number for every state of the problem, whose error is at most `noise`."""
         shown = values[self.states]
         return Layer(title, value_cells(shown, style.numbers(shown, noise=noise)))
 

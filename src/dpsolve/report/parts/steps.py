@@ -1,4 +1,4 @@
-"""The way to an answer: the table of each iteration, or of each stage of a horizon."""
+"""The steps that lead to an answer: the table of each iteration, or of each stage of a horizon."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +19,7 @@ from dpsolve.report.style import Style, bound, significant
 GRID_CELLS, LIST_CELLS = 1800, 630
 MOST_STAGES = 50
 NARROWEST_CELL = 5  # characters
-FEWEST_STEPS = 4  # fewer tell nothing
+FEWEST_STEPS = 4  # if there is no room for so many, none is shown
 
 Kept = TypeVar("Kept", Iteration, Stage)
 
@@ -38,7 +38,7 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
     elif solution.trace:
         kept, hint = _chosen(solution.trace, sample, style), "--show all prints every iteration."
         first, last = solution.trace[0].method, solution.trace[-1].method
-        if first != last and style.show is None:  # `auto` ends with a leap, whose table would repeat the answer
+        if first != last and style.show is None:  # the last step of `auto` would only repeat the answer
             kept = [step for step in kept if step.method == first]
             hint = f"Finished by {METHOD_NAMES[last]}. {hint}" if kept else hint
         methods = ", then ".join(dict.fromkeys(_method(step, sample) for step in kept))
@@ -53,7 +53,9 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
 
 
 def _chosen(kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
-    if (show := style.show) is not None:
+    """The steps that the reader asked for, or else the first ones that fit, and the last."""
+    show = style.show
+    if show is not None:
         numbers = [step.to_go if isinstance(step, Stage) else step.k for step in kept]
         return [step for step, k in zip(kept, numbers, strict=True) if show.picks(k, numbers[-1])]
     states, drawn = sample.problem.states, is_grid(sample.problem)
@@ -84,7 +86,7 @@ def _iteration(step: Iteration, sample: Sample) -> Step:
 
 
 def _is_relative(step: Iteration, sample: Sample) -> bool:
-    """Such values tend to the bias plus a constant, so their distance from the bias says little."""
+    """The iterates of relative value iteration tend to the bias plus a constant, so no error is shown for them."""
     return sample.problem.criterion.average and step.method == "vi"
 
 

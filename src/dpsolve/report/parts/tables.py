@@ -15,6 +15,7 @@ from dpsolve.report.names import ARROWS, EXIT, TERMINAL, WALL, level, names
 from dpsolve.report.style import NumberFormat
 
 LISTED_TIES = 3  # in words; arrows show them all
+MEANINGS = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit", "J": "jump", "*": "teleport"}
 
 
 class Layer(NamedTuple):
@@ -53,7 +54,7 @@ def value_cells(values: Floats, number: NumberFormat, scale: Scale | None = None
 
 
 def action_cells(problem: Problem, t: int, codes: Ints, states: Ints | None = None) -> list[Cell]:
-    """From a code for every state, the one action of each state, or of the given ones."""
+    """The one action of each state, or of the given states. `codes` has an action code for every state."""
     states = np.arange(len(codes)) if states is None else states
     acting = states[codes[states] != NO_ACTION]
     return _choices(problem, t, acting, codes[acting], states)
@@ -104,21 +105,24 @@ def grid(problem: Problem, layer: Layer, numbered: bool = True) -> Table:
 
 
 def key(problem: Problem, cells: Sequence[Cell], several: str = "a tie") -> list[Note]:
-    """What the signs among these action cells mean, if any needs saying."""
-    texts = [cell.text for cell in cells]
+    """A legend of the signs in these action cells, if any needs one. `several` is what several actions stand for."""
+    texts, parts = [cell.text for cell in cells], []
     if problem.kind == "grid":
-        signs = "".join(texts) + WALL * (problem.states.cells is not None)
-        meanings = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit", "J": "jump"}
-        parts = [f"{sign} {meaning}" for sign, meaning in (meanings | {"*": "teleport"}).items() if sign in signs]
-        parts += [f"several arrows: {several}"] * any(len(text) > 1 for text in texts)
+        signs = "".join(texts) + ("" if problem.states.cells is None else WALL)
+        parts += [f"{sign} {meaning}" for sign, meaning in MEANINGS.items() if sign in signs]
+        if any(len(text) > 1 for text in texts):
+            parts.append(f"several arrows: {several}")
     else:
-        parts = [f"a | b: {several}"] * any(" | " in text for text in texts)
-        if is_grid(problem) and (variables := _action_variables(problem)) not in ("", "action"):
-            parts.insert(0, f"action: {variables}")
+        variables = _action_variables(problem) if is_grid(problem) else ""
+        if variables not in ("", "action"):
+            parts.append(f"action: {variables}")
+        if any(" | " in text for text in texts):
+            parts.append(f"a | b: {several}")
     return [Note(", ".join(parts), "muted")] if parts else []
 
 
 def _choices(problem: Problem, t: int, state: Ints, action: Ints, states: Ints) -> list[Cell]:
+    """A cell for each of `states`, which lists its actions among the pairs `state`, `action`."""
     chosen: dict[int, list[str]] = {s: [] for s in states.tolist()}
     named = names(problem.actions(t, state, action), brief=is_grid(problem)) if len(state) else []
     for s, name in zip(state.tolist(), named, strict=True):
@@ -132,6 +136,7 @@ def _choices(problem: Problem, t: int, state: Ints, action: Ints, states: Ints) 
 
 
 def _action_variables(problem: Problem) -> str:
+    """Their names, such as `buy,rest`, read from the first pair that is an action."""
     mdp = problem.mdp
     pair = np.array([np.argmax(mdp.action != NO_ACTION)])
     if mdp.action[pair] == NO_ACTION:

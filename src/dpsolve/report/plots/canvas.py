@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from cycler import cycler
+from matplotlib import get_backend
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -41,17 +42,30 @@ LEGEND_ENTRIES = 8
 FRAME_DPI, MOST_FRAMES = 90, 40
 
 
+class _Figure(Figure):
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> None:
+        """IPython calls this when it shows the figure as the value of a cell.
+
+        The inline backend shows every open figure when the cell ends. Closing this one keeps it from appearing twice.
+        """
+        if self.canvas.manager and "inline" in get_backend():
+            from matplotlib import pyplot
+
+            pyplot.close(self)
+
+
 def panels(count: int, title: str, across: int = 3, size: tuple[float, float] = PANEL) -> tuple[Figure, list[Axes]]:
+    """A titled figure with so many panels, each of this size in inches."""
     columns = 2 if count == 4 else min(count, across)
     rows = -(-count // columns)
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows + 0.4), layout="constrained")
+    figure = _Figure(figsize=(size[0] * columns, size[1] * rows + 0.4), layout="constrained")
     lines = [textwrap.fill(visible(line), int(11 * size[0] * columns), max_lines=2) for line in title.split("\n")]
     figure.suptitle("\n".join(lines), fontsize=11)
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
 def footnote(figure: Any, text: str) -> None:
-    """Adds to the key under the whole figure, unless it is there already."""
+    """Add the text to the key under the whole figure, unless it is there already."""
     figure.supxlabel(";  ".join(dict.fromkeys(filter(None, [*figure.get_supxlabel().split(";  "), text]))), fontsize=9)
 
 
@@ -70,7 +84,7 @@ def label(axes: Axes, title: str, x: str, y: str) -> None:
 
 
 def legend(axes: Axes) -> None:
-    """Of the labelled lines, if they are few. They are passed by hand, or a name that starts with _ would be lost."""
+    """A legend, if the labelled lines are few. They are passed by hand, or a name that starts with _ would be lost."""
     lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
     if 1 <= len(lines) <= LEGEND_ENTRIES:
         axes.legend(lines, [short(str(line.get_label()), 36) for line in lines])
@@ -89,10 +103,9 @@ def named_ticks(axis: Any, names: Sequence[str] | Any, most: int = 14) -> None:
 
 
 def logarithmic(axes: Axes) -> None:
-    """The y axis, unless nothing on it is above 0. Its usual labels are formulas, which are switched off here."""
-    if any(
-        ((y := np.asarray(line.get_ydata(), float)) > 0).any() and np.isfinite(y[y > 0]).any() for line in axes.lines
-    ):
+    """Make the y axis logarithmic, unless nothing on it is positive. Its default labels would need mathtext."""
+    heights = [np.asarray(line.get_ydata(), float) for line in axes.lines]
+    if any((np.isfinite(y) & (y > 0)).any() for y in heights):
         axes.set_yscale("log", nonpositive="mask")
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: significant(value, 2)))
         low, high = axes.get_ylim()
@@ -100,12 +113,12 @@ def logarithmic(axes: Axes) -> None:
 
 
 def spread(items: Sequence[Any], most: int) -> list[Any]:
-    """Evenly chosen, with both ends."""
+    """At most so many of the items, evenly spaced, with the first and the last."""
     return [items[place] for place in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
 
 
 def early(items: Sequence[Any], most: int = MOST_FRAMES) -> list[Any]:
-    """Every one of the first, where iterations change most, and fewer of the rest."""
+    """At most so many of the iterations: all the first ones, which change most, and a spread of the rest."""
     return [*items[: most // 2], *spread(items[most // 2 :], most - most // 2)]
 
 

@@ -1,11 +1,13 @@
 """The settings of a comparison side by side."""
 
+from collections.abc import Callable
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dpsolve.analysis.comparison import Comparison, Trial
-from dpsolve.model.solution import Solution
-from dpsolve.report.plots import lqr
+from dpsolve.analysis.comparison import Comparison
+from dpsolve.model.arrays import Floats
 from dpsolve.report.plots.canvas import (
     LEGEND_ENTRIES,
     heading,
@@ -28,34 +30,33 @@ def figure(comparison: Comparison) -> Figure:
     trials = comparison.distinct
     if not trials:
         return panels(1, "No setting has an answer")[0]
-    first, varied = trials[0].solution, ", ".join(trials[0].setting)
-    title = heading(first.problem, f"compared by {varied}")
-    spare = 2 * comparison.by_method
-    if isinstance(first, Solution):
-        many = len(trials) > page.DRAWN and len(first.problem.states.axes) > 1
-        trials = spread([trial for trial in trials if trial.moved is not None], MOST_MAPS) if many else trials
-        layers = [
-            Layer(page.answer_label(t, comparison), s.problem, s.values, s.decisions, t.moved if many else t.differs)
-            for t in trials
-            for s in [t.solution]
-        ]
-        marks = "differs from the policy before" if many else "no action is optimal in every setting"
-        drawn, rest = draw(title, layers, value_name(first), spare, marks)
-    else:
-        drawn, rest = lqr.side_by_side(
-            title, [(page.answer_label(t, comparison), t.solution) for t in spread(trials, LEGEND_ENTRIES)], spare
-        )
-    if spare:
-        _methods(rest[0], rest[1], [trial for trial in comparison.trials if trial.solution is not None])
+    first = trials[0].solution
+    abridged = len(trials) > page.DRAWN and len(first.problem.states.axes) > 1
+    if abridged:  # only the distinct policies
+        trials = spread([trial for trial in trials if trial.moved is not None], MOST_MAPS)
+    layers = []
+    for trial in trials:
+        solution, marked = trial.solution, trial.moved if abridged else trial.differs
+        name = page.answer_label(trial, comparison)
+        layers.append(Layer(name, solution.problem, solution.values, solution.decisions, marked))
+    marks = "differs from the policy before" if abridged else "no action is optimal in every setting"
+    drawn, spare = draw(title(comparison), layers, value_name(first), 2 if comparison.by_method else 0, marks)
+    if comparison.by_method:
+        draw_methods(spare[0], spare[1], comparison, errors)
     return drawn
 
 
-def _methods(convergence: Axes, times: Axes, trials: list[Trial]) -> None:
+def title(comparison: Comparison) -> str:
+    return heading(comparison.problem, f"compared by {', '.join(comparison.trials[0].setting)}")
+
+
+def draw_methods(convergence: Axes, times: Axes, comparison: Comparison, errors_of: Callable[[Any], Floats]) -> None:
+    """Each method's error by iteration on one panel, and its time on another."""
+    trials = [trial for trial in comparison.trials if trial.solution is not None]
     for trial in trials[:LEGEND_ENTRIES]:
-        solution = trial.solution
-        error = errors(solution) if isinstance(solution, Solution) else lqr.errors(solution)
-        k = [step.k for step in solution.trace]
-        convergence.plot(k, error, marker="o" * (len(k) <= 40), markersize=3, label=page.label(trial))
+        k = [step.k for step in trial.solution.trace]
+        marker = "o" if len(k) <= 40 else ""
+        convergence.plot(k, errors_of(trial.solution), marker=marker, markersize=3, label=page.label(trial))
     label(convergence, "Convergence", "iteration k", "error")
     whole_ticks(convergence.xaxis)
     logarithmic(convergence)

@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 
 
 def choices(policies: Sequence[tuple[Problem, int, Ints]]) -> list[Choice]:
-    """From each policy's problem, time and action codes. Policies are padded to the longest."""
+    """The action variables of some policies, each given by its problem, time and action codes."""
     found: dict[str, tuple[Floats, dict[str, int]]] = {}
     shape = (len(policies), max(len(codes) for _, _, codes in policies))
     for row, (problem, t, codes) in enumerate(policies):
@@ -70,11 +70,13 @@ def curves(
         look: dict[str, Any] = {"marker": MARKERS[place], "markersize": 4.5} if few else {}
         if few and not numeric:
             x, look["linestyle"] = x + 0.4 * (place - (len(chosen) - 1) / 2) / len(chosen), "none"
-        look |= {"label": text} if text else {}
+        if text:
+            look["label"] = text
         shown = np.where(np.isfinite(numbers), numbers, np.nan)[order]
         axes.plot(x[order], shown, drawstyle="steps-mid" if steps else "default", **look)
-    has_gaps = any(np.isinf(numbers).any() for _, _, numbers in chosen)
-    label(axes, title + " (infinite ones left out)" * has_gaps, axis.name, name)
+    if any(np.isinf(numbers).any() for _, _, numbers in chosen):
+        title += " (infinite ones left out)"
+    label(axes, title, axis.name, name)
     if not numeric:
         mark_levels(axes.xaxis, axis)
     elif axis.levels.dtype.kind == "i":

@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 
 from dpsolve.analysis.evaluation import Evaluation
-from dpsolve.analysis.lqr.evaluation import LQREvaluation
-from dpsolve.report.parts.mixtures import taken
-from dpsolve.report.plots import lqr, solution
+from dpsolve.report.parts.randomised import taken
+from dpsolve.report.plots import solution
 from dpsolve.report.plots.canvas import heading
 from dpsolve.report.plots.layers import Layer, draw
 
 
-def figure(result: Evaluation | LQREvaluation) -> Figure:
+def figure(result: Evaluation) -> Figure:
     title = heading(result.problem, "the given policy beside the best")
-    if isinstance(result, LQREvaluation):
-        return lqr.side_by_side(title, [("given", result), ("optimal", result.best)])[0]
     problem, best, average = result.problem, result.best, result.gain is not None
     given = taken(problem, result.given, result.decisions.t)
     layers = [
@@ -26,5 +23,5 @@ def figure(result: Evaluation | LQREvaluation) -> Figure:
     return draw(title, layers, "gain" if average else "value")[0]
 
 
-def frames(result: Evaluation | LQREvaluation) -> Iterator[Figure]:
-    return iter(()) if isinstance(result, LQREvaluation) else solution.frames(result, with_policy=False)
+def frames(result: Evaluation) -> Iterator[Figure]:
+    return solution.frames(result, with_policy=False)

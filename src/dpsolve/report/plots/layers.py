@@ -18,6 +18,8 @@ from dpsolve.report.plots.curves import action_curves, choices, curves
 
 
 class Layer(NamedTuple):
+    """What one map or one curve shows."""
+
     title: str
     problem: Problem
     values: Floats | None
@@ -33,7 +35,10 @@ def draw(
     marks: str = "",
     scale: Scale | None = None,
 ) -> tuple[Figure, list[Axes]]:
-    """A figure of the layers, whose numbers are called `name`, and the `spare` panels that follow them."""
+    """A figure of the layers, and `spare` empty panels after them.
+
+    `name` is what their numbers are called, and `marks` what a marked state means.
+    """
     acting = [layer for layer in layers if layer.decisions]
     policies = [(layer.problem, layer.decisions.t, layer.decisions.action) for layer in layers if layer.decisions]
     actions = choices(policies) if policies and layers[0].problem.kind != "grid" else []
@@ -41,7 +46,8 @@ def draw(
         lines = [(layer.title, layer.problem, layer.values) for layer in layers if layer.values is not None]
         figure, axes = panels(bool(lines) + len(actions) + spare or 1, title, size=PANEL)
         if lines:
-            curves(first := axes.pop(0), lines, name.capitalize(), name)
+            first = axes.pop(0)
+            curves(first, lines, name.capitalize(), name)
             if scale and scale.low < scale.high:
                 first.set_ylim(np.array(scale) + np.array([-0.05, 0.05]) * (scale.high - scale.low))
         for choice in actions:
@@ -51,12 +57,17 @@ def draw(
     planes = [maps.Plane.of(layer.problem) for layer in layers]
     painted = [layer.values is not None or not actions for layer in layers]
     count = sum(painted) + len(actions) * len(acting) + spare
-    across = len(layers) if actions and 1 < len(layers) <= 4 else 3 if planes[0].size[0] < 5 else 2
     width, height = planes[0].size
-    figure, axes = panels(count, title, across, (width - 0.7 * (layers[0].values is None and not actions), height))
+    across = 3 if width < 5 else 2
+    if actions and 1 < len(layers) <= 4:  # each layer's maps then stand in one column
+        across = len(layers)
+    if layers[0].values is None and not actions:  # no room is needed for a colour bar
+        width -= 0.7
+    figure, axes = panels(count, title, across, (width, height))
     for layer, plane, paint in zip(layers, planes, painted, strict=True):
         if paint:
-            image = maps.heat_map(panel := axes.pop(0), plane, layer.values, layer.title, layer.decisions, scale)
+            panel = axes.pop(0)
+            image = maps.heat_map(panel, plane, layer.values, layer.title, layer.decisions, scale)
             if layer.values is not None:
                 maps.colour_bar(panel, image, name)
             if layer.marked is not None and not actions:

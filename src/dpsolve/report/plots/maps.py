@@ -62,12 +62,13 @@ class Plane(NamedTuple):
 
     @property
     def size(self) -> tuple[float, float]:
-        """Of a panel, in inches."""
+        """The width and height of a panel, in inches."""
         rows, columns = self.state.shape
         width = min(max(4.0, 0.55 * columns), 7.0) if self.is_grid and self.is_written else 4.4
         return width, float(np.clip((width - 1.1) * rows / columns + 0.7, 1.8, 6)) if self.is_grid else 3.5
 
     def paint(self, axes: Axes, numbers: Floats, title: str, **colours: Any) -> AxesImage:
+        """Colour each cell by its state's number."""
         x, y = positions(self.x), positions(self.y)
         shown = self.state[:: 1 + len(y) // PIXELS, :: 1 + len(x) // PIXELS]
         (left, right), (bottom, top) = edges(x), edges(y)
@@ -86,6 +87,7 @@ class Plane(NamedTuple):
         return image
 
     def where(self, states: Ints) -> tuple[Floats, Floats]:
+        """The x and y of these states."""
         first, second = self.problem.states.columns(states)[:2]
         x, y = (second, first) if self.is_grid else (first, second)
         return positions(self.x)[x.codes], positions(self.y)[y.codes]
@@ -93,7 +95,7 @@ class Plane(NamedTuple):
     def write(
         self, axes: Axes, states: Ints, texts: Sequence[str], inks: Sequence[str], rise: float, scale: float
     ) -> None:
-        """In each cell, raised by a share of its height, as large as fits."""
+        """Write a text in each state's cell, at most `scale` of its height, and raised by `rise` of it."""
         cell = 72 * min((self.size[0] - 1.3) / len(self.x.levels), (self.size[1] - 0.7) / len(self.y.levels))
         for x, y, text, ink in zip(*self.where(states), texts, inks, strict=True):
             size = min(scale * cell, 50 * scale, 1.35 * cell / max(len(text) * (1.3 if scale > 0.3 else 1), 1))
@@ -115,7 +117,7 @@ def heat_map(
         axes.set_aspect("equal" if plane.is_grid else "auto")
     else:
         low, high = scale or Scale.of(values[plane.state[plane.state >= 0]])
-        pad = (abs(high) or 1) / 2 * (high - low <= 1e-9 * abs(high))
+        pad = (abs(high) or 1) / 2 if high - low <= 1e-9 * abs(high) else 0.0  # rounding error gets no colour
         colours = colormaps["viridis"].with_extremes(over="white", under="black")
         beyond = np.nan_to_num(values, nan=np.nan, posinf=2 * high - low + 4 * pad, neginf=2 * low - high - 4 * pad)
         image = plane.paint(axes, beyond, title, cmap=colours, norm=Normalize(low - pad, high + pad))
@@ -136,27 +138,31 @@ def _write_cells(
         light: Any = image.norm(np.nan_to_num(shown).clip(-1e300, 1e300))
         inks = ["black" if shade > 0.55 else "white" for shade in light]
         texts = list(map(Style().numbers(shown, 3, 1e-6, narrow=True), shown.tolist()))
-        plane.write(axes, states, texts, inks, -0.27 * both, 0.22 if both else 0.26)
+        plane.write(axes, states, texts, inks, -0.27 if both else 0, 0.22 if both else 0.26)
     if decisions:
         signs = policy_cells(plane.problem, decisions, states)
-        plane.write(axes, states, [sign.text for sign in signs], inks, 0.12 * both, 0.42)
+        plane.write(axes, states, [sign.text for sign in signs], inks, 0.12 if both else 0, 0.42)
         for note in key(plane.problem, signs):
             for part in note.text.replace(WALL, "grey:").split(", "):
-                footnote(axes.figure, part * ("arrows" not in part))
+                footnote(axes.figure, "" if "arrows" in part else part)
 
 
 def colour_bar(axes: Axes | list[Axes], image: AxesImage, name: str) -> None:
     numbers = np.asarray(image.get_array())
     under, over = bool((numbers < image.get_clim()[0]).any()), bool((numbers > image.get_clim()[1]).any())
-    extend = [["neither", "max"], ["min", "both"]][under][over]
-    name += " (white: inf)" * over + " (black: -inf)" * under
+    extend = "neither"
+    if over:
+        extend, name = "max", f"{name} (white: inf)"
+    if under:
+        extend, name = "both" if over else "min", f"{name} (black: -inf)"
     image.axes.figure.colorbar(image, ax=axes, label=short(name, 48), extend=extend, shrink=0.85)
 
 
 def action_colours(axes: Axes, choice: Choice, paint: Any, row: int | slice = slice(None)) -> None:
     """Calls `paint(numbers[row], **colours)`, and adds a key that serves every row."""
     name, numbers, names = choice
-    if names is None and len(used := np.unique(numbers[~np.isnan(numbers)])) > KEYED_ACTIONS:
+    used = np.unique(numbers[~np.isnan(numbers)])
+    if names is None and len(used) > KEYED_ACTIONS:
         colour_bar(axes, paint(numbers[row], cmap="cividis", vmin=used[0], vmax=used[-1]), name)
         return
     count = len(names or used) or 1
@@ -216,6 +222,7 @@ def _arrows(axes: Axes, plane: Plane, decisions: Decisions) -> None:
 
 
 def _drift(plane: Plane, decisions: Decisions, states: Ints) -> list[Floats]:
+    """The expected change of x and of y in one step from these states."""
     mdp = plane.problem.stage(decisions.t)
     runs, entries = mdp.entries(mdp.find_pairs(decisions.action)[states])
     origin, target = owners(runs), mdp.next_state[entries]

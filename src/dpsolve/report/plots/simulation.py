@@ -9,7 +9,7 @@ from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.model.arrays import Ints
 from dpsolve.model.problem import Problem
 from dpsolve.report.names import EXIT, TERMINAL
-from dpsolve.report.plots import lqr, maps
+from dpsolve.report.plots import maps
 from dpsolve.report.plots.canvas import (
     COLOURS,
     PANEL,
@@ -28,25 +28,30 @@ DRAWN_VARIABLES = 3
 
 
 def figure(result: Simulation) -> Figure:
-    problem, run = result.problem, result.trajectory
-    policy = "the optimal policy" if result.policy_name is None else "the given policy"
-    title = heading(problem, f"{counted(result.runs, 'run')} of {policy}, seed {result.seed}")
-    if run is None:
-        drawn, (axes,) = panels(1, title, size=(5.5, 3.4))
-        _totals(axes, result)
-        return drawn
-    title += f", the first {DRAWN_STEPS:,} steps" * (len(run.amounts) > DRAWN_STEPS)
-    run = Trajectory(run.states[: DRAWN_STEPS + 1], run.actions[:DRAWN_STEPS], run.amounts[:DRAWN_STEPS])
-    if problem.kind == "lqr":
-        drawn, (states, inputs, last) = panels(3, title)
-        lqr.over_time(states, run.states, "x", "State")
-        lqr.over_time(inputs, run.actions, "u", "Input", held=True)
-    else:
-        drawn, last = _visits(title, problem, run.states[run.states >= 0])
-    last.plot(np.append(0, np.cumsum(run.amounts)))
-    label(last, f"{problem.objective.capitalize()} so far, not discounted", "time t", problem.objective)
-    whole_ticks(last.xaxis)
+    if result.trajectory is None:
+        return histogram(result)
+    run = first_steps(result.trajectory)
+    drawn, last = _visits(title(result), result.problem, run.states[run.states >= 0])
+    draw_running_total(last, run, result.problem.objective)
     return drawn
+
+
+def title(result: Simulation) -> str:
+    policy = "the optimal policy" if result.policy_name is None else "the given policy"
+    text = f"{counted(result.runs, 'run')} of {policy}, seed {result.seed}"
+    if result.trajectory is not None and len(result.trajectory.amounts) > DRAWN_STEPS:
+        text += f", the first {DRAWN_STEPS:,} steps"
+    return heading(result.problem, text)
+
+
+def first_steps(run: Trajectory) -> Trajectory:
+    return Trajectory(run.states[: DRAWN_STEPS + 1], run.actions[:DRAWN_STEPS], run.amounts[:DRAWN_STEPS])
+
+
+def draw_running_total(axes: Axes, run: Trajectory, objective: str) -> None:
+    axes.plot(np.append(0, np.cumsum(run.amounts)))
+    label(axes, f"{objective.capitalize()} so far, not discounted", "time t", objective)
+    whole_ticks(axes.xaxis)
 
 
 def _visits(title: str, problem: Problem, states: Ints) -> tuple[Figure, Axes]:
@@ -78,19 +83,20 @@ def _visits(title: str, problem: Problem, states: Ints) -> tuple[Figure, Axes]:
     return drawn, last
 
 
-def _totals(axes: Axes, result: Simulation) -> None:
+def histogram(result: Simulation) -> Figure:
+    """The totals of many runs, with their mean and the exact value."""
+    drawn, (axes,) = panels(1, title(result), size=(5.5, 3.4))
     totals = result.totals[np.isfinite(result.totals)]
     middle = totals.mean() if len(totals) else 0.0
-    is_spread = len(totals) and np.ptp(totals) > 1e-9 * abs(middle)
-    span = (
-        (totals.min(), totals.max())
-        if is_spread
-        else (middle - (abs(middle) or 1) / 2, middle + (abs(middle) or 1) / 2)
-    )
+    if len(totals) and np.ptp(totals) > 1e-9 * abs(middle):
+        span = totals.min(), totals.max()
+    else:  # all are equal, up to rounding
+        span = middle - (abs(middle) or 1) / 2, middle + (abs(middle) or 1) / 2
     axes.hist(totals, 41, range=span, color=COLOURS[5])
     for name, value, dashes, colour in (("mean", result.mean, "-", "black"), ("exact", result.exact, "--", COLOURS[1])):
         if np.isfinite(value):
             axes.axvline(value, linestyle=dashes, color=colour, label=f"{name} {significant(value, 5)}")
     what = f"mean {result.problem.objective} per step" if result.per_step else f"total {result.problem.objective}"
-    label(axes, f"{result.cut_short:,} cut short" * bool(result.cut_short), what, "runs")
+    label(axes, f"{result.cut_short:,} cut short" if result.cut_short else "", what, "runs")
     legend(axes)
+    return drawn

@@ -1,4 +1,4 @@
-"""The values and the policy, and the way to them."""
+"""A solution: its values and policy, and the convergence of its iterations."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -21,14 +21,16 @@ DRAWN_STAGES = 5
 
 def figure(solution: Solution) -> Figure:
     problem, name = solution.problem, value_name(solution)
-    title = heading(problem) + ", not converged" * (not solution.converged)
+    title = heading(problem) if solution.converged else f"{heading(problem)}, not converged"
     if len(problem.states.axes) == 1 and len(solution.stages) > 1:
         return _stages(solution, title)
-    has_way = len(solution.trace) > 2 and not solution.stages
-    arrows = "policy" if problem.kind == "grid" else "mean motion"
-    what = f"{name.capitalize()} and {arrows}{' at t = 0' * bool(solution.stages)}" * (len(problem.states.axes) > 1)
-    drawn, spare = draw(title, [Layer(what, problem, solution.values, solution.decisions)], name, has_way)
-    if has_way:
+    has_iterations = len(solution.trace) > 2 and not solution.stages
+    what = ""
+    if len(problem.states.axes) > 1:
+        arrows = "policy" if problem.kind == "grid" else "mean motion"
+        what = f"{name.capitalize()} and {arrows}{' at t = 0' if solution.stages else ''}"
+    drawn, spare = draw(title, [Layer(what, problem, solution.values, solution.decisions)], name, int(has_iterations))
+    if has_iterations:
         _convergence(spare[0], solution)
     return drawn
 
@@ -51,7 +53,7 @@ def value_name(solution: Solution) -> str:
 
 
 def errors(solution: Solution) -> Floats:
-    """Of each iteration: its distance from the answer if that is certified, or else its bound."""
+    """Each iterate's distance from the answer if that is certified, or else its error bound."""
     if not solution.converged or solution.gain is not None:
         return np.array([step.bound for step in solution.trace])
     finite = np.isfinite(solution.values)
@@ -96,7 +98,7 @@ def _stages(solution: Solution, title: str) -> Figure:
 
 
 def bands(axes: Axes, problem: Any, edges: Floats, numbers: Floats, **colours: Any) -> Any:
-    """A row of numbers per state, upright between each pair of edges."""
+    """Colour one vertical strip between each pair of edges, from a row of `numbers`, which has one per state."""
     (axis,) = problem.states.axes
     table = np.array([problem.states.boxed(row, np.nan) for row in numbers]).T[:: 1 + len(axis.levels) // maps.PIXELS]
     mesh = axes.pcolormesh(

@@ -19,8 +19,9 @@ MOST_MAPS = 12
 
 def figure(result: Thresholds) -> Figure:
     regimes, problem = result.regimes, result.regimes[0].problem
-    when = " at time 0" * (problem.criterion.horizon is not None)
-    title = heading(problem, f"optimal policy{when} by {result.name}" + " (not complete)" * (not result.complete))
+    when = "" if problem.criterion.horizon is None else " at time 0"
+    caveat = "" if result.complete else " (not complete)"
+    title = heading(problem, f"optimal policy{when} by {result.name}{caveat}")
     if {regime.problem.states.shape for regime in regimes} == {(len(problem.states),)}:
         actions = choices([(regime.problem, 0, regime.decisions.action) for regime in regimes])
         drawn, axes = panels(len(actions) or 1, title, size=(6.5, 3.6))
@@ -32,7 +33,8 @@ def figure(result: Thresholds) -> Figure:
             label(panel, "", f"{result.name} (ticks on top: thresholds)", problem.states.axes[0].name)
         return drawn
     shown = first_stage(result, boundaries(result, Style()))
-    title += f", {MOST_MAPS} of {len(shown)} ranges" * (len(shown) > MOST_MAPS)
+    if len(shown) > MOST_MAPS:
+        title += f", {MOST_MAPS} of {len(shown)} ranges"
     layers = [
         Layer(text, regime.problem, None, regime.decisions, marks) for text, regime, marks in spread(shown, MOST_MAPS)
     ]

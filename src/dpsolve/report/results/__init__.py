@@ -1,1 +1,1 @@
-"""The view of each result, in the module of its name."""
+"""The view of each result of a finite problem. `report/views.py` says what a view provides."""

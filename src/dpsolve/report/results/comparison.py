@@ -1,6 +1,9 @@
-"""A comparison as a page, as a list of `run`'s objects, and as `run`'s rows with the setting in front."""
+"""A comparison as a page, as a list of `run`'s objects, and as `run`'s rows with the setting in front.
 
-from collections.abc import Iterator
+The functions with no leading underscore also serve the view of an LQR comparison.
+"""
+
+from collections.abc import Callable, Iterator
 from string import ascii_uppercase
 from typing import Any
 
@@ -9,15 +12,14 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.options import Keep
 from dpsolve.model.solution import Solution
 from dpsolve.model.spaces import Column
-from dpsolve.report import view_of
 from dpsolve.report.document import Document, Heading, Hint, Note, Table, titled
 from dpsolve.report.formats.columns import constant
-from dpsolve.report.lqr.matrices import matrices, parts_of
 from dpsolve.report.names import aim, criterion_words
 from dpsolve.report.parts.differences import MARK, arrows, together
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.results.solution import noise_of
 from dpsolve.report.style import Style, bound, counted, significant
+from dpsolve.report.views import view_of
 
 DRAWN = 8  # with more settings than this, only the distinct policies are drawn
 
@@ -32,38 +34,52 @@ def answer_label(trial: Trial, comparison: Comparison) -> str:
     """The label, without the method if the answer stands for every method."""
     if comparison.by_method and trial.agrees:
         return label(trial._replace(setting={k: v for k, v in trial.setting.items() if k != "method"}))
-    return label(trial) + " (not converged)" * (not trial.solution.converged)
+    return label(trial) if trial.solution.converged else f"{label(trial)} (not converged)"
+
+
+def is_abridged(comparison: Comparison, style: Style) -> bool:
+    """Whether there are too many settings to draw each."""
+    return len(comparison.distinct) > DRAWN and not style.full
 
 
 def document(comparison: Comparison, style: Style) -> Document:
-    shown = comparison.distinct
+    page, abridged = opening(comparison, style), is_abridged(comparison, style)
+    if comparison.distinct:
+        page += _distinct_policies(comparison, style) if abridged else _answers(comparison, style)
+    return page + closing(comparison, lambda trial: _facts(trial, abridged, style), "values")
+
+
+def opening(comparison: Comparison, style: Style) -> Document:
+    """The title; and with --show or --q, the page of `run` for each trial."""
     page = _introduction(comparison)
     if style.show not in (None, Keep()) or style.q:
         for trial in comparison.trials:
             if trial.solution is not None:
                 page += [Heading(f"── {label(trial)}"), *view_of(trial.solution).document(trial.solution, style)]
-    lettered = len(shown) > DRAWN and not style.full
-    if shown and isinstance(shown[0].solution, Solution):
-        page += _policies(comparison, style) if lettered else _answers(comparison, style)
-    elif shown and not lettered:
-        page += _laws(comparison, style)
-    page += [Heading("Summary"), _summary(comparison, lettered, style), *_agreement(comparison)]
+    return page
+
+
+def closing(comparison: Comparison, facts: Callable[[Trial], dict[str, str]], compared: str) -> Document:
+    """A row of `facts` for each trial, whether the methods agree on what is `compared`, and the failures."""
+    page: Document = [Heading("Summary"), _summary(comparison, facts), *_agreement(comparison, compared)]
     failures = [Note(f"{label(trial)}: {trial.failure}", "bad") for trial in comparison.trials if trial.failure]
-    return page + [Heading("Failed")] * bool(failures) + failures
+    return [*page, Heading("Failed"), *failures] if failures else page
 
 
 def data(comparison: Comparison, style: Style) -> Iterator[dict[str, Any]]:
     for trial in comparison.trials:
-        fields = {"setting": trial.setting}
+        fields: dict[str, Any] = {"setting": trial.setting}
         if trial.solution is None:
-            yield fields | {"converged": False, "error": str(trial.failure)}
-            continue
-        more: dict[str, Any] = (
-            {"seconds": trial.seconds, "gap": trial.gap, "agrees": trial.agrees} if comparison.by_method else {}
-        )
-        more |= {} if trial.differs is None else {"differs": trial.differs}
-        more |= {"error": str(trial.failure)} if trial.failure else {}
-        yield fields | view_of(trial.solution).data(trial.solution, style) | more
+            fields["converged"] = False
+        else:
+            fields |= view_of(trial.solution).data(trial.solution, style)
+            if comparison.by_method:
+                fields |= {"seconds": trial.seconds, "gap": trial.gap, "agrees": trial.agrees}
+        if trial.differs is not None:
+            fields["differs"] = trial.differs
+        if trial.failure:
+            fields["error"] = str(trial.failure)
+        yield fields
 
 
 def records(comparison: Comparison, style: Style) -> Iterator[list[Column]]:
@@ -108,16 +124,16 @@ def _answers(comparison: Comparison, style: Style) -> Document:
         policies.append((title or "policy", solution.decisions, trial.differs))
     which = _which(samples)
     page = [Heading(name + which), together(samples, values), Heading("Policy" + which), *arrows(samples, policies)]
-    if count := comparison.differing:
-        verdict = (
-            f"{MARK} The policies differ in {counted(count, 'state')}, where no action is optimal in every setting."
-        )
-    else:
-        verdict = "The policies agree: each state has an action that is optimal in every setting."
-    return page + [Note(verdict, "strong")] * (len(trials) > 1 or count > 0)
+    if comparison.differing:
+        states = counted(comparison.differing, "state")
+        verdict = f"{MARK} The policies differ in {states}, where no action is optimal in every setting."
+        page.append(Note(verdict, "strong"))
+    elif len(trials) > 1:
+        page.append(Note("The policies agree: each state has an action that is optimal in every setting.", "strong"))
+    return page
 
 
-def _policies(comparison: Comparison, style: Style) -> Document:
+def _distinct_policies(comparison: Comparison, style: Style) -> Document:
     trials = [trial for trial in comparison.trials if trial.moved is not None]
     samples = [Sample.of(trial.solution.problem, style) for trial in trials]
     policies = [(f"{_letter(t.policy)}: {answer_label(t, comparison)}", t.solution.decisions, t.moved) for t in trials]
@@ -130,30 +146,22 @@ def _policies(comparison: Comparison, style: Style) -> Document:
 
 
 def _which(samples: list[Sample]) -> str:
-    timed = any(sample.problem.criterion.horizon is not None for sample in samples)
-    return " at time 0" * timed + " (a sample)" * (not all(sample.whole for sample in samples))
+    """The end of a heading: which time and which states the tables show."""
+    has_horizon = any(sample.problem.criterion.horizon is not None for sample in samples)
+    return (" at time 0" if has_horizon else "") + max(sample.remark for sample in samples)
 
 
-def _laws(comparison: Comparison, style: Style) -> Document:
-    page: Document = []
-    for trial in comparison.distinct:
-        title = [answer_label(trial, comparison), "at time 0" * bool(trial.solution.stages)]
-        page += [Heading(", ".join(filter(None, title)) or "Answer"), matrices(parts_of(trial.solution), style)]
-    return [*page, Note("V(x) = x'Px + 2p'x + constant and u = -Kx - k; p and k are left out where 0.", "muted")]
-
-
-def _summary(comparison: Comparison, lettered: bool, style: Style) -> Table:
+def _summary(comparison: Comparison, facts_of: Callable[[Trial], dict[str, str]]) -> Table:
     rows = []
     for trial in comparison.trials:
-        facts = {} if trial.solution is None else _facts(trial.solution, lettered, style)
-        if lettered and trial.policy:
-            facts = {"policy": _letter(trial.policy)} | facts
+        facts = {} if trial.solution is None else facts_of(trial)
         if comparison.by_method and trial.solution is not None:
             facts["time"] = f"{significant(1000 * trial.seconds, 2)} ms"
             facts["gap"] = "" if trial.gap is None else significant(trial.gap, 2)
-        if trial.failure or not trial.solution.converged:
-            failed = "no answer" if isinstance(trial.failure, NoAnswerError) else "refused"
-            facts["status"] = failed if trial.failure else "stopped"
+        if trial.failure:
+            facts["status"] = "no answer" if isinstance(trial.failure, NoAnswerError) else "refused"
+        elif not trial.solution.converged:
+            facts["status"] = "stopped"
         rows.append(facts)
     names = sorted(dict.fromkeys(name for row in rows for name in row), key=lambda name: name == "status")
     cells = [
@@ -164,30 +172,23 @@ def _summary(comparison: Comparison, lettered: bool, style: Style) -> Table:
     return Table(cells, [*varied, *names], labels=len(varied), align="l" * len(varied) + "r")
 
 
-def _facts(solution: Any, lettered: bool, style: Style) -> dict[str, str]:
-    problem, facts = solution.problem, {}
-    if isinstance(solution, Solution):
-        if solution.gain is not None:
-            ends = dict.fromkeys(style.number(end) for end in (solution.gain.min(), solution.gain.max()))
-            facts["gain"] = " to ".join(ends)
-        elif problem.start is not None:
-            facts["start value"] = style.number(solution.values[problem.start])
-        elif lettered or not problem.drawable:
-            facts = {"lowest": style.number(solution.values.min()), "highest": style.number(solution.values.max())}
-        return facts | {"iterations": f"{solution.iterations:,}", "error ≤": bound(solution.error_bound)}
-    if solution.average_cost:
-        facts["average cost"] = style.number(solution.average_cost)
+def _facts(trial: Trial, abridged: bool, style: Style) -> dict[str, str]:
+    solution: Solution = trial.solution
+    problem, facts = solution.problem, {"policy": _letter(trial.policy)} if abridged else {}
+    if solution.gain is not None:
+        ends = dict.fromkeys(style.number(end) for end in (solution.gain.min(), solution.gain.max()))
+        facts["gain"] = " to ".join(ends)
     elif problem.start is not None:
-        facts["start cost"] = style.number(float(solution.value(problem.start)))
-    facts["max |eig|"] = significant(abs(solution.eigenvalues[0]), 4) + " (unstable)" * (not solution.stable)
-    return facts | {"iterations": f"{solution.iterations:,}", "residual": significant(solution.residual, 2)}
+        facts["start value"] = style.number(solution.values[problem.start])
+    elif abridged or not problem.drawable:
+        facts |= {"lowest": style.number(solution.values.min()), "highest": style.number(solution.values.max())}
+    return facts | {"iterations": f"{solution.iterations:,}", "error ≤": bound(solution.error_bound)}
 
 
-def _agreement(comparison: Comparison) -> list[Note]:
+def _agreement(comparison: Comparison, what: str) -> list[Note]:
     compared = [trial for trial in comparison.trials if trial.gap is not None]
     if not compared:
         return []
-    what = "values" if isinstance(compared[0].solution, Solution) else "P"
     meaning = Note(f"gap: the largest difference from the first method's {what}.", "muted")
     if all(trial.agrees for trial in compared):
         return [meaning, Note("The methods that converged agree, within their tolerance.", "good")]

@@ -1,4 +1,4 @@
-"""What a given policy is worth: its values as `run` shows them, then what it loses against the best."""
+"""An evaluation: the policy's values, as `run` shows values, and then its loss against the optimal policy."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,15 +13,16 @@ from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.solution import Decisions
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note
-from dpsolve.report.formats.columns import chunks, column
+from dpsolve.report.formats.columns import chunks
 from dpsolve.report.names import state_name
-from dpsolve.report.parts.mixtures import probability_cells, probability_column, probability_items, taken
+from dpsolve.report.parts.randomised import probability_cells, probability_column, probability_items, taken
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.steps import steps
 from dpsolve.report.parts.tables import Layer, key
 from dpsolve.report.results import solution, solution_data
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution import headlines, noise_of, q_values, value_layers
+from dpsolve.report.results.solution_data import column_if
 from dpsolve.report.style import Style, bound, counted
 
 
@@ -54,17 +55,17 @@ def data(result: Evaluation, style: Style) -> dict[str, Any]:
 
 
 def records(result: Evaluation, style: Style) -> Iterator[list[Column]]:
-    """Those of `run`, with the loss beside the values that it belongs to."""
+    """The rows of `run`, with a randomised policy's probabilities as the action, and the loss beside the answer."""
     problem, horizon = result.problem, result.problem.criterion.horizon
-    now = result.iterations if horizon is None else horizon - result.iterations
-    clock = 1 if result.stages or style.trace else 0
-    acts_at = clock + len(problem.states.axes) + 1
+    answer_at = result.iterations if horizon is None else horizon - result.iterations
+    has_clock = bool(result.stages or style.trace)  # a first column with the time or the iteration
+    action_index = has_clock + len(problem.states.axes) + 1
     for batch, at in zip(solution_data.records(result, style), cycle(chunks(len(result.values)))):
-        when = int(batch[0].levels[0]) if clock else now
-        t = when if result.stages else result.decisions.t
-        if (t != horizon if result.stages else when == now) and _is_random(result, t):
-            batch[acts_at] = probability_column(problem, result.given, t, at)
-        yield batch + [column(name, lost[at] * (1 if when == now else np.nan)) for name, lost in _loss_columns(result)]
+        when = int(batch[0].levels[0]) if has_clock else answer_at
+        t, has_action = (when, when != horizon) if result.stages else (result.decisions.t, when == answer_at)
+        if has_action and _is_random(result, t):
+            batch[action_index] = probability_column(problem, result.given, t, at)
+        yield batch + [column_if(name, lost[at], when == answer_at) for name, lost in _loss_columns(result)]
 
 
 def _is_random(result: Evaluation, t: int) -> bool:
@@ -96,7 +97,7 @@ def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
         heading += f" after {counted(result.iterations, 'sweep')}"
     elif problem.criterion.horizon is not None:
         heading += f" at time {t}"
-    heading += " (a sample)" * (not sample.whole)
+    heading += sample.remark
     if problem.criterion.horizon == 0:
         return [Heading(heading), sample.tables(layers)]
     cells = probability_cells(problem, result.given, t, sample.states)
@@ -119,33 +120,35 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         what, lost, optimum = ("gain", lost, best.gain) if lost.any() else ("bias", result.bias_loss, optimum)
     if not lost.any():
         return [Heading("No loss: the policy is optimal in every state.")]
-    is_cut = not result.converged and result.problem.criterion.horizon is None
-    page: Document = [Heading(f"Loss of {what} against the best" + " (exact, not that of these sweeps)" * is_cut)]
+    heading = f"Loss of {what} against the best"
+    if not result.converged and result.problem.criterion.horizon is None:
+        heading += " (exact, not that of these sweeps)"
+    page: Document = [Heading(heading)]
     if what == "bias":
         page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
-    if what != "gain" or np.ptp(lost) > 2 * best.error_bound + 1e-9 * lost.max():
-        noise = noise_of(best) + noise_of(result)
-        layers = [
-            sample.values("loss", _rounded(lost, style), style, noise),
-            sample.values(f"best {what}", optimum, style, noise),
-        ]
-        page.append(sample.tables(layers))
     worst, start = int(lost.argmax()), result.problem.start
-    text = f"Loss in {np.count_nonzero(lost):,} of {counted(len(lost), 'state')}; "
-    text += f"the most is {style.number(lost[worst], 4)}, in state {state_name(result.problem, worst)}"
-    if len(page) == 1:
+    if what == "gain" and np.ptp(lost) <= 2 * best.error_bound + 1e-9 * lost.max():
         text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
-    elif start is not None and start != worst:
-        text += f". The start loses {style.number(lost[start], 4)}"
-    hints = [Hint("--output FILE.csv or --format json gives every state.", "muted")] * (not sample.whole)
-    return [*page, Note(text + "."), *hints]
+    else:
+        noise = noise_of(best) + noise_of(result)
+        named = {"loss": _rounded(lost, style), f"best {what}": optimum}
+        page.append(sample.tables([sample.values(title, values, style, noise) for title, values in named.items()]))
+        text = f"Loss in {np.count_nonzero(lost):,} of {counted(len(lost), 'state')}; "
+        text += f"the most is {style.number(lost[worst], 4)}, in state {state_name(result.problem, worst)}"
+        if start is not None and start != worst:
+            text += f". The start loses {style.number(lost[start], 4)}"
+    page.append(Note(text + "."))
+    if not sample.whole:
+        page.append(Hint("--output FILE.csv or --format json gives every state.", "muted"))
+    return page
 
 
 def _rounded(lost: Floats, style: Style) -> Floats:
     """To four figures of the largest, so that the many tiny losses do not set the number of decimals."""
     largest = lost[np.isfinite(lost)].max(initial=0)
-    is_chosen = style.digits is not None or style.sig is not None
-    return lost if is_chosen or not 1e-9 < largest < 1e9 else lost.round(3 - int(np.floor(np.log10(largest))))
+    if style.precision_is_chosen or not 1e-9 < largest < 1e9:
+        return lost
+    return lost.round(3 - int(np.floor(np.log10(largest))))
 
 
 def verdict(result: Evaluation) -> list[Note]:

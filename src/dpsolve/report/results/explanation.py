@@ -12,7 +12,7 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.problem import ENDED, Outcomes
 from dpsolve.model.spaces import Column, labels
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table
-from dpsolve.report.formats.columns import Texts, column, json_items, weave
+from dpsolve.report.formats.columns import Texts, column, interleave, json_items
 from dpsolve.report.formats.json import Items, label_pieces
 from dpsolve.report.names import action_column, action_names, level, reached_names, state_labels, state_name
 from dpsolve.report.results.problem import introduction
@@ -44,7 +44,7 @@ def data(result: Explanation, style: Style) -> dict[str, Any]:
 
 def records(result: Explanation, style: Style) -> Iterator[list[Column]]:
     """A row for each outcome of each action."""
-    problem, listed = result.problem, _outcomes(result, np.arange(len(result.q)))
+    problem, listed = result.problem, result.outcomes(np.arange(len(result.q)))
     later, terms = _terms(result, listed)
     yield [
         action_column(problem, result.t, np.full(len(terms), result.state), result.action[listed.origin]),
@@ -60,16 +60,20 @@ def records(result: Explanation, style: Style) -> Iterator[list[Column]]:
 
 
 def _action_data(result: Explanation, actions: list[Any]) -> Iterator[dict[str, Any]]:
-    listed, problem = _outcomes(result, np.arange(len(actions))), result.problem
+    """For JSON: each action with its Q-value and its outcomes."""
+    if not actions:
+        return
+    listed, problem = result.outcomes(np.arange(len(actions))), result.problem
     later, terms = _terms(result, listed)
     numbers = {"probability": listed.probability, problem.objective: listed.payoff, "next_value": later, "term": terms}
     pieces: list[Any] = [b'{"next":', np.array(list(map(to_json, state_labels(problem, listed.next_state))), object)]
-    for name, values in numbers.items() if actions else ():
+    for name, values in numbers.items():
         pieces += [f',"{name}":'.encode(), json_items(values)]
-    pieces += [b',"noise":', *label_pieces(list(listed.noise))] if listed.noise else []
+    if listed.noise:
+        pieces += [b',"noise":', *label_pieces(list(listed.noise))]
 
     def outcomes(low: int, high: int) -> Items:
-        return Items(high - low, lambda at: weave(len(at), *(_part(piece, low + at) for piece in pieces), b"},"))
+        return Items(high - low, lambda at: interleave(len(at), *(_part(piece, low + at) for piece in pieces), b"},"))
 
     per_action = {
         "q": result.q,
@@ -84,11 +88,6 @@ def _action_data(result: Explanation, actions: list[Any]) -> Iterator[dict[str, 
 
 def _part(piece: bytes | Texts, at: Ints) -> bytes | Texts:
     return piece if isinstance(piece, bytes) else piece[at]
-
-
-def _outcomes(result: Explanation, places: Ints) -> Outcomes:
-    nothing = np.empty(0, np.int32)
-    return result.outcomes(places) if len(places) else Outcomes(nothing, np.empty(0), nothing, np.empty(0))
 
 
 def _terms(result: Explanation, listed: Outcomes) -> tuple[Floats, Floats]:
@@ -108,40 +107,48 @@ def _action_labels(result: Explanation) -> list[Any]:
 
 
 class _Page:
+    """The document of one explanation, with the names and the order of actions that all its parts share."""
+
     def __init__(self, result: Explanation, style: Style) -> None:
         self.result, self.problem, self.style, self.names = result, result.problem, style, _names(result)
         self.state = state_name(self.problem, result.state)
+        # The symbols for the value that is made, such as V_3(2,2), and for those that are read.
         letter, k = "h" if self.problem.criterion.average else "V", result.k
         self.now, self.later = (letter, letter) if k is None else (f"{letter}_{k}", f"{letter}_{k - 1}")
         self.now += f"({self.state.strip('[]') if self.problem.kind == 'grid' else self.state})"
         self.extreme = "max" if self.problem.objective == "reward" else "min"
-        # The best come first; under a given policy, the likeliest.
-        first = result.optimal if result.probability is None else result.probability
-        self.ranked = np.lexsort((-self.problem.sign * result.q, -first.astype(float)))
-        self.ranked = self.ranked if result.probability is None else self.ranked[: np.count_nonzero(result.probability)]
+        # The best actions come first. Under a given policy the likeliest do, and those never taken are left out.
+        priority = result.optimal if result.probability is None else result.probability
+        self.ranked = np.lexsort((-self.problem.sign * result.q, -priority.astype(float)))
+        if result.probability is not None:
+            self.ranked = self.ranked[: np.count_nonzero(result.probability)]
 
     def blocks(self) -> Document:
-        result, ranked = self.result, self.ranked
+        ranked = self.ranked
         page = [*introduction(self.problem), Heading(self._heading())]
         if not len(ranked):
             return [*page, Note(f"The state is terminal: it has no action, and {self.now} = 0.", "strong")]
-        every = self.style.full or len(ranked) <= WRITTEN_ACTIONS
+        writes_all = self.style.full or len(ranked) <= WRITTEN_ACTIONS
         page += self._formula()
-        for place in (np.sort(ranked) if every else ranked[:WRITTEN_OF_MANY]).tolist():
-            page.append(self._sum(place))
-        if not every:
+        page += map(self._sum, (np.sort(ranked) if writes_all else ranked[:WRITTEN_OF_MANY]).tolist())
+        if not writes_all:
             page += [self._ranking(), Hint("--full writes out every action and outcome.", "muted")]
-        page.append(Heading(self._choice(every)))
-        if result.probability is None:
-            best = [self.names[place] for place in np.flatnonzero(result.optimal)]
-            more = f" and {len(best) - LISTED_ACTIONS:,} more" * (len(best) > LISTED_ACTIONS)
-            page.append(Note(f"Best action{'s, tied' * (len(best) > 1)}: {' | '.join(best[:LISTED_ACTIONS])}{more}"))
+        page.append(Heading(self._choice(writes_all)))
+        if self.result.probability is None:
+            page.append(self._best_actions())
         return page + self._remarks()
 
     def number(self, value: float) -> str:
-        if self.style.digits is not None or self.style.sig is not None:
+        if self.style.precision_is_chosen:
             return self.style.number(value)
         return significant(0.0 if abs(value) <= min(self.result.error_bound, 1e-6) else value, 6)
+
+    def _best_actions(self) -> Note:
+        best = [self.names[place] for place in np.flatnonzero(self.result.optimal)]
+        text = f"{'Best actions, tied' if len(best) > 1 else 'Best action'}: {' | '.join(best[:LISTED_ACTIONS])}"
+        if len(best) > LISTED_ACTIONS:
+            text += f" and {len(best) - LISTED_ACTIONS:,} more"
+        return Note(text)
 
     def _heading(self) -> str:
         result, text = self.result, f"Backup in state {self.state}"
@@ -151,19 +158,21 @@ class _Page:
         return f"{text}, on {whose}" if result.k is None else f"{text}, in iteration {result.k}"
 
     def _formula(self) -> list[Note]:
-        discount = "γ × " * (self.problem.criterion.gamma != 1)
+        discount = "" if self.problem.criterion.gamma == 1 else "γ × "
         formula = f"Q(action) = Σ probability × ({self.problem.objective} + {discount}{self.later}(next))"
         pooled = f"Outcomes are too many to list: each line is a next state, with the mean {self.problem.objective}."
-        return [Note(formula), *[Note(pooled, "muted")] * bool(self.problem.sample)]
+        return [Note(formula), Note(pooled, "muted")] if self.problem.sample else [Note(formula)]
 
     def _sum(self, place: int) -> Table:
+        """One action's Q-value, with a line for each of its likeliest outcomes."""
         result, number, gamma = self.result, self.number, self.problem.criterion.gamma
-        listed = _outcomes(result, np.array([place]))
+        listed = result.outcomes(np.array([place]))
         later, terms = _terms(result, listed)
         shown = np.arange(len(terms))
         if len(terms) > WRITTEN_OUTCOMES and not self.style.full:
             shown = np.sort(np.argsort(-listed.probability, kind="stable")[: WRITTEN_OUTCOMES - 2])
-        reached, discount = reached_names(self.problem, listed.next_state[shown]), f"{number(gamma)} × " * (gamma != 1)
+        reached = reached_names(self.problem, listed.next_state[shown])
+        discount = "" if gamma == 1 else f"{number(gamma)} × "
         rows: list[list[Cell | str]] = []
         for index, name in zip(shown.tolist(), reached, strict=True):
             value = _wrapped(number(later[index]))
@@ -193,22 +202,26 @@ class _Page:
         order = "best" if result.probability is None else "likeliest"
         return Table(rows, ["action", "Q"], f"All {len(ranked):,} actions, {order} first", caption, 1, "lr")
 
-    def _choice(self, every: bool) -> str:
+    def _choice(self, writes_all: bool) -> str:
+        """The equation that combines the Q-values."""
         result, number = self.result, self.number
         places = np.sort(self.ranked).tolist()
         if result.probability is not None:
             terms = (
                 f"{significant(result.probability[place], 6)} × {_wrapped(number(result.q[place]))}" for place in places
             )
-            how = " + ".join(terms) if every else "the mean Q under the policy"
+            how = " + ".join(terms) if writes_all else "the mean Q under the policy"
         elif result.next_gain is not None:
             how = f"{self.extreme} Q among the actions with the best next gain"
         else:
-            how = f"{self.extreme}({', '.join(number(result.q[place]) for place in places) if every else 'Q'})"
-        left = "gain + " + self.now if result.gain is not None else "backup" if self._is_relative() else self.now
+            how = f"{self.extreme}({', '.join(number(result.q[place]) for place in places) if writes_all else 'Q'})"
+        left = "backup" if self._is_relative() else self.now
+        if result.gain is not None:
+            left = f"gain + {self.now}"
         return f"{left} = {how} = {number(result.backup)}"
 
     def _is_relative(self) -> bool:
+        """Whether this is a sweep of relative value iteration."""
         return self.problem.criterion.average and self.result.k is not None
 
     def _remarks(self) -> list[Note]:

@@ -1,4 +1,4 @@
-"""A plain list of things as one table."""
+"""Rows of named fields, such as the bundled problems or the sizes of some files, as one table."""
 
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ class Listing(NamedTuple):
 def document(listing: Listing, style: Style) -> Document:
     fields = listing.fields
     rows = [[_text(row.get(name, "")) for name in fields] for row in listing.rows]
-    align = "".join("lr"[any(type(row.get(name)) in (int, float) for row in listing.rows)] for name in fields)
+    numeric = {name for row in listing.rows for name, value in row.items() if type(value) in (int, float)}
+    align = "".join("r" if name in numeric else "l" for name in fields)
     table = Table(rows, fields, labels=1, align=align)
     return [table, Note(listing.note, "muted")] if listing.note else [table]
 

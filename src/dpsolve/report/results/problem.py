@@ -16,11 +16,12 @@ LISTED_LEVELS = 6
 
 
 def introduction(problem: Problem) -> Document:
-    shape = " × ".join(f"{length:,}" for length in problem.states.shape)
-    size = counted(len(problem.states), "state") + f" ({shape})" * (len(problem.states.shape) > 1)
-    return titled(
-        problem.name, f"{size}, {aim(problem.objective)} {criterion_words(problem.criterion, problem.objective)}"
-    )
+    """The top of every page about this problem: its name, size and criterion."""
+    size = counted(len(problem.states), "state")
+    if len(problem.states.shape) > 1:
+        size += f" ({' × '.join(f'{length:,}' for length in problem.states.shape)})"
+    criterion = criterion_words(problem.criterion, problem.objective)
+    return titled(problem.name, f"{size}, {aim(problem.objective)} {criterion}")
 
 
 def document(problem: Problem, style: Style) -> Document:
@@ -35,8 +36,9 @@ def document(problem: Problem, style: Style) -> Document:
 
 
 def size_of(problem: "Problem | LQRProblem") -> dict[str, Any]:
+    """A row for `dpsolve check`."""
     facts = {"kind": problem.kind, "criterion": problem.criterion.name}
-    if problem.kind == "lqr":
+    if not isinstance(problem, Problem):
         return facts | dict(zip(("states", "inputs"), problem.size, strict=True))
     mdp = problem.mdp
     memory = sum(array.nbytes for array in vars(mdp).values() if isinstance(array, np.ndarray))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dpsolve.model.solution import Lookahead, Solution
-from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table, outcome
+from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table, convergence_note
 from dpsolve.report.names import METHOD_NAMES, action_column, action_names, distinct, level, state_names
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.steps import steps
@@ -35,12 +35,15 @@ def document(solution: Solution, style: Style) -> Document:
 
 def verdict(solution: Solution) -> list[Note]:
     """The closing line: the method, the iterations and the bound."""
-    how = f"{METHOD_NAMES.get(solution.method, solution.method)}, {counted(solution.iterations, 'iteration')}"
-    if solution.problem.criterion.horizon is not None:
+    if solution.problem.criterion.horizon is None:
+        how = f"{METHOD_NAMES.get(solution.method, solution.method)}, {counted(solution.iterations, 'iteration')}"
+    else:
         how = f"backward induction, {counted(solution.iterations, 'stage')}"
     error = f"error ≤ {bound(solution.error_bound)}" if solution.error_bound < np.inf else "no error bound is known"
-    caveat = [Note("The bound is that of the discretised model: it leaves out the grid's error.")]
-    return [outcome(solution.converged, f"{how}, {error}"), *(caveat if solution.problem.discretised else [])]
+    notes = [convergence_note(solution.converged, f"{how}, {error}")]
+    if solution.problem.discretised:
+        notes.append(Note("The bound is that of the discretised model: it leaves out the grid's error."))
+    return notes
 
 
 def value_layers(solution: Solution, sample: Sample, style: Style) -> list[Layer]:
@@ -62,14 +65,13 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
         heading = f"After {counted(solution.iterations, 'iteration')}: values and greedy policy, not certified optimal"
     elif problem.criterion.horizon is not None:
         heading += f" at time {solution.decisions.t}"
-    return [
-        Heading(heading + " (a sample, without ties)" * (not sample.whole)),
-        sample.tables(layers),
-        *key(sample.layout, policy),
-    ]
+    if not sample.whole:
+        heading += " (a sample, without ties)"
+    return [Heading(heading), sample.tables(layers), *key(sample.layout, policy)]
 
 
 def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
+    """If asked for: a column for each action, or a row for each pair if the actions are many."""
     if not style.q:
         return []
     problem, lookahead = solution.problem, solution.decisions.lookahead
@@ -81,7 +83,8 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     state, action, q, optimal = Lookahead._make(array[shown] for array in lookahead)
     actions = distinct(action_column(problem, solution.decisions.t, state, action))
     cells = value_cells(q, style.numbers(q, noise=noise_of(solution)))
-    cells = [cell._replace(text=cell.text + " *"[best]) for cell, best in zip(cells, optimal.tolist(), strict=True)]
+    stars = np.where(optimal, "*", " ").tolist()
+    cells = [cell._replace(text=cell.text + star) for cell, star in zip(cells, stars, strict=True)]
     if len(actions.levels) > Q_COLUMNS:
         listed = [Cell(level(name)) for name in actions.values.tolist()]
         table = by_state(problem, [Layer("action", listed), Layer("Q ", cells)], state)
@@ -95,7 +98,7 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
 
 
 def _summary(solution: Solution, style: Style) -> Document:
-    """What a sample cannot show."""
+    """Statistics of all the states, for a page that shows only a sample."""
     problem, values = solution.problem, solution.values
     ends = np.array([values.argmin(), values.argmax()])
     lowest, highest = (
@@ -103,22 +106,25 @@ def _summary(solution: Solution, style: Style) -> Document:
         for s, name in zip(ends, state_names(problem, ends), strict=True)
     )
     rows = [["lowest value", lowest], ["highest value", highest]]
-    if (finite := values[np.isfinite(values)]).size:
-        rows.append(["mean value", _number(solution, style, finite.mean())])
-    if len(finite) < len(values):
-        rows[-1][0] += " (finite)" * bool(finite.size)
-        rows.append(["infinite", counted(len(values) - len(finite), "state")])
+    finite = values[np.isfinite(values)]
+    infinite = len(values) - len(finite)
+    if len(finite):
+        rows.append(["mean value (finite)" if infinite else "mean value", _number(solution, style, finite.mean())])
+    if infinite:
+        rows.append(["infinite", counted(infinite, "state")])
     actions = distinct(action_column(problem, solution.decisions.t, np.arange(len(values)), solution.decisions.action))
     counts = np.bincount(actions.codes)
     for code in np.argsort(-counts, kind="stable")[:COMMONEST_ACTIONS]:
         name = actions.levels[code]
         rows.append(["terminal" if name is None else f"action {level(name)}", counted(int(counts[code]), "state")])
-    rows += [["strategy", solution.strategy]] * bool(solution.strategy)
+    if solution.strategy:
+        rows.append(["strategy", solution.strategy])
     advice = "--output FILE.csv or --format json gives every state, and --full draws them."
     return [Table(rows, title=f"All {len(values):,} states", align="l"), Hint(advice, "muted")]
 
 
 def headlines(solution: Solution, style: Style, with_action: bool = True) -> list[Note]:
+    """The gain, if it is one number, and the value and action at the start."""
     problem, notes = solution.problem, []
     so_far = "" if solution.converged else " so far"
     number = partial(_number, solution, style)
@@ -136,7 +142,8 @@ def headlines(solution: Solution, style: Style, with_action: bool = True) -> lis
         (action,) = action_names(problem, solution.decisions.t, start, solution.decisions.action[start])
         if with_action and problem.criterion.horizon != 0:
             facts.append(f"action {action}" if action else "terminal")
-        variable = f"{problem.states.axes[0].name}=" * (problem.kind != "mdp" and len(problem.states.axes) == 1)
+        axes = problem.states.axes
+        variable = f"{axes[0].name}=" if len(axes) == 1 and problem.kind != "mdp" else ""
         notes.append(Note(f"Start {variable}{state_names(problem, start)[0]}: {', '.join(facts)}", "strong"))
     return notes
 
@@ -146,6 +153,7 @@ def _number(solution: Solution, style: Style, value: float) -> str:
 
 
 def noise_of(solution: Solution) -> float:
+    """The error below which digits are left out. An iterate that has not converged is shown as it is."""
     return solution.error_bound if solution.converged else 0.0
 
 

@@ -11,7 +11,7 @@ from dpsolve.model.options import KEEP_ALL
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Solution
 from dpsolve.model.spaces import Column
-from dpsolve.report.formats.columns import CHUNK, Texts, chunks, column, constant, json_items, texts, weave
+from dpsolve.report.formats.columns import CHUNK, Texts, chunks, column, constant, interleave, json_items, texts
 from dpsolve.report.formats.json import Items, label_pieces
 from dpsolve.report.names import action_column, distinct
 from dpsolve.report.style import Style
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 def opening_fields(solution: "Solution | LQRSolution") -> dict[str, Any]:
+    """The fields with which the JSON of every solution begins."""
     problem, criterion = solution.problem, solution.problem.criterion
     return {
         "kind": problem.kind,
@@ -68,18 +69,20 @@ def state_items(problem: Problem, states: Ints | None = None) -> Items:
     def write(at: Ints) -> bytes:
         columns = problem.states.columns(at if states is None else states[at])
         if problem.kind == "grid":
-            return weave(len(at), b"[", texts(columns[0], json_items), b",", texts(columns[1], json_items), b"],")
-        return weave(len(at), *label_pieces(columns), b",")
+            return interleave(len(at), b"[", texts(columns[0], json_items), b",", texts(columns[1], json_items), b"],")
+        return interleave(len(at), *label_pieces(columns), b",")
 
     return Items(len(problem.states if states is None else states), write)
 
 
 def policy_items(problem: Problem, t: int, codes: Ints) -> Items:
+    """The action of each state, as JSON names it; null in a terminal state."""
+
     def write(at: Ints) -> bytes:
         acting = codes[at] != NO_ACTION
         pieces = label_pieces(problem.actions(t, at[acting], codes[at[acting]])) if acting.any() else []
         spread = [_where(acting, piece, b"") for piece in pieces]
-        return weave(len(at), *spread, _where(acting, b",", b"null,"))
+        return interleave(len(at), *spread, _where(acting, b",", b"null,"))
 
     return Items(len(codes), write)
 
@@ -108,12 +111,12 @@ def _lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> It
             pieces: list[bytes | Texts] = [keys, b":", json_items(q[pairs])]
         else:
             pieces = label_pieces(problem.actions(decisions.t, state, action))
-        # After a pair comes a comma within its state; else the brackets of each state up to the next pair's.
+        # A pair is followed by a comma if the next is in the same state, or else by brackets for each state passed.
         steps = np.diff(state, append=at[-1] + 1)
         joints = np.full(steps.max() + 1, b",", object)
         for step in np.flatnonzero(np.bincount(steps)[1:]) + 1:
             joints[step] = (closing + opening) * step
-        body = weave(len(pairs), *pieces, joints[steps])
+        body = interleave(len(pairs), *pieces, joints[steps])
         return opening + (closing + opening) * (state[0] - at[0]) + body[:-1]
 
     count = len(decisions.action)
@@ -128,12 +131,19 @@ def records(solution: Solution, style: Style) -> Iterator[list[Column]]:
         for at, q in zip(chunks(len(values)), _q_columns(problem, decisions, offered), strict=True):
             clock = [constant(name, number, len(at)) for name, number in when.items()]
             action = constant("action", None, len(at)) if codes is None else action_column(problem, t, at, codes[at])
-            gain = [] if solution.gain is None else [column("gain", solution.gain[at] * (1 if decisions else np.nan))]
+            gain = [] if solution.gain is None else [column_if("gain", solution.gain[at], decisions is not None)]
             yield [*clock, *problem.states.columns(at), column("value", values[at]), action, *gain, *q]
 
 
+def column_if(name: str, values: Floats, applies: bool) -> Column:
+    """A column of these values, which is left empty in rows to which they do not apply."""
+    return column(name, values if applies else np.full(len(values), np.nan))
+
+
 class _Table(NamedTuple):
-    when: dict[str, int]
+    """The rows of one stage or iteration."""
+
+    when: dict[str, int]  # the leading column, by its name
     values: Floats
     t: int
     codes: Ints | None
@@ -150,16 +160,16 @@ def _tables(solution: Solution, style: Style) -> Iterator[_Table]:
                 yield _Table({"t": t}, values, t, decisions.action if decisions else None, decisions)
     elif style.trace:
         for step in solution.trace:
-            is_last = step.k == solution.iterations
-            yield _Table(
-                {"k": step.k}, step.values, 0, answer.action if is_last else step.policy, answer if is_last else None
-            )
+            if step.k == solution.iterations:
+                yield _Table({"k": step.k}, step.values, 0, answer.action, answer)
+            else:
+                yield _Table({"k": step.k}, step.values, 0, step.policy, None)
     else:
         yield _Table({}, solution.values, answer.t, answer.action, answer)
 
 
 def _offered_actions(problem: Problem) -> dict[Any, int]:
-    """The place of each action that is offered at any time."""
+    """The index of the column for each action that is offered at any time."""
     names: dict[Any, None] = {}
     for t in range(problem.criterion.horizon or 0) if problem.time_varying else [0]:
         mdp = problem.stage(t)
@@ -185,5 +195,5 @@ def _q_columns(problem: Problem, decisions: Decisions | None, offered: dict[Any,
 
 
 def _pairs_of(state: Ints, at: Ints) -> Ints:
-    """Where some consecutive states are in a lookahead."""
+    """The indices, in a lookahead, of the pairs of some consecutive states."""
     return np.arange(*np.searchsorted(state, np.array([at[0], at[-1] + 1], state.dtype)))

@@ -24,24 +24,22 @@ DRAWN = 16
 
 def document(result: Thresholds, style: Style) -> Document:
     problem, name, ends = result.regimes[0].problem, result.name, boundaries(result, style)
-    count = len(result.thresholds)
-    how_often = "changes " + "at least " * (not result.complete) + ("once" if count == 1 else f"{count:,} times")
-    how_often = how_often if count else "does not change" if result.complete else "was not seen to change"
     page = titled(problem.name, _criterion(result))
-    page.append(Note(f"As {name} rises from {ends[0]} to {ends[-1]}, the optimal policy {how_often}.", "strong"))
+    summary = f"As {name} rises from {ends[0]} to {ends[-1]}, the optimal policy {_how_often(result)}."
+    page.append(Note(summary, "strong"))
     rows = []
     for at, threshold, regime in zip(ends[1:-1], result.thresholds, result.regimes[1:], strict=True):
         rows += [["" if number else at, *row] for number, row in enumerate(_rows(threshold, regime.problem, style))]
     if rows:
-        header = [name, "state", *["t"] * (problem.criterion.horizon is not None), "below", "above"]
-        page.append(Table(rows, header, labels=1, align="rl"))
+        time = [] if problem.criterion.horizon is None else ["t"]
+        page.append(Table(rows, [name, "state", *time, "below", "above"], labels=1, align="rl"))
     return [*page, *_policies(result, ends, style), *_verdict(result, ends)]
 
 
 def boundaries(result: Thresholds, style: Style) -> list[str]:
     """The ends of the regimes, with figures enough to tell them apart."""
     ends = [result.regimes[0].low, *result.at, result.regimes[-1].high]
-    if style.digits is not None or style.sig is not None:
+    if style.precision_is_chosen:
         return list(map(style.numbers(ends), ends))
     written = ([significant(end, figures) for end in ends] for figures in range(6, 18))
     return next((texts for texts in written if len(set(texts)) == len(set(ends))), list(map(repr, ends)))
@@ -84,14 +82,22 @@ def records(result: Thresholds, style: Style) -> Iterator[list[Column]]:
     """One row per change."""
     nothing = [(Threshold(0.0, (0.0, 0.0), ()), result.regimes[0])]  # for the header
     for (at, _, changes), regime in list(zip(result.thresholds, result.regimes[1:], strict=True)) or nothing:
-        timed = regime.problem.criterion.horizon is not None
+        time = [] if regime.problem.criterion.horizon is None else [column("t", [change.t for change in changes])]
         yield [
             column("at", np.full(len(changes), at)),
-            *[column("t", [change.t for change in changes])] * timed,
+            *time,
             *regime.problem.states.columns(_states(changes)),
             column("below", [_action(change.before) for change in changes]),
             column("above", [_action(change.after) for change in changes]),
         ]
+
+
+def _how_often(result: Thresholds) -> str:
+    count = len(result.thresholds)
+    if not count:
+        return "does not change" if result.complete else "was not seen to change"
+    times = "once" if count == 1 else f"{count:,} times"
+    return f"changes {times}" if result.complete else f"changes at least {times}"
 
 
 def _states(changes: tuple[Change, ...]) -> Ints:
@@ -125,12 +131,17 @@ def _rows(threshold: Threshold, problem: Problem, style: Style) -> list[list[str
     ordered = sorted(threshold.changes, key=lambda change: change.state)
     for (state, before, after), alike in groupby(ordered, lambda change: change[1:]):
         times = [change.t for change in alike if change.t is not None]
-        spans = [[t for _, t in run] for _, run in groupby(enumerate(times), lambda pair: pair[1] - pair[0])]
-        when = ",".join(f"{span[0]}..{span[-1]}" if span[1:] else str(span[0]) for span in spans)
-        rows.append([state_name(problem, state), *[when] * bool(times), _action(before), _action(after)])
+        time = [_time_ranges(times)] if times else []
+        rows.append([state_name(problem, state), *time, _action(before), _action(after)])
     if len(rows) > LISTED_CHANGES and not style.full:
         rows[LISTED_CHANGES - 1 :] = [[f"{len(rows) - LISTED_CHANGES + 1:,} more", *[""] * (len(rows[0]) - 1)]]
     return rows
+
+
+def _time_ranges(times: list[int]) -> str:
+    """Such as `0..3,7`."""
+    spans = [[t for _, t in run] for _, run in groupby(enumerate(times), lambda pair: pair[1] - pair[0])]
+    return ",".join(f"{span[0]}..{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
 def _policies(result: Thresholds, ends: list[str], style: Style) -> Document:
@@ -139,10 +150,11 @@ def _policies(result: Thresholds, ends: list[str], style: Style) -> Document:
         return [Hint("--full lists every change and draws every policy.")]
     samples = [Sample.of(regime.problem, style) for _, regime, _ in shown]
     policies = [(title, regime.decisions, changed) for title, regime, changed in shown]
-    problem = shown[0][1].problem
-    heading = f"Optimal policy{' at time 0' * (problem.criterion.horizon is not None)}, by {result.name}"
-    meaning = [Note(f"{MARK} changed from the range before", "muted")] * (len(shown) > 1)
-    return [Heading(heading), *arrows(samples, policies), *meaning]
+    when = "" if samples[0].problem.criterion.horizon is None else " at time 0"
+    page = [Heading(f"Optimal policy{when}, by {result.name}"), *arrows(samples, policies)]
+    if len(shown) > 1:
+        page.append(Note(f"{MARK} changed from the range before", "muted"))
+    return page
 
 
 def _verdict(result: Thresholds, ends: list[str]) -> Document:

@@ -1,11 +1,10 @@
-"""V(x, T) - V_s T at some horizons, then where it goes."""
+"""A turnpike result: V(x, T) - V_s T at some horizons, and then its limit or cycle."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from dpsolve.analysis.lqr.turnpike import LQRTurnpike
 from dpsolve.analysis.turnpike.result import Remainder, Turnpike
 from dpsolve.model.arrays import Floats
 from dpsolve.model.spaces import Column
@@ -15,6 +14,9 @@ from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.tables import Layer, Scale, value_cells
 from dpsolve.report.results.solution_data import state_items
 from dpsolve.report.style import Style, bound, counted
+
+if TYPE_CHECKING:
+    from dpsolve.analysis.lqr.turnpike import LQRTurnpike
 
 REMAINDER = "V(x, T) - V_s T"
 SHOWN_HORIZONS = (1, 2, 4, 8, 16, 64)
@@ -31,7 +33,7 @@ def document(result: Turnpike, style: Style) -> Document:
         shown = np.array([values[sample.states] for values in named.values()])
         number, scale = style.numbers(shown, noise=noise), Scale.of(shown)
         layers = [Layer(title, value_cells(values, number, scale)) for title, values in zip(named, shown, strict=True)]
-        return [Heading(heading + " (a sample)" * (not sample.whole)), sample.tables(layers)] if layers else []
+        return [Heading(heading + sample.remark), sample.tables(layers)] if layers else []
 
     steady = result.steady_cost
     is_one = np.ptp(steady) <= 1e-12 * np.abs(steady).max()
@@ -57,7 +59,8 @@ def data(result: Turnpike, style: Style) -> dict[str, Any]:
     return fields | {"states": state_items(problem), "bias": result.bias} | long_run_fields(result, result.cycle, style)
 
 
-def long_run_fields(result: Turnpike | LQRTurnpike, cycle: Sequence[Any], style: Style) -> dict[str, Any]:
+def long_run_fields(result: "Turnpike | LQRTurnpike", cycle: Sequence[Any], style: Style) -> dict[str, Any]:
+    """The JSON fields about the limit, which is given as a cycle of one or more items."""
     fields = {
         "converged": bool(cycle),
         "steady_cost": result.steady_cost,
@@ -80,7 +83,8 @@ def phases(cycle: Sequence[Limit]) -> dict[str, Limit]:
     """The limit, or the first phases of the cycle, by their titles."""
     if len(cycle) == 1:
         return {"limit": cycle[0]}
-    return {f"T = {len(cycle)}n" + f" + {k}" * (k > 0): phase for k, phase in enumerate(cycle[:SHOWN_PHASES])}
+    multiple = f"T = {len(cycle)}n"
+    return {f"{multiple} + {k}" if k else multiple: phase for k, phase in enumerate(cycle[:SHOWN_PHASES])}
 
 
 def horizons(history: Sequence[Remainder], style: Style) -> dict[str, Floats]:
@@ -89,7 +93,7 @@ def horizons(history: Sequence[Remainder], style: Style) -> dict[str, Floats]:
     return {f"T = {T:,}": values for T, values in history if (show.picks(T, last) if show else T in SHOWN_HORIZONS)}
 
 
-def conclusion(result: Turnpike | LQRTurnpike, style: Style) -> Note:
+def conclusion(result: "Turnpike | LQRTurnpike", style: Style) -> Note:
     if not result.cycle:
         return Note(f"Not converged: {REMAINDER} was followed to T = {result.history[-1].horizon:,}.", "bad")
     if len(result.cycle) > 1:

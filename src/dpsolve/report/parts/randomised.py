@@ -1,4 +1,4 @@
-"""A policy that may choose at random, as cells, as JSON and as a CSV column."""
+"""A given policy, which may be randomised, as cells, as JSON and as a CSV column."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from dpsolve.report.style import significant
 
 
 def taken(problem: Problem, policy: Policy, t: int) -> Decisions:
-    """The policy's actions in the place of optimal ones, with their probabilities in the place of Q."""
+    """The policy as `Decisions`, so that it is drawn like an optimal one: its actions tie, and Q is the probability."""
     mdp, rule = problem.stage(t), policy.rule(t)
     acting = mdp.action[rule.pairs] != NO_ACTION
     pairs = rule.pairs[acting]
@@ -38,8 +38,9 @@ def probability_cells(problem: Problem, policy: Policy, t: int, states: Ints) ->
                 ARROWS[n] if problem.kind == "grid" else n for n in action_names(problem, t, state[at], action[at])
             ]
             parts = [f"{sign}:{significant(p, 3)}" for sign, p in zip(signs, probability[at], strict=True)]
-            more = [f"{high - low - len(at)} others"] * (high - low > len(at))
-            cells[place] = Cell("|".join(parts + more))
+            if high - low > len(at):
+                parts.append(f"{high - low - len(at)} others")
+            cells[place] = Cell("|".join(parts))
         elif high - low > LISTED_TIES and problem.kind != "grid":
             cells[place] = Cell(f"any of {high - low}")
     return cells
@@ -82,10 +83,12 @@ def _part(problem: Problem, policy: Policy, t: int, at: Ints) -> tuple[Ints, Int
 
 
 def _joined(parts: Texts, starts: Ints, separator: bytes | str) -> Texts:
+    """For each state, its parts joined by the separator."""
     ends = np.full(len(parts), _bytes(separator))
     ends[starts[1:] - 1] = separator[:0]
     return np.add.reduceat(parts + ends, starts[:-1])
 
 
 def _bytes(piece: Any) -> Texts:
+    """As an array of objects, so that + joins texts item by item."""
     return np.asarray(piece, object)

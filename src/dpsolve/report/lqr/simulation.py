@@ -1,0 +1,55 @@
+"""A simulation of a linear system: as that of a finite model, with a column for each entry of x and u."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dpsolve.analysis.lqr.simulation import LQRSimulation
+from dpsolve.analysis.simulation.result import Trajectory
+from dpsolve.model.arrays import Ints
+from dpsolve.model.spaces import Column
+from dpsolve.report.document import Document
+from dpsolve.report.formats.columns import chunks, column
+from dpsolve.report.lqr.matrices import vector
+from dpsolve.report.lqr.problem import introduction
+from dpsolve.report.results import simulation
+from dpsolve.report.style import Style
+
+LISTED_ENTRIES = 6  # of x, and of u
+
+
+def document(result: LQRSimulation, style: Style) -> Document:
+    page = [*introduction(result.problem), simulation.runs_heading(result, vector(result.start, style))]
+    if result.trajectory is not None:
+        whole = style.full or max(result.problem.size) <= LISTED_ENTRIES
+        columns = partial(_columns, result.trajectory, most=None if whole else LISTED_ENTRIES)
+        page += simulation.step_table(result, result.trajectory, columns, style, whole)
+    return page + simulation.statistics(result, style)
+
+
+def data(result: LQRSimulation, style: Style) -> dict[str, Any]:
+    fields, path = simulation.statistics_fields(result, result.start), result.trajectory
+    if path is not None and simulation.is_recorded(path, style):
+        fields["trajectory"] = simulation.trajectory_fields(path)
+    return fields
+
+
+def records(result: LQRSimulation, style: Style) -> Iterator[list[Column]]:
+    """A row for each time of one run, ending with the state reached; or else a row for each run."""
+    path = result.trajectory
+    if path is None:
+        yield simulation.run_columns(result)
+        return
+    costs = simulation.payoffs_with_final(path)
+    for times in chunks(len(path.states)):
+        yield [column("t", times), *_columns(path, times), column("cost", costs[times])]
+
+
+def _columns(path: Trajectory, times: Ints, most: int | None = None) -> list[Column]:
+    """x0, x1, ..., u0, u1, ... at these times. The last time of a run has no input."""
+    inputs = path.actions[times[times < len(path.actions)]]
+    inputs = np.pad(inputs, ((0, len(times) - len(inputs)), (0, 0)), constant_values=np.nan)
+    parts = {"x": path.states[times], "u": inputs}
+    return [column(f"{name}{i}", values) for name, rows in parts.items() for i, values in enumerate(rows.T[:most])]

@@ -1,0 +1,118 @@
+"""Which module shows each type of result, and which draws it.
+
+To add a result, give it a case in `view_of` and a row in `figures_of`; for an LQR result, in `lqr/views.py`.
+
+A view is a module with these functions. The view of a problem has only the first.
+
+    document(result, style) -> Document                for text, Markdown, LaTeX, HTML and notebooks
+    data(result, style) -> Any                         for JSON: dicts, lists, numbers and arrays
+    records(result, style) -> Iterable[list[Column]]   for CSV: batches of rows, column by column
+    verdict(result) -> list[Note]                      only if the result has `converged`: the closing line
+
+Everything is imported inside the functions, so that a command loads one view, and matplotlib only for a figure.
+"""
+
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dpsolve.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Figures(NamedTuple):
+    """How to draw a result: as one figure, and as the frames of an animation if it has steps."""
+
+    still: "Callable[[Any], Figure]"
+    frames: "Callable[[Any], Iterable[Figure]]" = lambda result: ()
+
+
+def view_of(result: object) -> ModuleType:
+    from dpsolve.model.solution import Solution
+
+    if type(result) is Solution:  # `dpsolve run` need not wait about 7 ms for the other records to load
+        from dpsolve.report.results import solution
+
+        return solution
+    if lqr_view := _lqr_view_of(result):
+        return lqr_view
+
+    from dpsolve.analysis.comparison import Comparison
+    from dpsolve.analysis.evaluation import Evaluation
+    from dpsolve.analysis.explanation import Explanation
+    from dpsolve.analysis.grading import Grading
+    from dpsolve.analysis.simulation.result import Simulation
+    from dpsolve.analysis.thresholds.result import Thresholds
+    from dpsolve.analysis.turnpike.result import Turnpike
+    from dpsolve.model.problem import Problem
+    from dpsolve.report.results.listing import Listing
+
+    view: ModuleType
+    match result:
+        case Comparison():
+            import dpsolve.report.results.comparison as view
+        case Evaluation():
+            import dpsolve.report.results.evaluation as view
+        case Explanation():
+            import dpsolve.report.results.explanation as view
+        case Grading():
+            import dpsolve.report.results.grading as view
+        case Listing():
+            import dpsolve.report.results.listing as view
+        case Problem():
+            import dpsolve.report.results.problem as view
+        case Simulation():
+            import dpsolve.report.results.simulation as view
+        case Thresholds():
+            import dpsolve.report.results.thresholds as view
+        case Turnpike():
+            import dpsolve.report.results.turnpike as view
+        case _:
+            raise InputError(f"a {type(result).__name__} cannot be shown", "Give a solution or another result.")
+    return view
+
+
+def figures_of(result: object) -> Figures:
+    from dpsolve.analysis.comparison import Comparison
+    from dpsolve.analysis.evaluation import Evaluation
+    from dpsolve.analysis.explanation import Explanation
+    from dpsolve.analysis.grading import Grading
+    from dpsolve.analysis.simulation.result import Simulation
+    from dpsolve.analysis.thresholds.result import Thresholds
+    from dpsolve.analysis.turnpike.result import Turnpike
+    from dpsolve.model.solution import Solution
+    from dpsolve.report.lqr import views
+    from dpsolve.report.plots import (
+        comparison,
+        evaluation,
+        explanation,
+        grading,
+        simulation,
+        solution,
+        thresholds,
+        turnpike,
+    )
+
+    figures: dict[type, Figures] = {
+        Comparison: Figures(comparison.figure),
+        Evaluation: Figures(evaluation.figure, evaluation.frames),
+        Explanation: Figures(explanation.figure),
+        Grading: Figures(grading.figure),
+        Simulation: Figures(simulation.figure),
+        Solution: Figures(solution.figure, solution.frames),
+        Thresholds: Figures(thresholds.figure),
+        Turnpike: Figures(turnpike.figure),
+        **views.figures(),
+    }
+    if type(result) not in figures:
+        raise InputError(f"there is no figure of a {type(result).__name__}", "Solve it, and plot the solution.")
+    return figures[type(result)]
+
+
+def _lqr_view_of(result: object) -> ModuleType | None:
+    from dpsolve.model.lqr import LQRProblem
+    from dpsolve.report.lqr import views
+
+    return views.view_of(result) if isinstance(getattr(result, "problem", result), LQRProblem) else None
