@@ -98,7 +98,7 @@ def test_lqr_with_an_offset_against_a_long_horizon(R, horizon):
     given, x = {"A": 1, "B": 1, "Q": 1, "R": R, "c": [0.1], "P0": 3}, np.array([2.0])
     found = dpsolve.turnpike(dpsolve.lqr(**given))
     assert found.steady_cost == pytest.approx(0.01 * R)
-    assert found.resting[1] == pytest.approx([-0.1])
+    assert found.steady_state[1] == pytest.approx([-0.1])
     long = dpsolve.solve(dpsolve.lqr(**given, horizon=horizon)).value(x) - horizon * found.steady_cost
     assert found.steady.value(x) + found.offset == pytest.approx(long, abs=1e-6)
 
