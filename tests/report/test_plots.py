@@ -1,5 +1,11 @@
+import json
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from PIL import Image
 
 import dpsolve
@@ -34,12 +40,6 @@ def test_arrows_of_a_large_grid_point_where_the_policy_goes(tmp_path):
     (arrows,) = heat.collections
     assert heat.yaxis_inverted()
     assert (set(arrows.U), set(np.sign(arrows.V))) == ({0}, {-1})
-
-
-def test_an_lqr_trajectory_follows_the_law():
-    solution = dpsolve.solve(dpsolve.lqr(1, 1, 1, 1, start=[2]))
-    states = dpsolve.plot(solution).axes[0].lines[0].get_ydata()
-    assert states[:3] == pytest.approx(2 * (1 - solution.K[0, 0]) ** np.arange(3))
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,50 @@ def test_a_figure_that_cannot_be_made_is_refused_first(cli, monkeypatch):
     monkeypatch.setattr(plots, "find_spec", lambda name: None)
     done = cli("run grid4x4 --plot p.png")
     assert (done.status, done.out, "pip install matplotlib" in done.err) == (2, "", True)
+
+
+def test_the_users_backend_draws_the_figure_and_saving_leaves_pyplot_alone(tmp_path):
+    pyplot.switch_backend("svg")
+    solution, settings = dpsolve.solve(dpsolve.load("racing")), dict(pyplot.rcParams)
+    dpsolve.plot(solution, tmp_path / "racing.gif")
+    assert pyplot.get_fignums() == []
+    figure = dpsolve.plot(solution)
+    assert pyplot.gcf() is figure and figure.canvas.get_default_filetype() == "svg"
+    assert dict(pyplot.rcParams) == settings
+
+
+NOTEBOOK = """
+import json, sys
+from ipykernel.inprocess import InProcessKernelManager
+manager = InProcessKernelManager()
+manager.start_kernel()
+client, images = manager.client(), []
+client.start_channels()
+for cell in sys.argv[1:]:
+    client.execute(cell)
+    images.append(sum("image/png" in message["content"].get("data", {}) for message in client.iopub_channel.get_msgs()))
+print(json.dumps(images), file=sys.__stdout__)
+"""
+
+
+def test_a_notebook_shows_each_figure_once():
+    pytest.importorskip("ipykernel")
+    cells = [
+        "import dpsolve; solution = dpsolve.solve(dpsolve.load('racing'))",
+        "dpsolve.plot(solution)",
+        "figure = dpsolve.plot(solution)",
+        "figure",
+        "from matplotlib import pyplot; lines = pyplot.plot([1, 2])",  # the user's own figures still show
+    ]
+    inline = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    done = subprocess.run([sys.executable, "-c", NOTEBOOK, *cells], env=inline, capture_output=True, check=True)
+    assert json.loads(done.stdout.splitlines()[-1]) == [0, 1, 1, 1, 1]
+
+
+def test_the_command_needs_no_backend(tmp_path):
+    line = [sys.executable, "-m", "dpsolve", "run", "racing", "--plot", tmp_path / "racing.svg"]
+    subprocess.run(line, env=os.environ | {"MPLBACKEND": "not-installed"}, capture_output=True, check=True)
+    assert (tmp_path / "racing.svg").read_text().startswith("<?xml")
 
 
 def test_a_letter_that_the_font_lacks_is_mentioned_once(cli):

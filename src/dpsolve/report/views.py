@@ -32,10 +32,15 @@ class Figures(NamedTuple):
 def view_of(result: object) -> ModuleType:
     from dpsolve.model.solution import Solution
 
-    if type(result) is Solution:  # `dpsolve run` need not wait about 7 ms for the other records to load
+    # These two come first, so that `run` and `check` do not wait about 7 ms for the other records to load.
+    if type(result) is Solution:
         from dpsolve.report.results import solution
 
         return solution
+    from dpsolve.report.results import listing
+
+    if isinstance(result, listing.Listing):
+        return listing
     if lqr_view := _lqr_view_of(result):
         return lqr_view
 
@@ -47,7 +52,6 @@ def view_of(result: object) -> ModuleType:
     from dpsolve.analysis.thresholds.result import Thresholds
     from dpsolve.analysis.turnpike.result import Turnpike
     from dpsolve.model.problem import Problem
-    from dpsolve.report.results.listing import Listing
 
     view: ModuleType
     match result:
@@ -59,8 +63,6 @@ def view_of(result: object) -> ModuleType:
             import dpsolve.report.results.explanation as view
         case Grading():
             import dpsolve.report.results.grading as view
-        case Listing():
-            import dpsolve.report.results.listing as view
         case Problem():
             import dpsolve.report.results.problem as view
         case Simulation():

@@ -9,7 +9,7 @@ from rich.style import Style
 from rich.table import Column, Table
 from rich.text import Text
 
-from dpsolve.report.document import Band, Tone, shade_colour
+from dpsolve.report.document import Band, Cell, ColumnShape, Tone, shade_colour
 
 TONES = {"": "none", "strong": "bold", "muted": "dim", "good": "bold color(34)", "bad": "bold color(202)"}
 ALIGNS: dict[str, AlignMethod] = {"l": "left", "c": "center", "r": "right"}
@@ -19,12 +19,7 @@ def draw(band: Band) -> list[str]:
     """The band as a rich table, line by line, with colour codes."""
     table = Table.grid(*(Column(width=column.full_width, no_wrap=True) for column in band.columns))
     for row in band.rows:
-        cells = []
-        for cell, column in zip(row, band.columns, strict=True):
-            # `Align`, because a column that justifies its own text drops the space that lines 2.5 up with 3.5*.
-            text = Text(" " * column.before + cell.text + " " * column.after)
-            cells.append(Align(text, ALIGNS[column.align], style=_style(cell.tone, cell.shade)))
-        table.add_row(*cells)
+        table.add_row(*map(_cell, row, band.columns))
     console = _console()
     lines = console.render_lines(table, console.options.update_width(band.width))
     return ["".join(_coloured(segment.text, segment.style) for segment in line) for line in lines]
@@ -33,6 +28,14 @@ def draw(band: Band) -> list[str]:
 def paint(text: str, tone: Tone, shade: float | None = None) -> str:
     """The text with colour codes around it."""
     return _coloured(text, _style(tone, shade))
+
+
+def _cell(cell: Cell, column: ColumnShape) -> Text | Align:
+    text = " " * column.before + cell.text + " " * column.after
+    style, align = _style(cell.tone, cell.shade), ALIGNS[column.align]
+    if text.endswith(" "):  # justifying a `Text` drops that space, which lines 2.5 up with 3.5*; `Align` is slower
+        return Align(Text(text), align, style=style)
+    return Text(text, style, justify=align)
 
 
 def _coloured(text: str, style: Style | None) -> str:

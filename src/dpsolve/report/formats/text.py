@@ -5,8 +5,8 @@ On a terminal with colour, rich draws the tables (`terminal.py`). This module do
 - Keep numbers whole. rich fits a wide table to the page by cutting its cells, so that -12345.678 becomes -1234… Here
   such a table is split into bands of columns, and the bands and small tables are set side by side where they fit.
 - Start at once. Scripts read plain text from a pipe, hundreds of times over. Importing rich's console and table takes
-  about 15 ms and each cell 0.06 ms more, which makes `dpsolve run grid4x4` a quarter slower. Plain text is padded here.
-- Draw very large pages. A million cells would take rich a minute, so above RICH_CELLS it only colours them.
+  about 15 ms and each cell 0.04 ms more, which makes `dpsolve run grid4x4` a sixth slower. Plain text is padded here.
+- Draw very large pages. A million cells would take rich 40 s, so above RICH_CELLS it only colours them.
 
 Both ways give the same characters, apart from the colour codes.
 """
@@ -31,7 +31,7 @@ from dpsolve.report.document import (
 )
 from dpsolve.report.style import Style
 
-RICH_CELLS = 4000  # on one page; rich draws so many in about 0.25 s
+RICH_CELLS = 4000  # on one page; rich draws so many in about 0.15 s
 GAP = 3  # between tables that stand side by side
 FOLDED_ROWS = 24  # a narrow table longer than this continues beside itself
 NARROWEST_WRAP = 20
@@ -81,8 +81,9 @@ def width_of(text: str) -> int:
 
 def pad(text: str, width: int, align: str = "l") -> str:
     spare = width - width_of(text)
-    before = {"l": 0, "c": spare // 2, "r": spare}[align]
-    return " " * before + text + " " * (spare - before)
+    if align == "c":
+        return " " * (spare // 2) + text + " " * (spare - spare // 2)
+    return " " * spare + text if align == "r" else text + " " * spare
 
 
 def paint(text: str, tone: Tone, style: Style) -> str:
@@ -238,10 +239,12 @@ def _joint_width(boxes: list[Box]) -> int:
 
 def _equally_wide(boxes: list[Box], room: int) -> list[Box]:
     """The boxes widened to one width, so that they stand in columns, unless that takes more lines."""
-    width = max((box.width for box in boxes), default=0)
+    if len({box.width for box in boxes}) < 2:
+        return boxes
+    width = max(box.width for box in boxes)
     wide = [_widened(box, width) for box in boxes]
     height = len(_flow(boxes, room).lines)
-    has_several_rows = height > max((len(box.lines) for box in boxes), default=0)
+    has_several_rows = height > max(len(box.lines) for box in boxes)
     return wide if has_several_rows and len(_flow(wide, room).lines) == height else boxes
 
 

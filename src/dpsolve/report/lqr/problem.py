@@ -1,5 +1,7 @@
 """An LQR problem before it is solved."""
 
+from typing import Any
+
 import numpy as np
 
 from dpsolve.model.lqr import LQRProblem
@@ -17,6 +19,12 @@ def introduction(problem: LQRProblem) -> Document:
     if problem.stabilize and problem.criterion.horizon is None:
         about += ", among stabilising gains"
     return titled(problem.name, problem.description, about)
+
+
+def size_of(problem: LQRProblem) -> dict[str, Any]:
+    """A row for `dpsolve check`."""
+    states, inputs = problem.size
+    return {"kind": problem.kind, "criterion": problem.criterion.name, "states": states, "inputs": inputs}
 
 
 def document(problem: LQRProblem, style: Style) -> Document:

@@ -37,10 +37,11 @@ def document(problem: Problem, style: Style) -> Document:
 
 def size_of(problem: "Problem | LQRProblem") -> dict[str, Any]:
     """A row for `dpsolve check`."""
-    facts = {"kind": problem.kind, "criterion": problem.criterion.name}
     if not isinstance(problem, Problem):
-        return facts | dict(zip(("states", "inputs"), problem.size, strict=True))
-    mdp = problem.mdp
+        from dpsolve.report.lqr import problem as lqr
+
+        return lqr.size_of(problem)
+    facts, mdp = {"kind": problem.kind, "criterion": problem.criterion.name}, problem.mdp
     memory = sum(array.nbytes for array in vars(mdp).values() if isinstance(array, np.ndarray))
     counts = {"states": len(problem.states), "pairs": mdp.n_pairs, "transitions": mdp.n_entries}
     return facts | counts | {"MiB": round(memory / 2**20, 1)}

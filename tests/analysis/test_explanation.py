@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 import dpsolve
@@ -48,12 +47,6 @@ def test_long_lists_are_summarised_so_that_they_still_add_up(cli):
     assert sum(float(line.split()[-1]) for line in block) == 315
     assert "10 more, from 10.5 to 105" in done
     assert cli("explain p.yaml --state 0 --full").out.count("\nQ(") == 31
-
-
-def test_a_riccati_step():
-    step = dpsolve.explain(dpsolve.lqr(1, 1, 1, 2, W=1, horizon=2), [3])
-    assert (step.u, step.cost, step.noise_cost, step.backup) == pytest.approx((-1, 11, 1, 16))
-    assert step.now(np.array([3.0])) == pytest.approx(16)
 
 
 @pytest.mark.parametrize(

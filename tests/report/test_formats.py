@@ -16,7 +16,7 @@ from rich.cells import cell_len
 
 from dpsolve.report.document import Cell, Heading, Note, Panels, Table, visible
 from dpsolve.report.formats import csv as csv_view
-from dpsolve.report.formats import html, latex, markdown, text
+from dpsolve.report.formats import html, latex, markdown, terminal, text
 from dpsolve.report.formats import json as json_view
 from dpsolve.report.formats.columns import CHUNK, column
 from dpsolve.report.style import Style
@@ -64,10 +64,33 @@ def test_wide_characters_keep_columns_straight():
     assert len({cell_len(line) for line in page.splitlines()}) == 1
 
 
-def test_colour_adds_nothing_but_colour():
+def without_colour(page):
+    return [line.rstrip() for line in re.sub(r"\x1b\[[\d;]*m", "", page).splitlines()]
+
+
+@pytest.mark.parametrize("rich_cells", [text.RICH_CELLS, 0])
+def test_colour_adds_nothing_but_colour(monkeypatch, rich_cells):
+    monkeypatch.setattr(text, "RICH_CELLS", rich_cells)
     coloured, plain = (text.write(AWKWARD, Style(colour=colour)) for colour in (True, False))
-    assert "\x1b[" in coloured and all(line.isprintable() for line in plain.splitlines())
-    assert re.sub(r"\x1b\[[\d;]*m", "", coloured).split() == plain.split()
+    assert "48;5;" in coloured and all(line.isprintable() for line in plain.splitlines())
+    assert without_colour(coloured) == plain.splitlines()
+
+
+@pytest.mark.parametrize("width", [8, 50, 140])
+@pytest.mark.parametrize("line", ["run grid4x3 --q --show 1,2", "run job-search --show none", "explain racing"])
+def test_a_terminal_shows_the_characters_that_a_pipe_gets(cli, monkeypatch, line, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    plain = cli(line).out
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert plain and without_colour(cli(line).out) == plain.splitlines()
+
+
+def test_rich_draws_a_coloured_page_unless_it_is_very_large(monkeypatch):
+    drawn, draw = [], terminal.draw
+    monkeypatch.setattr(terminal, "draw", lambda band: drawn.append(len(band.rows)) or draw(band))
+    for rows, colour in ((3, True), (4, False), (text.RICH_CELLS + 1, True)):
+        text.write([Table([["1"]] * rows)], Style(colour=colour))
+    assert drawn == [3]
 
 
 def test_ascii_is_ascii():
