@@ -39,7 +39,7 @@ def test_worked_cases(cli, case):
         ("A: 1, B: 1, Q: 1, R: 0, r: 1, horizon: 1", "unbounded below"),
         ("A: 1, B: [[1, 0]], Q: 1, R: 0, r: [0, 1e-9]", "unbounded below"),
         ("A: 1, B: 1, Q: 0, R: 1, q: 1", "linear term"),
-        ("A: 2, B: 0, Q: 0, R: 1, stabilize: true", "No law stabilises"),
+        ("A: 2, B: 0, Q: 0, R: 1, stabilize: true", "No gain stabilises"),
         ("A: 2, B: 0, Q: 1, R: 1, gamma: 0.25", "too fast for the discount"),
         ("A: [[0, 1], [-1, 0]], B: 0, Q: 1, R: 1", "0 ± 1i (in x1, x2) cannot be controlled"),
         ("A: 1.2, B: 0, Q: 1, R: 1, gamma: 0.5, stabilize: true", "leaves the mode with eigenvalue 1.2 undamped"),

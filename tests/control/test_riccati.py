@@ -126,7 +126,7 @@ def test_offsets_and_noise_are_the_limit_of_long_horizons_and_the_cost_of_the_la
 def test_a_given_law_has_its_cost_or_a_reason():
     problem = dpsolve.lqr(1, 1, 1, 1)
     assert_close(evaluate(problem, Law(np.array([[0.5]]), np.zeros(1))).P, 5 / 3)
-    with pytest.raises(dpsolve.NoAnswerError, match="this law is infinite"):
+    with pytest.raises(dpsolve.NoAnswerError, match="this gain is infinite"):
         evaluate(problem, Law(np.array([[2.0]]), np.zeros(1)))
 
 

@@ -1,9 +1,11 @@
-"""Doubling: the cost of 2T steps from the cost of T, so that k rounds look 2^k steps ahead.
+"""The structure-preserving doubling algorithm: k doublings look 2^k steps ahead.
 
-Without a cross term, and with G = BR⁻¹B', the Riccati step is P <- Q + A'P(I + GP)⁻¹A. Two such steps are
+Without a cross term, and with G = BR⁻¹B', the Riccati recursion is P <- Q + A'P(I + GP)⁻¹A. Two such steps are
 one of the same form (Anderson, 1978):
 
     A <- A(I + GQ)⁻¹A,   G <- G + A(I + GQ)⁻¹GA',   Q <- Q + A'Q(I + GQ)⁻¹A
+
+A Cayley transform brings the continuous-time equation to that form, with the same roots (Chu, Fan and Lin, 2005).
 """
 
 from collections.abc import Iterator
@@ -13,71 +15,84 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.control.regulator import Regulator, symmetric
+from dpsolve.control.lyapunov import DECAYED, DIVERGED, MOST_DOUBLINGS, cayley_shift
+from dpsolve.control.modes import time_scale
+from dpsolve.control.regulator import Regulator, norm, symmetric
 from dpsolve.model.arrays import EPS, Floats
+from dpsolve.model.lqr import is_diagonal, is_zero
 
-ROUNDS = 60
-FADED = 3e-8  # what A has left after this adds only its square to the cost
+LOW_RANK_STATES = 24  # below this, the calls that keep G in factors take longer than the arithmetic that they save
+
+# After each doubling: the norm of A, the diagonal of G, and Q.
+Iterates = Iterator[tuple[float, Floats, Floats]]
 
 
 class Doubled(NamedTuple):
     P: Floats
-    rounds: int
-    # Rounding in P, grown as fast as A did, stayed too small to steer. Otherwise it may be all that damped a
-    # mode which the cost does not see, and P is then the wrong root.
+    doublings: int
+    # G has grown too little for rounding in P to have steered. Otherwise rounding may be all that stabilised an
+    # unobservable mode, and P is then the wrong root.
     trusted: bool
 
 
 def double(regulator: Regulator) -> Doubled | None:
-    """The limit of the recursion from 0, or None unless R is definite and the closed loop fades."""
-    A, B, Q, R, N = regulator
+    """The limit of the recursion from P = 0, or None unless R is definite and the closed loop is stable."""
     with suppress(np.linalg.LinAlgError):
-        root = np.linalg.inv(np.linalg.cholesky(R)).T
-        B, N = B @ root, N @ root
-        if N.any():
-            A, Q = A - B @ N.T, Q - N @ N.T
-        growth = 1.0
-        for rounds, (size, reach, P) in enumerate(islice(_rounds(A, B, Q), ROUNDS)):
-            if not size < 1e100:
+        A, B, Q = _without_cross_term(regulator)
+        iterates = _full_rank(*_cayley_transform(A, B @ B.T, Q)) if regulator.continuous else _low_rank(A, B, Q)
+        for doublings, (size, reach, P) in enumerate(islice(iterates, MOST_DOUBLINGS)):
+            if not size < DIVERGED:
                 break
-            if size < FADED:
-                noise = EPS * (np.linalg.norm(P) + np.linalg.norm(regulator.Q)) * growth**2 * 2**rounds
-                return Doubled(P, rounds, bool(noise * reach < 1e-3))
-            growth = max(growth, size / len(A) ** 0.5)
+            if size < DECAYED:
+                sizes = abs(P.diagonal())
+                if not is_zero(regulator.N):  # taking the cross term out leaves rounding of the size of Q
+                    sizes = sizes + regulator.Q.diagonal() / time_scale(A, regulator.continuous)
+                return Doubled(symmetric(P), doublings, EPS * 2**doublings * sizes.dot(abs(reach)) < 1e-5)
     return None
 
 
-def _rounds(A: Floats, B: Floats, Q: Floats) -> Iterator[tuple[float, float, Floats]]:
-    """The sizes of A and G, and Q, after each round. While G = BB' has a low rank, working with B is cheaper."""
-    norm = np.linalg.norm
-    yield float(norm(A)), float(norm(B)) ** 2, Q
-    while 0 < B.shape[1] <= 0.7 * len(A):
+def _without_cross_term(regulator: Regulator) -> tuple[Floats, Floats, Floats]:
+    """A, B and Q for an input whose cost is u'u."""
+    A, B, Q, R, N, _ = regulator
+    if is_diagonal(R) and is_zero(N) and is_zero(R.diagonal() <= 0):
+        return A, B / np.sqrt(R.diagonal()), Q
+    root = np.linalg.inv(np.linalg.cholesky(R)).T
+    B, N = B @ root, N @ root
+    return A - B @ N.T, B, Q - N @ N.T
+
+
+def _cayley_transform(A: Floats, G: Floats, Q: Floats) -> tuple[Floats, Floats, Floats]:
+    """The A, G and Q of a recursion whose fixed points solve A'P + PA - PGP + Q = 0."""
+    n = len(A)
+    matrix = np.empty((2 * n, 2 * n))  # the Hamiltonian matrix, but for the sign of its second block column
+    matrix[:n, :n], matrix[:n, n:], matrix[n:, :n], matrix[n:, n:] = A, G, -Q, A.T
+    shift, identity = cayley_shift(matrix), np.eye(2 * n)
+    blocks = 2 * shift * np.linalg.inv(matrix - shift * identity) + identity
+    return blocks[:n, :n], -blocks[:n, n:], blocks[n:, :n]
+
+
+def _low_rank(A: Floats, B: Floats, Q: Floats) -> Iterates:
+    """While G = BB' has a low rank, working with B is cheaper."""
+    while len(A) >= LOW_RANK_STATES and 0 < B.shape[1] <= 0.7 * len(A):
+        yield norm(A), (B * B).sum(axis=1), Q
         QB = Q @ B
         root = np.linalg.inv(np.linalg.cholesky(np.eye(B.shape[1]) + B.T @ QB))
         Y = B @ root.T
         moved = A - Y @ (root @ (QB.T @ A))
         A, B, Q = A @ moved, np.hstack([B, A @ Y]), Q + symmetric(A.T @ (Q @ moved))
-        yield float(norm(A)), float(norm(B)) ** 2, Q
-    G = B @ B.T
+    yield from _full_rank(A, B @ B.T, Q)
+
+
+def _full_rank(A: Floats, G: Floats, Q: Floats) -> Iterates:
+    """On small matrices `dot` takes half the time of `@`, and this loop is most of a small solve."""
+    identity = np.eye(len(A))
+    yield norm(A), G.diagonal(), Q
     while True:
-        damped = np.linalg.inv(np.eye(len(A)) + G @ Q)
-        before, moved = A, damped @ A
-        A, increment = A @ moved, symmetric(A.T @ (Q @ moved))
-        size, reach = float(norm(A)), float(norm(G))
-        yield size, reach, Q + increment
-        if size**2 < FADED / 10:  # the last round adds so little that the same inverse will do
-            yield size**2, reach, Q + increment + symmetric(A.T @ (Q @ (damped @ A)))
-        G, Q = G + symmetric(before @ (damped @ G) @ before.T), Q + increment
-
-
-def accumulate(loop: Floats, cost: Floats, faded: float = FADED) -> Floats | None:
-    """The sum over t of (loop')^t cost loop^t, or None unless the loop fades."""
-    for _ in range(ROUNDS):
-        cost = cost + loop.T @ cost @ loop
-        loop = loop @ loop
-        size = float(np.linalg.norm(loop))
-        if size < faded:
-            return symmetric(cost)
-        if not size < 1e100:
-            break
-    return None
+        inverse = np.linalg.inv(identity + G.dot(Q))
+        before, moved = A, inverse.dot(A)
+        A, Q = A.dot(moved), Q + A.T.dot(Q.dot(moved))
+        size = norm(A)
+        yield size, G.diagonal(), Q
+        if size**2 < DECAYED / 10:  # the last doubling adds so little that the same inverse will do
+            yield size**2, G.diagonal(), Q + A.T.dot(Q.dot(inverse.dot(A)))
+        G = G + before.dot(inverse.dot(G)).dot(before.T)

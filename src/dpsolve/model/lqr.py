@@ -8,27 +8,59 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.model.arrays import Floats
+from dpsolve.model.arrays import EPS, Floats
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
 from dpsolve.model.options import Options
 
 NEGLIGIBLE = 1e-12  # asymmetry, or a negative eigenvalue, this small beside a matrix is taken for rounding
+ROUNDING = 32 * EPS  # of a sum, relative to the size of its terms
+
+Eigenvalues = NDArray[Any]  # real or complex
 
 
 def largest(values: NDArray[Any]) -> float:
     return float(abs(values).max(initial=0))
 
 
+def cleaned(values: Floats, size: Floats | float) -> Floats:
+    """With 0 for each entry that is mere rounding beside the size of the terms that made it."""
+    return np.where(abs(values) < np.minimum(ROUNDING * size, 1e300), 0.0, values)
+
+
+def is_zero(values: NDArray[Any]) -> bool:
+    return not np.count_nonzero(values)  # a fifth of the time that `any` takes on a small array
+
+
+def is_diagonal(matrix: Floats) -> bool:
+    return np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
+
+
 def is_semidefinite(matrix: Floats) -> bool:
     """Whether no eigenvalue is negative, relative to the matrix's size."""
-    if not matrix.any():
+    if is_diagonal(matrix) and is_zero(matrix.diagonal() < 0):
         return True
     try:
         np.linalg.cholesky(matrix / largest(matrix) + NEGLIGIBLE * len(matrix) * np.eye(len(matrix)))
     except np.linalg.LinAlgError:
         return False
     return True
+
+
+def fastest_rate(A: Floats) -> float:
+    """The spectral radius of |A|: the least norm that A has in any units of the state."""
+    return largest(np.linalg.eigvals(abs(A)))
+
+
+def growth(eigenvalues: Eigenvalues, continuous: bool) -> Floats:
+    """How far each eigenvalue lies outside the unit circle, or in continuous time right of the imaginary axis."""
+    return eigenvalues.real if continuous else abs(eigenvalues) - 1
+
+
+def is_stable(A: Floats, continuous: bool, error: Floats | float = 0.0) -> bool:
+    """Whether every mode decays by more than rounding, and than this error in the entries of A, could explain."""
+    margin = fastest_rate(ROUNDING * abs(A) + error) if continuous else NEGLIGIBLE
+    return bool((growth(np.linalg.eigvals(A), continuous) < -margin).all())
 
 
 class Quadratic(NamedTuple):
@@ -57,7 +89,10 @@ class Law(NamedTuple):
 
 
 class Step(NamedTuple):
-    """x' = Ax + Bu + c + w, where w has covariance W, and what it costs. What the user left out is 0."""
+    """x' = Ax + Bu + c + w, where w has covariance W, and what it costs. What the user left out is 0.
+
+    In continuous time x' is dx/dt, W is an intensity, and the cost is per unit of time.
+    """
 
     A: Floats
     B: Floats
@@ -70,9 +105,10 @@ class Step(NamedTuple):
     W: Floats
     target: Floats
     fee: float = 0.0  # paid whatever x and u are
+    continuous: bool = False
 
     def move(self, x: Floats, u: Floats) -> Floats:
-        """The next state, before the noise."""
+        """The next state, or in continuous time the derivative, before the noise."""
         return x @ self.A.T + u @ self.B.T + self.c
 
     def cost(self, x: Floats, u: Floats) -> Floats:
@@ -81,17 +117,61 @@ class Step(NamedTuple):
         of_state = (miss @ self.Q * miss + 2 * self.q * x).sum(axis=-1)
         return of_state + ((u @ self.R + 2 * (x @ self.N + self.r)) * u).sum(axis=-1) + self.fee
 
+    def about(self, x: Floats, u: Floats) -> "Step":
+        """The same step with the state measured from x and the input from u. What cancels to rounding becomes 0."""
+        if is_zero(x) and is_zero(u):
+            return self
+
+        def shifted(step: Step, x: Floats, u: Floats, origin: Floats) -> list[Any]:
+            q, r = step.q + step.N @ u, step.r + step.R @ u + x @ step.N
+            return [step.move(x, u) + origin, q, r, step.fee + 2 * step.q @ x + (step.r + r + x @ step.N) @ u]
+
+        origin = 0 * x if self.continuous else x
+        magnitudes = Step._make(map(abs, list[Any](self)))
+        terms = shifted(self, x, u, -origin), shifted(magnitudes, abs(x), abs(u), abs(origin))
+        c, q, r, fee = map(cleaned, *terms)
+        return self._replace(c=c, q=q, r=r, fee=float(fee), target=self.target - x)
+
+
+class Sensor(NamedTuple):
+    """The controller sees only y = Cx + v, where v has covariance V, or in continuous time that intensity."""
+
+    C: Floats
+    V: Floats
+
+
+class KalmanFilter(NamedTuple):
+    """The steady-state predictor x̂' = Ax̂ + Bu + c + L(y - Cx̂). Its error x - x̂ has covariance Sigma."""
+
+    L: Floats
+    Sigma: Floats
+
+
+class NonlinearPlant(NamedTuple):
+    """x' = f(x, u), with its equilibrium (x0, u0) and its Jacobians A and B there."""
+
+    states: tuple[str, ...]
+    inputs: tuple[str, ...]
+    f: Callable[[Floats, Floats], Floats]
+    x0: Floats
+    u0: Floats
+    A: Floats
+    B: Floats
+    dt: float | None = None  # f is dx/dt, and the input is held for this long at each step
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LQRProblem(Displayed):
-    criterion: Criterion
-    stage: Callable[[int], Step]  # the step at time t; the same object every time unless `time_varying`
+    criterion: Criterion  # in continuous time, gamma is per unit of time and the horizon need not be whole
+    stage: Callable[[Any], Step]  # the step at time t; the same object every time unless `time_varying`
     P0: Floats  # the terminal cost is (x - final_target)'P0 (x - final_target)
     final_target: Floats
     stabilize: bool = False
     time_varying: bool = False
     reads_criterion: bool = False  # formulas use gamma or T, so another criterion needs another build
     start: Floats | None = None
+    sensor: Sensor | None = None
+    plant: NonlinearPlant | None = None  # of which `stage` is the linearisation, in absolute x and u
     name: str = ""
     description: str = ""
     params: Mapping[str, Any] = field(default_factory=dict)  # evaluated, for expressions given later
@@ -102,6 +182,16 @@ class LQRProblem(Displayed):
     @property
     def final(self) -> Quadratic:
         return Quadratic(self.P0, np.zeros(len(self.P0)), 0.0).centred_on(self.final_target)
+
+    @property
+    def continuous(self) -> bool:
+        return self.stage(0).continuous
+
+    @property
+    def operating_point(self) -> tuple[Floats, Floats]:
+        """The state and the input about which the plant is linear."""
+        states, inputs = self.size
+        return (self.plant.x0, self.plant.u0) if self.plant else (np.zeros(states), np.zeros(inputs))
 
     @property
     def drawable(self) -> bool:
@@ -119,8 +209,8 @@ class LQRProblem(Displayed):
 
 
 class LQRStage(NamedTuple):
-    t: int
-    to_go: int
+    t: Any  # a whole number, or in continuous time any number
+    to_go: Any
     value: Quadratic
     law: Law | None  # None at the horizon
 
@@ -150,6 +240,16 @@ class LQRSolution(Displayed):
     trace: tuple[LQRIteration, ...] = ()  # those that `Options.keep` asked for
     stages: tuple[LQRStage, ...] = ()  # by rising t; all of them up to KEPT_STAGE_VALUES numbers, else those asked for
     strategy: str = ""  # in words, what `auto` did
+    kalman: KalmanFilter | None = None  # with a sensor. V and the average cost are then those of u = -Kx̂ - k
+    gain_error: float = ROUNDING  # about how wrong K may be, relative to its entries
+
+    @property
+    def L(self) -> Floats | None:
+        return None if self.kalman is None else self.kalman.L
+
+    @property
+    def Sigma(self) -> Floats | None:
+        return None if self.kalman is None else self.kalman.Sigma
 
     @property
     def value(self) -> Quadratic:
@@ -164,16 +264,32 @@ class LQRSolution(Displayed):
         """The law at time t. With a horizon, every stage must have been kept."""
         return (self.stages[t].law if self.stages else None) or self.law
 
+    @property
+    def closed_loop(self) -> Floats:
+        """A - BK."""
+        step = self.problem.stage(0)
+        return step.A - step.B @ self.K
+
     @cached_property
     def eigenvalues(self) -> NDArray[np.complex128]:
-        """Of A - BK, largest first."""
-        step = self.problem.stage(0)
-        found = np.linalg.eigvals(step.A - step.B @ self.K).astype(np.complex128)
-        return found[np.lexsort((-found.imag, -abs(found)))]
+        """Of A - BK, the least stable first."""
+        return self._sorted_eigenvalues(self.closed_loop)
 
     @property
+    def estimator_eigenvalues(self) -> NDArray[np.complex128] | None:
+        """Of A - LC, the least stable first."""
+        if self.kalman is None or self.problem.sensor is None:
+            return None
+        return self._sorted_eigenvalues(self.problem.stage(0).A - self.kalman.L @ self.problem.sensor.C)
+
+    @cached_property
     def stable(self) -> bool:
-        return bool(abs(self.eigenvalues[0]) < 1 - 1e-12)
+        step = self.problem.stage(0)
+        return is_stable(self.closed_loop, step.continuous, self.gain_error * abs(step.B) @ abs(self.K))
+
+    def _sorted_eigenvalues(self, matrix: Floats) -> NDArray[np.complex128]:
+        found = np.linalg.eigvals(matrix).astype(np.complex128)
+        return found[np.lexsort((-found.imag, -(found.real if self.problem.continuous else abs(found))))]
 
     def __repr__(self) -> str:
         status = "converged" if self.converged else "not converged"
