@@ -96,3 +96,16 @@ def optimal_policy(model, gamma):
         q = [[r + gamma * sum(p * values[s] for s, p in row.items()) for r, row in actions] for actions in model]
         if policy == (policy := tuple(each.index(max(each)) for each in q)):
             return policy
+
+
+def within_own_bounds(computed, exact, bounds):
+    return all(error([got], [want]) <= bound for got, want, bound in zip(computed, exact, bounds, strict=True))
+
+
+def steps_to_stop(model, policy):
+    """The expected steps until a state whose only actions are free loops; inf where that is not sure."""
+    timed = [
+        [(0 if all(action == (0, {s: 1}) for action in actions) else 1, row) for _, row in actions]
+        for s, actions in enumerate(model)
+    ]
+    return total(gain_and_bias(timed, policy))

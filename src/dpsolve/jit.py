@@ -126,9 +126,10 @@ def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
 
     _teach_prefetch()
     # Sums may be reordered, which the rounding bounds allow for; infinities keep their meaning.
-    settings = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+    # Kernels allocate nothing, so they need no reference counts, which would cost each call of a subroutine dearly.
+    settings = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
     for subroutine in _subroutines:
-        numba.extending.register_jitable(**settings)(subroutine)
+        numba.extending.register_jitable(forceinline=True, **settings)(subroutine)
     _subroutines.clear()
     compiled = numba.njit(**settings)(function)
     with suppress(RuntimeError):  # nowhere to write the cache

@@ -176,7 +176,7 @@ def test_room_for_ties_does_not_use_up_a_tight_tol(cli):
 
 
 def test_a_bound_that_rounding_keeps_large_is_refused(cli):
-    done = cli("run p.yaml --format json", mdp("gamma: 1 - 1e-12", ONE_LOOP))
+    done = cli("run p.yaml --format json", mdp("gamma: 1 - 1/3e12", ONE_LOOP))
     assert (done.status, done.json["converged"]) == (3, False)
 
 

@@ -12,7 +12,7 @@ Bools = NDArray[np.bool_]
 EPS = float(np.finfo(np.float64).eps)
 
 
-def offsets(lengths: Ints) -> Ints:
+def offsets(lengths: Ints | Bools) -> Ints:
     """Where each run starts, and where the last one ends, when runs of these lengths are laid end to end."""
     starts = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=starts[1:])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.tolerance import Tolerance
+from dpsolve.model.tolerance import UNDERFLOW, Tolerance
 
 
 class Method(StrEnum):
@@ -66,7 +66,7 @@ class Options(NamedTuple):
 
     @property
     def tolerance(self) -> Tolerance:
-        return Tolerance(self.tol, self.rtol)
+        return Tolerance(max(self.tol, UNDERFLOW), self.rtol)
 
     def to_convergence(self, criterion: Criterion) -> "Options":
         """The default method, run to the end. With a horizon `init` is the final payoff, and so it stays."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import Bools, Ints, offsets
+from dpsolve.model.arrays import Bools, Ints, gather, offsets
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.rows import Rows
 
@@ -38,14 +38,16 @@ def renumbered(chain: MDP, order: Ints) -> tuple[Rows, Ints]:
     return _rows(chain).only(chain.every_row, place), place
 
 
-def stopped(chain: MDP, states: Ints | Bools) -> MDP:
-    """The chain with these states stopping the run."""
-    rows = chain.every_row.copy()
-    rows[states] = chain.n_rows
-    return replace(chain, row_of_pair=rows, row_start=_with_empty_row(chain)).with_rows_of(chain)
+def stopped(mdp: MDP, pairs: Ints | Bools) -> MDP:
+    """The model in which these pairs stop the run once their reward is paid."""
+    rows = mdp.every_row.copy()
+    rows[pairs] = mdp.n_rows
+    return replace(mdp, row_of_pair=rows, row_start=_with_empty_row(mdp)).with_rows_of(mdp)
 
 
 class Quotient(NamedTuple):
+    """A model in which groups of states are merged, or pairs left out."""
+
     mdp: MDP
     group: Ints  # the new state of each old one
     origin: Ints  # the old pair of each new one, or STOP
@@ -81,11 +83,27 @@ def quotient(mdp: MDP, group: Ints, kept: Bools, may_stop: Bools) -> Quotient:
 
 def restricted(mdp: MDP, kept: Bools) -> Quotient:
     """The model with only these pairs. Every state must keep one."""
-    return quotient(mdp, np.arange(mdp.n_states, dtype=np.int32), kept, np.zeros(mdp.n_states, bool))
+    pairs = np.flatnonzero(kept).astype(np.int32)
+    own = replace(
+        mdp,
+        first_pair=offsets(kept)[mdp.first_pair],
+        action=mdp.action.take(pairs),
+        reward=mdp.reward.take(pairs),
+        row_of_pair=mdp.rows(pairs),
+    )
+    return Quotient(own.with_rows_of(mdp), np.arange(mdp.n_states, dtype=np.int32), pairs)
+
+
+def closed_part(mdp: MDP, closed: Bools) -> MDP:
+    """A set of states that no pair leaves, as a model of its own."""
+    first_pair, pairs = gather(mdp.first_pair, np.flatnonzero(closed))
+    part, number = packed(mdp, pairs, first_pair), np.cumsum(closed, dtype=np.int32) - 1
+    return replace(part, next_state=number[part.next_state], reward_error=mdp.reward_error)
 
 
 def stopping_pairs(mdp: MDP) -> Bools:
-    return mdp.row_start[mdp.every_row] == mdp.row_start[mdp.every_row + 1]
+    is_empty = mdp.row_start[1:] == mdp.row_start[:-1]
+    return is_empty if mdp.row_of_pair is None else is_empty[mdp.row_of_pair]
 
 
 def _rows(mdp: MDP) -> Rows:

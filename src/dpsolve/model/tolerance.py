@@ -7,6 +7,7 @@ import numpy as np
 from dpsolve.model.arrays import Floats
 
 ROUNDING_ALLOWANCE = 1e-8  # the relative error that is accepted where rounding puts the tolerance out of reach
+UNDERFLOW = 1e-280  # below this, rounding errors are no longer relative
 
 
 class Tolerance(NamedTuple):

@@ -5,7 +5,6 @@ however seldom the state is left. The same loops run on doubles, on numbers with
 """
 
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,15 +20,14 @@ class Discount(NamedTuple):
     rate_error: float
 
 
-@lru_cache(64, typed=True)
 def discount(gamma: Any) -> Discount:
     """Near 1, a double holds few digits of 1 - gamma. If it prints as a short decimal, that is what is meant."""
     if not isinstance(gamma, float | int):  # it has all its digits
         return Discount(gamma, 1 - gamma, 0.0)
     gamma = float(gamma)
-    decimal = Decimal(repr(gamma))
     if (1 - gamma).as_integer_ratio()[0] <= 1:  # a power of two, or 0
         return Discount(gamma, 1 - gamma, 0.0)
+    decimal = Decimal(repr(gamma))
     if len(decimal.as_tuple().digits) <= 15:
         return Discount(gamma, float(1 - decimal), 0.0)
     return Discount(gamma, 1 - gamma, EPS / 4)
@@ -62,10 +60,10 @@ def advantage(mdp: MDP, gamma: float, reward: Floats, values: Floats) -> tuple[F
     return lead, noise
 
 
-def improved_policy(mdp: MDP, gamma: float, values: Floats, policy: Ints) -> Ints:
+def improved_policy(mdp: MDP, gamma: float, values: Floats, policy: Ints, least_lead: float = 0.0) -> Ints:
     """Howard's improvement step. An action is replaced only by one that is better beyond its state's rounding."""
     better, work = policy.astype(np.int32), mdp.n_pairs + mdp.expanded_entries
-    epsilons = mdp.data_epsilon, mdp.epsilon
+    epsilons = mdp.data_epsilon, mdp.epsilon, least_lead
     _improve.over(mdp.n_states, work, transitions(mdp), mdp.reward, discount_for(mdp, gamma), *epsilons, values, better)
     return better
 
@@ -82,8 +80,21 @@ def pair_advantage(
         total += change
         size += abs(change)
     lost = discount.rate * here if first < last else here
-    noise = (3 + last - first) * epsilon * (abs(reward) + size + abs(lost)) + discount.rate_error * abs(here)
+    noise = (3 + last - first) * epsilon * (
+        abs(reward) + discount.gamma * size + abs(lost)
+    ) + discount.rate_error * abs(here)
     return reward + discount.gamma * total - lost, noise
+
+
+@subroutine
+def probability_of_moving(model: Transitions, pair: int, state: int, discount: Discount) -> float:
+    """Of leaving the state, where a discount is a probability of stopping."""
+    first, last = model.row_start[model.rows[pair]], model.row_start[model.rows[pair] + 1]
+    moving = discount.rate if first < last else discount.rate + discount.gamma
+    for entry in range(first, last):
+        if model.next_state[entry] != state:
+            moving += discount.gamma * model.probability[entry]
+    return moving
 
 
 @Kernel
@@ -99,7 +110,7 @@ def _advantage(
 @Kernel
 def _improve(
     start: int, stop: int, model: Transitions, reward: Floats, discount: Discount, data_epsilon: float, epsilon: float,
-    values: Floats, policy: Ints,
+    least_lead: float, values: Floats, policy: Ints,
 ) -> None:  # fmt: skip
     for state in range(start, stop):
         if model.first_pair[state] + 1 == model.first_pair[state + 1]:
@@ -108,11 +119,8 @@ def _improve(
         bar, own_noise = pair_advantage(model, own, state, reward[own], discount, data_epsilon, values)
         for pair in range(model.first_pair[state], model.first_pair[state + 1]):
             lead, noise = pair_advantage(model, pair, state, reward[pair], discount, data_epsilon, values)
-            if lead - bar > noise + own_noise:
+            if lead - bar > noise + own_noise + least_lead:
                 # The values themselves are rounded, which counts in proportion to the probability of moving.
-                row, moving = model.rows[pair], discount.rate
-                for entry in range(model.row_start[row], model.row_start[row + 1]):
-                    if model.next_state[entry] != state:
-                        moving += model.probability[entry]
+                moving = probability_of_moving(model, pair, state, discount)
                 if lead - bar > noise + own_noise + 8 * epsilon * moving * abs(values[state]):
                     policy[state], bar, own_noise = pair, lead, noise

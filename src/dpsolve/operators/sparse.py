@@ -112,8 +112,9 @@ def best_per_state(mdp: MDP, score: Floats) -> Floats:
 
 def first_per_state(mdp: MDP, chosen: Bools) -> Ints:
     """The first chosen pair of each state. Every state must have one."""
-    pairs = np.flatnonzero(chosen).astype(np.int32)
-    return pairs[np.searchsorted(pairs, mdp.first_pair[:-1])]
+    pairs = mdp.first_pair[:-1].copy()
+    _advance_to_chosen.over(mdp.n_states, mdp.n_states, chosen, pairs)
+    return pairs
 
 
 def _expect_rows(mdp: MDP, values: Floats, reward: Floats = _NO_FLOATS, gamma: float = 1.0) -> Floats:
@@ -180,3 +181,10 @@ def _mark_above(
             above[pair] = is_above = reward[pair] + gamma * expected[pair] >= bar[state]
             count += is_above
         counts[state] = count
+
+
+@Kernel
+def _advance_to_chosen(start: int, stop: int, chosen: Bools, pairs: Ints) -> None:
+    for state in range(start, stop):
+        while pairs[state] + 1 < len(chosen) and not chosen[pairs[state]]:
+            pairs[state] += 1

@@ -3,12 +3,13 @@
 The solvers for large and undiscounted models are imported where they are used, which keeps start-up short.
 """
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, islice
 from math import inf
 from typing import NamedTuple
+
+import numpy as np
 
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Floats, Ints
@@ -20,7 +21,7 @@ from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.certificates.base import Certificate
 from dpsolve.solvers.certificates.macqueen import MacQueenCertificate
 from dpsolve.solvers.certificates.reference import ReferenceCertificate
-from dpsolve.solvers.iterates import Answer, Iterate, Iterates, certified
+from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certified
 from dpsolve.solvers.methods.gauss_seidel import gauss_seidel
 from dpsolve.solvers.methods.policy_iteration import modified_policy_iteration, policy_iteration
 from dpsolve.solvers.methods.value_iteration import relative_value_iteration, value_iteration
@@ -105,7 +106,7 @@ def _sweeps(method: Callable[[Task, Certificate], Iterates]) -> Callable[[Task],
         certificate: Certificate
         if task.has_infinite_costs:
             certificate = ReferenceCertificate(task.sparse.mdp, None, task.tolerance)
-        elif task.criterion == CriterionName.DISCOUNTED and not (task.tolerance.relative and task.is_stored):
+        elif task.criterion == CriterionName.DISCOUNTED and not _needs_bounds_by_state(task):
             certificate = MacQueenCertificate(task.operator, task.tolerance)
         elif task.criterion == CriterionName.AVERAGE and not task.is_stored:
             from dpsolve.solvers.certificates.odoni import OdoniCertificate
@@ -118,10 +119,19 @@ def _sweeps(method: Callable[[Task, Certificate], Iterates]) -> Callable[[Task],
     return with_certificate
 
 
+def _needs_bounds_by_state(task: Task) -> bool:
+    """Whether the rounding of the largest value that there could be would keep one bound for all states too wide."""
+    if not task.is_stored or task.options.stop_is_asked:
+        return False
+    largest = float(np.abs(task.sparse.mdp.reward).max()) / (1 - task.operator.gamma)
+    rounding = 8 * task.operator.rounding.relative * largest / (1 - task.operator.gamma)
+    return rounding > task.tolerance.absolute
+
+
 def against_reference(task: Task) -> ReferenceCertificate:
     reference: Answer | None = None
     try:
-        reference = deque(_certified_solver(task), maxlen=1)[0].answer
+        reference = answer_of(_certified_solver(task))
     except NoAnswerError:
         if not task.options.stop_is_asked:  # iterations that were asked for can still be shown, without a bound
             raise
@@ -173,7 +183,8 @@ def _undiscounted_auto(task: Task) -> Plan:
     if task.criterion == CriterionName.AVERAGE and not task.is_stored:
         return _sweeps(_modified_policy_iteration)(task)
     if not task.is_small:
-        return Plan(_certified_solver(task), ReferenceCertificate(task.sparse.mdp, None, task.tolerance))
+        iterates = chain([Iterate(Method.POLICY_ITERATION, task.values)], _certified_solver(task))
+        return Plan(iterates, ReferenceCertificate(task.sparse.mdp, None, task.tolerance))
     certificate = against_reference(task)
     return Plan(chain(first_sweeps(task, certificate), _then_reference(certificate)), certificate)
 
@@ -194,11 +205,12 @@ def _undiscounted_policy_iteration(task: Task) -> Plan:
 
 
 def _undiscounted_linear_program(task: Task) -> Plan:
+    from dpsolve.solvers.graph import Graph
     from dpsolve.solvers.methods.linear_program import gain_optimal_basis, optimal_basis
     from dpsolve.solvers.undiscounted.ssp import reduce_to_ssp
 
     mdp = task.sparse.mdp
-    if task.criterion == CriterionName.AVERAGE or not (reduction := reduce_to_ssp(mdp)):
+    if task.criterion == CriterionName.AVERAGE or not (reduction := reduce_to_ssp(Graph(mdp))):
         return _ending_at_reference(task, _from_linear_program(_multichain(task, gain_optimal_basis(mdp))))
     ssp = reduction.quotient.mdp
     iterates = policy_iteration(SparseOperator(ssp, 1.0), optimal_basis(ssp, 1.0))

@@ -1,4 +1,7 @@
-"""What can follow what, whatever the probabilities: components, end components and reachability."""
+"""The transition graph of a stored model: strongly connected components, end components and reachability.
+
+See Baier and Katoen, Principles of Model Checking, 10.6, for end components and almost-sure reachability.
+"""
 
 from functools import cached_property
 
@@ -8,6 +11,11 @@ from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import stopping_pairs
+from dpsolve.operators.advantage import Transitions, transitions
+from dpsolve.operators.sparse import best_per_state, expect
+from dpsolve.solvers.components import Components, find_components
+
+_TRIMMING_SWEEPS = 50  # at most; searching backwards costs about as much as ten sweeps of everything
 
 
 class Graph:
@@ -16,7 +24,7 @@ class Graph:
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp
         self._work = mdp.n_pairs + mdp.expanded_entries
-        self._forward = mdp.first_pair, mdp.every_row, mdp.row_start, mdp.next_state
+        self._model = transitions(mdp)
 
     @cached_property
     def entering(self) -> tuple[Ints, Ints, Floats]:
@@ -39,30 +47,44 @@ class Graph:
     def having(self, pairs: Bools) -> Bools:
         """The states that own one of these pairs."""
         states = np.zeros(self.mdp.n_states, bool)
-        states[self.mdp.state_of_pair[pairs]] = True
+        _mark_having.over(len(states), len(pairs) // 4, self.mdp.first_pair, pairs, states)
         return states
 
     def leaving(self, group: Ints, allowed: Bools) -> Bools:
         """The allowed pairs that may lead out of their state's group."""
         leaves = np.zeros(self.mdp.n_pairs, bool)
-        _mark_leaving.over(self.mdp.n_states, self._work, *self._forward, allowed, group, leaves)
+        _mark_leaving.over(self.mdp.n_states, self._work, self._model, allowed, group, leaves)
         return leaves
+
+    @cached_property
+    def sorted_components(self) -> Components:
+        return find_components(self.mdp, np.ones(self.mdp.n_pairs, bool))
 
     def components(self, allowed: Bools) -> Ints:
         """The strongly connected component of each state, numbered so that edges never lead to a higher one."""
-        component, *scratch = np.zeros((7, self.mdp.n_states), np.int32)
-        _tarjan(self._work + 10 * self.mdp.n_states, *self._forward, allowed, component, *scratch)
-        return component - 1
+        return (self.sorted_components if allowed.all() else find_components(self.mdp, allowed)).of_state
+
+    @cached_property
+    def leaves_component(self) -> Bools:
+        """The pairs that may lead out of their state's strongly connected component."""
+        components = self.sorted_components
+        if components.size == self.mdp.n_states:
+            return self.moving
+        return self.leaving(components.of_state, self.moving)
 
     def end_components(self, allowed: Bools) -> tuple[Ints, Bools]:
-        """The largest sets in which a run can stay for ever and visit every state, and the pairs that do so.
+        """The maximal sets in which a run can stay for ever and visit every state, and the pairs that do so.
 
         A state in no such set is a group of its own with none of these pairs.
         """
         loops, inside = allowed & ~self.moving, allowed & self.moving
         group: Ints = np.arange(self.mdp.n_states, dtype=np.int32)
+        if inside.any():
+            inside &= ~self.leaves_component
         while inside.any():
-            self._prune(inside, ~self.having(inside), np.zeros(self.mdp.n_states, bool))
+            self._trim(inside)
+            if not inside.any():
+                return np.arange(self.mdp.n_states, dtype=np.int32), loops
             group = self.components(inside)
             leaves = self.leaving(group, inside)
             if not leaves.any():
@@ -72,7 +94,17 @@ class Graph:
 
     def may_repeat(self, pairs: Bools) -> bool:
         """Whether some run can take one of these pairs again and again."""
-        return bool(pairs.any() and (self.end_components(~stopping_pairs(self.mdp))[1] & pairs).any())
+        going_on = ~stopping_pairs(self.mdp)
+        if not pairs.any() or not (pairs & going_on & ~self.leaves_component).any():
+            return False
+        return bool((self.end_components(going_on)[1] & pairs).any())
+
+    def all_reach(self, targets: Bools) -> bool:
+        """Whether every state can reach a target, and so with probability 1: each bottom component has one."""
+        component = self.sorted_components.of_state
+        is_fine = np.zeros(self.sorted_components.size, bool)
+        is_fine[component[targets | self.having(self.leaves_component)]] = True
+        return bool(is_fine.all())
 
     def may_reach(self, targets: Bools, allowed: Bools) -> Bools:
         return self.distance(targets, allowed) >= 0
@@ -82,17 +114,49 @@ class Graph:
         # Searching back is pruning in which a state falls with the first of its pairs.
         return self._spread(allowed.copy(), targets, np.ones(self.mdp.n_states, np.int64))
 
-    def surely_reach(self, targets: Bools) -> tuple[Bools, Bools]:
+    def surely_reach(self, targets: Bools, allowed: Bools | bool = True) -> tuple[Bools, Bools]:
         """The states from which some policy reaches a target with probability 1, and the pairs that keep that so."""
-        safe = self.moving.copy()
+        safe = self.moving & allowed
         hopeful = np.ones(self.mdp.n_states, bool)
         while (hopeful & (lost := ~self.may_reach(targets, safe))).any():
             hopeful = ~self._prune(safe, lost, targets)
         return hopeful, safe & hopeful[self.mdp.state_of_pair]
 
+    def toward(self, targets: Bools, allowed: Bools) -> Bools:
+        """Of the allowed pairs that may bring a target nearer, those that do so most on average."""
+        mdp, state = self.mdp, self.mdp.state_of_pair
+        distance = self.distance(targets, allowed).astype(float)
+        distance[distance < 0] = mdp.n_states
+        nearest = np.minimum.reduceat(distance[mdp.next_state], mdp.row_start[:-1])[mdp.every_row]
+        onward = allowed & (nearest < distance[state])
+        progress = np.where(onward, -expect(mdp, distance), -np.inf)
+        return onward & (progress == best_per_state(mdp, progress)[state])
+
+    def without_reversed(self) -> "Graph":
+        """Frees the reversed graph, which is as large as the model."""
+        for name in ("entering", "users"):
+            self.__dict__.pop(name, None)
+        return self
+
     def cannot_avoid(self, targets: Bools, allowed: Bools) -> Bools:
         """The states from which every policy may reach a target. The pairs that may enter them are disallowed."""
         return self._prune(allowed, targets, np.zeros(self.mdp.n_states, bool))
+
+    def _trim(self, allowed: Bools) -> None:
+        """Disallow the pairs that may enter a state with no allowed pair, until there are no more.
+
+        Sweeps with successors first usually do it in a few passes, which spares building the reversed graph.
+        """
+        alive, order = self.having(allowed), self.sorted_components.order
+        states = order[alive[order]]
+        for _ in range(_TRIMMING_SWEEPS):
+            left = _trim(self._work * len(states) // len(order), self._model, states, allowed, alive)
+            if left in (0, len(states)):
+                return
+            if left > 0.8 * len(states):
+                break
+            states = states[:left]
+        self._prune(allowed, ~alive, np.zeros(self.mdp.n_states, bool))
 
     def _prune(self, allowed: Bools, lost: Bools, spared: Bools) -> Bools:
         """Disallow the pairs that may enter a lost state; a state left without pairs is lost too, unless spared."""
@@ -136,10 +200,8 @@ def _transpose(starts: Ints, items: Ints, weights: Floats, cursor: Ints, runs: I
 
 
 @Kernel
-def _mark_leaving(
-    start: int, stop: int, first_pair: Ints, rows: Ints, row_start: Ints, next_state: Ints, allowed: Bools,
-    group: Ints, leaves: Bools,
-) -> None:  # fmt: skip
+def _mark_leaving(start: int, stop: int, model: Transitions, allowed: Bools, group: Ints, leaves: Bools) -> None:
+    first_pair, rows, row_start, next_state, _ = model
     for state in range(start, stop):
         for pair in range(first_pair[state], first_pair[state + 1]):
             if allowed[pair]:
@@ -175,42 +237,27 @@ def _spread_back(
 
 
 @Kernel
-def _tarjan(
-    first_pair: Ints, rows: Ints, row_start: Ints, next_state: Ints, allowed: Bools, component: Ints,
-    index: Ints, low: Ints, next_pair: Ints, next_entry: Ints, path: Ints, stack: Ints,
-) -> None:  # fmt: skip
-    """Tarjan's algorithm without recursion. `index` and `component` count from 1, so that 0 means not yet."""
-    visited = found = height = 0
-    for root in range(len(component)):
-        depth = 0 if index[root] else 1
-        path[0] = root
-        while depth:
-            state = path[depth - 1]
-            if not index[state]:
-                visited += 1
-                index[state] = low[state] = visited
-                next_pair[state], stack[height] = first_pair[state], state
-                height += 1
-            child = -1
-            while child < 0 and next_pair[state] < first_pair[state + 1]:
-                row = rows[next_pair[state]]
-                entry = row_start[row] + next_entry[state]
-                if entry == row_start[row + 1] or not allowed[next_pair[state]]:
-                    next_pair[state] += 1
-                    next_entry[state] = 0
-                elif index[next_state[entry]]:
-                    next_entry[state] += 1
-                    if not component[next_state[entry]]:
-                        low[state] = min(low[state], low[next_state[entry]])
-                else:
-                    child = 0 + next_state[entry]
-            if child >= 0:
-                path[depth] = child
-                depth += 1
-                continue
-            depth -= 1
-            if low[state] == index[state]:
-                found += 1
-                while not component[state]:
-                    height -= 1
-                    component[stack[height]] = found
+def _mark_having(start: int, stop: int, first_pair: Ints, pairs: Bools, states: Bools) -> None:
+    for state in range(start, stop):
+        found = False
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            found |= pairs[pair]
+        states[state] = found
+
+
+@Kernel
+def _trim(model: Transitions, states: Ints, allowed: Bools, alive: Bools) -> int:
+    """One sweep. The states that stay alive move to the front, and their number is returned."""
+    first_pair, rows, row_start, next_state, _ = model
+    left = 0
+    for state in states:
+        has_pair = False
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            if allowed[pair]:
+                for entry in range(row_start[rows[pair]], row_start[rows[pair] + 1]):
+                    allowed[pair] &= alive[next_state[entry]]
+                has_pair |= allowed[pair]
+        alive[state] = has_pair
+        if has_pair:
+            states[left], left = state, left + 1
+    return left

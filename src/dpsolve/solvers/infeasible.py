@@ -45,6 +45,7 @@ class FeasiblePart(NamedTuple):
             policy=self.origin[answer.policy],
             bounds=np.where(self.infeasible, 0.0, answer.bounds),
             gain=None if answer.gain is None else self.lift(answer.gain),
+            gain_bounds=None if answer.gain_bounds is None else np.where(self.infeasible, 0.0, answer.gain_bounds),
             optimal=by_pair(answer.optimal, False),
             q=by_pair(answer.q, -inf),
         )

@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
     answer: Answer
     is_final: bool  # the method went as far as it can, so the answer is meant as the optimum and not as an iterate
     methods: tuple[Method, ...]  # those that took part, in order
+    bias_is_certifiable: bool  # by some method, so that one which has only the gain right has settled elsewhere
 
 
 def solve(problem: Problem, options: Options) -> Solution:
@@ -67,7 +68,9 @@ def solve_task(task: Task, drawable: bool = False) -> Outcome:
     answer = _final_answer(task, run.last.iterate, certificate) if is_final else _as_it_stands(task, run, certificate)
     if sweeps_aside and any(map(options.keep.wants, range(SHOWN_SWEEPS + 1))):
         run = run._replace(trace=_shown_sweeps(task, answer, certificate) + run.trace)
-    return Outcome(run, answer, is_final, tuple(methods))
+    return Outcome(
+        run, answer, is_final, tuple(methods), isinstance(certificate, ReferenceCertificate) and certificate.is_certain
+    )
 
 
 def _task(problem: Problem, options: Options) -> Task:
@@ -96,17 +99,20 @@ def _is_final(run: Run[Iterate], options: Options) -> bool:
 def _final_answer(task: Task, iterate: Iterate, certificate: Certificate) -> Answer:
     """MacQueen's bound is the same for every state, and blurs ties. Where either matters, each state gets its own."""
     answer = certificate.answer(iterate)
-    is_enough = answer.meets_up_to_rounding(task.tolerance) and not task.is_small
-    if is_enough or isinstance(certificate, ReferenceCertificate) or not task.is_stored:
+    is_auto = task.options.chosen_method == Method.AUTO
+    if isinstance(certificate, ReferenceCertificate):
+        return (certificate.reference or answer) if is_auto and not answer.meets(task.tolerance) else answer
+    if not task.is_stored or (answer.meets_up_to_rounding(task.tolerance) and not task.is_small):
         return answer
     from dpsolve.solvers.accurate import solve_accurately
 
     reference = solve_accurately(task.sparse, task.tolerance, answer.policy)
-    is_sweep = iterate.method in SWEEPING and (task.is_small or task.options.chosen_method != Method.AUTO)
-    if not is_sweep:
+    if iterate.method not in SWEEPING:
         return reference
-    measured = measured_against(reference, answer.values)
-    return measured if measured.meets_up_to_rounding(task.tolerance) or not answer.meets(task.tolerance) else answer
+    swept = measured_against(reference, answer.values)
+    if is_auto:
+        return swept if task.is_small and swept.meets(task.tolerance) else reference
+    return swept if swept.meets_up_to_rounding(task.tolerance) or not answer.meets(task.tolerance) else answer
 
 
 def _as_it_stands(task: Task, run: Run[Iterate], certificate: Certificate) -> Answer:
@@ -126,10 +132,10 @@ def _shown_sweeps(task: Task, answer: Answer, certificate: Certificate) -> list[
 
 
 def _solution(problem: Problem, task: Task, outcome: Outcome) -> Solution:
-    run, answer, is_final, methods = outcome
+    run, answer, is_final, methods, _ = outcome
     tolerance, method = task.tolerance, task.options.chosen_method
     certified = answer.meets_up_to_rounding(tolerance) if is_final else answer.meets(tolerance)
-    on_gain_alone = is_final and not certified and answer.gain_meets(tolerance) and _may_end_on_gain(task, run)
+    on_gain_alone = is_final and not certified and answer.gain_meets(tolerance) and not outcome.bias_is_certifiable
     return Solution(
         problem,
         method.value,
@@ -139,16 +145,11 @@ def _solution(problem: Problem, task: Task, outcome: Outcome) -> Solution:
         values=translation.to_user(problem, answer.values),
         decisions=decisions(problem, 0, task.operator.actions(answer.policy), answer, is_final, on_gain_alone),
         gain=None if answer.gain is None else translation.to_user(problem, answer.gain),
-        gain_bound=answer.gain_bound,
+        gain_bound=None if answer.gain is None else answer.gain_bound,
         bias_is_certified=not on_gain_alone,
         trace=tuple(_iteration(problem, task.operator, record) for record in run.trace),
         strategy=", then ".join(_NAMES[each] for each in methods) if method == Method.AUTO else "",
     )
-
-
-def _may_end_on_gain(task: Task, run: Run[Iterate]) -> bool:
-    """Only if no method could certify the bias, and not because this one has settled elsewhere."""
-    return bool(run.last.iterate.answer) or not task.is_stored or run.last.bound == inf
 
 
 def _iteration(problem: Problem, operator: BellmanOperator, record: Record[Iterate]) -> Iteration:

@@ -6,10 +6,11 @@ from math import inf
 import numpy as np
 
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Lookahead
 from dpsolve.operators.base import BellmanOperator, QValues
+from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers import translation
 from dpsolve.solvers.iterates import Answer
 
@@ -38,6 +39,14 @@ def _look_ahead(problem: Problem, t: int, basis: Answer, own_only: bool) -> Look
     offered = action != NO_ACTION
     state, action = state[offered], action[offered]
     return Lookahead(state, action, problem.sign * q[offered] + 0.0, optimal[offered] | (action == basis.policy[state]))
+
+
+def optimal_pairs(mdp: MDP, answer: Answer) -> Bools:
+    """The pairs of an undiscounted model that an answer leaves possibly optimal."""
+    if answer.optimal is not None:
+        return answer.optimal
+    operator = SparseOperator(mdp, 1.0)
+    return possibly_optimal(operator, operator.q_values(answer.values), answer.values, answer.bounds)
 
 
 def possibly_optimal(operator: BellmanOperator, ahead: QValues, values: Floats, bounds: Floats | float) -> Bools:

@@ -12,14 +12,12 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import Method
-from dpsolve.model.tolerance import Tolerance
+from dpsolve.model.tolerance import UNDERFLOW, Tolerance
 from dpsolve.operators.base import BellmanOperator
 from dpsolve.solvers.certificates.base import Certificate
 from dpsolve.solvers.driver import Assessment
 from dpsolve.solvers.iterates import Answer, Iterate
 from dpsolve.solvers.translation import OVERFLOW
-
-UNDERFLOW = 1e-280  # below this, rounding errors are no longer relative
 
 
 class MacQueenCertificate(Certificate):

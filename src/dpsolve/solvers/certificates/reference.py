@@ -4,13 +4,15 @@ Without a discount a small Bellman residual proves nothing, and with one it give
 textbook methods are measured against a reference solution, which has a bound for each state.
 """
 
+from contextlib import suppress
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats, differences, distance
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.arrays import Floats, differences
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Method
 from dpsolve.model.tolerance import Tolerance
@@ -30,13 +32,17 @@ class ReferenceCertificate(Certificate):
     def __init__(self, mdp: MDP, reference: Answer | None, tolerance: Tolerance) -> None:
         super().__init__(tolerance)
         self.mdp, self.reference = mdp, reference
+        self.is_certain = reference is not None and reference.meets_up_to_rounding(tolerance)
         self._measured = self._next_centring = 0
 
     def measure(self, iterate: Iterate) -> Assessment:
         reference = self.reference
-        if reference is None or reference.bound == inf:
+        if reference is None:
             return Assessment()
-        bound = measured_against(reference, iterate.values, iterate.gain).bound
+        measured = measured_against(reference, iterate.values, iterate.gain)
+        bound = measured.bound
+        if not self.is_certain:  # all that can be shown is the gain
+            return Assessment(bound, converged=measured.gain_meets(self.tolerance))
         self._measured += 1
         if _is_relative(iterate):
             # Centring relative values takes a linear solve, so it waits for the gain and is tried ever less often.
@@ -56,7 +62,8 @@ class ReferenceCertificate(Certificate):
         if reference is None:
             return Answer(values, self.mdp.first_pair[:-1], inf, iterate.gain)
         if _is_relative(iterate):
-            values = values - self.chain.limit(values)
+            with suppress(NoAnswerError):  # uncentred values still have a true bound
+                values = values - self.chain.limit(values) if self.is_certain else values
         elif iterate.method in SWEEPING:  # sweeps only ever drift towards an infinite value
             values = np.where(np.isinf(reference.values), reference.values, values)
         return measured_against(reference, values, iterate.gain)
@@ -81,12 +88,12 @@ class ReferenceCertificate(Certificate):
 
 def measured_against(reference: Answer, values: Floats, gain: Floats | None = None) -> Answer:
     """These values with the reference's policy and ties, and its bounds widened by their distance from its own."""
-    gaps, gain_bound = differences(values, reference.values), None
-    if gain is not None and reference.gain is not None and reference.gain_bound is not None:
+    gaps, gain_bounds = differences(values, reference.values), None
+    if gain is not None and reference.gain is not None and reference.gain_bounds is not None:
         gaps = np.maximum(gaps, differences(gain, reference.gain))
-        gain_bound = (reference.gain_bound + distance(gain, reference.gain)) * ROUNDED_UP
+        gain_bounds = (reference.gain_bounds + differences(gain, reference.gain)) * ROUNDED_UP
     bounds = (reference.bounds + gaps.astype(float, copy=False)) * ROUNDED_UP
-    return reference._replace(values=values, bounds=bounds, gain=gain, gain_bound=gain_bound)
+    return reference._replace(values=values, bounds=bounds, gain=gain, gain_bounds=gain_bounds)
 
 
 def _is_relative(iterate: Iterate) -> bool:

@@ -14,7 +14,7 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.operators.advantage import Discount, Transitions, discount_for, transitions
 
-TOO_MUCH_FILL, SINGULAR = -1, -2
+TOO_MUCH_FILL, NO_ROOM, SINGULAR = -1, -2, -3
 
 
 class Factors(NamedTuple):
@@ -36,19 +36,31 @@ def empty_factors(size: int, capacity: int, dtype: Any) -> Factors:
     return Factors(start, middle, np.empty(capacity, np.int32), np.empty(capacity, dtype), pivot, exit, row, link)
 
 
-class Elimination:
-    """The factors of one chain. With gamma = 1 the chain must stop from every state, or `is_singular` is true."""
+def fill_reducing_order(chain: MDP) -> Ints:
+    """SuperLU's multiple minimum degree ordering. A small chain keeps its own, which spares importing scipy."""
+    n = chain.n_states
+    if n <= 100:
+        return np.arange(n)
+    from scipy.sparse import csr_array, eye_array, linalg
 
-    def __init__(self, chain: MDP, gamma: float, order: Ints) -> None:
+    starts, entries = chain.entries(np.arange(n))
+    pattern = csr_array((np.ones(len(entries)), chain.next_state[entries], starts), (n, n))
+    dominant = (pattern + (chain.longest_row + 1) * eye_array(n)).tocsc()
+    return np.argsort(linalg.spilu(dominant, drop_tol=1, fill_factor=1, permc_spec="MMD_AT_PLUS_A").perm_c)
+
+
+class Elimination:
+    """One chain's factors. It has none if it takes too many operations, or if gamma is 1 and it does not stop."""
+
+    def __init__(self, chain: MDP, gamma: float, order: Ints, most_operations: float = 1e18) -> None:
         n, self.order = chain.n_states, order.astype(np.int32)
         states, position = np.arange(n, dtype=np.int32), np.argsort(order).astype(np.int32)
-        model, capacity = transitions(chain), 4 * (chain.expanded_entries + n)
-        self.operations = TOO_MUCH_FILL
-        while self.operations == TOO_MUCH_FILL:
+        model, discount, capacity = transitions(chain), discount_for(chain, gamma), 8 * (chain.expanded_entries + n)
+        self.operations = NO_ROOM
+        while self.operations == NO_ROOM:
             self.factors = empty_factors(n, capacity, chain.probability.dtype)
-            discount = discount_for(chain, gamma)
-            self.operations = _factor(10 * capacity, model, states, discount, self.order, position, self.factors)
-            capacity *= 4
+            arguments = model, states, discount, self.order, position, self.factors, most_operations / n
+            self.operations, capacity = _factor(capacity, *arguments), 4 * capacity
         self.is_singular = self.operations == SINGULAR
 
     def solve(self, b: Floats, transposed: bool = False) -> Floats:
@@ -66,7 +78,7 @@ def factor(
 ) -> int:  # fmt: skip
     """Eliminates order[:size] row by row. `position` is each state's place there, or at least `size` if it has none.
 
-    Returns the number of operations, or TOO_MUCH_FILL once they average over `budget` a row, or SINGULAR.
+    Returns the number of operations, or TOO_MUCH_FILL once they average over `budget` a row, or NO_ROOM or SINGULAR.
     """
     start, middle, column, weight, pivot, exit, row, link = factors
     used = operations = 0
@@ -86,7 +98,7 @@ def factor(
         while k < i:
             multiplier, before = row[k] / pivot[k], k
             if used == len(column):
-                return TOO_MUCH_FILL
+                return NO_ROOM
             column[used], weight[used], used = k, multiplier, used + 1
             leaving += multiplier * exit[k]
             for entry in range(middle[k], start[k + 1]):
@@ -97,7 +109,7 @@ def factor(
         middle[i], exit[i] = used, leaving
         while k < size:
             if used == len(column):
-                return TOO_MUCH_FILL
+                return NO_ROOM
             column[used], weight[used], used = k, row[k], used + 1
             leaving += row[k]
             k = 0 + link[k]
@@ -135,8 +147,10 @@ def substitute(factors: Factors, size: int, x: Floats) -> None:
 
 
 @Kernel
-def _factor(model: Transitions, policy: Ints, discount: Discount, order: Ints, position: Ints, factors: Factors) -> int:
-    return factor(model, policy, discount, order, len(order), position, factors, 1e18)
+def _factor(
+    model: Transitions, policy: Ints, discount: Discount, order: Ints, position: Ints, factors: Factors, budget: float
+) -> int:
+    return factor(model, policy, discount, order, len(order), position, factors, budget)
 
 
 @Kernel

@@ -1,4 +1,8 @@
-"""The linear equations of a chain, x = b + gamma P x, solved by whichever means suits their size."""
+"""Policy evaluation: solves a Markov chain's linear system x = b + gamma P x by whichever means suits its size.
+
+A small chain is inverted. A large one goes to a preconditioned Krylov method, and if that stalls to a sparse LU. One
+with more digits, or in fractions, is eliminated. Iterative refinement then brings the residual down to rounding.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -9,7 +13,9 @@ import numpy as np
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
-from dpsolve.operators.sparse import advantage
+from dpsolve.model.tolerance import UNDERFLOW
+from dpsolve.operators.advantage import advantage, discount
+from dpsolve.solvers.linalg.elimination import Elimination, fill_reducing_order
 from dpsolve.solvers.linalg.krylov import Krylov
 from dpsolve.solvers.linalg.ordering import flow_order
 
@@ -30,25 +36,38 @@ class PolicyEvaluator:
     def __init__(self, chain: MDP, gamma: float, failures: list[float] | None = None) -> None:
         self.chain, self.gamma = chain, gamma
         self._failures = [] if failures is None else failures
-        large = chain.n_states > DENSE_STATES
+        large = chain.n_states > DENSE_STATES and not chain.probability.dtype.hasobject
         self._lumpings = [lumping for lumping in _LUMPINGS if large and self._failures.count(lumping) < 2]
 
-    def solve(self, b: Floats, guess: Floats | None = None) -> Floats:
-        """The solution, refined until rounding is all that is left of its residual."""
+    def solve(self, b: Floats, guess: Floats | None = None, by_state: bool = False) -> Floats:
+        """The solution, refined until only rounding is left of its residual: of the largest, or of each state's own."""
+        if self.chain.probability.dtype.hasobject:
+            return self._direct(b, "N")
         x, least, failures = np.zeros(len(b)) if guess is None else guess, inf, 0
         while True:
             residual, noise = advantage(self.chain, self.gamma, b, x)
             size, floor = np.abs(residual).max(), max(noise.max(), EPS * np.abs(x).max()) / 4
             failures += not size < least / 4
             if size <= noise.max() / 4 or failures > (2 if size > 16 * floor else 0):
-                return x
+                return self._refined_by_state(b, x) if by_state else x
             x, least = x + self.approximate(residual, np.clip(floor / size, _STRIDE, 0.05)), min(size, least)
+
+    def _refined_by_state(self, b: Floats, x: Floats) -> Floats:
+        """Each round leaves out the residuals that are only rounding, so it works on ever smaller values."""
+        least = inf
+        while True:
+            residual, noise = advantage(self.chain, self.gamma, b, x)
+            residual[np.abs(residual) <= noise + 2 * EPS * np.abs(x) + UNDERFLOW * 1e-22] = 0
+            size = np.abs(residual).max()
+            if not 0 < size < least / 4:
+                return x
+            x, least = x + self.approximate(residual, _STRIDE), size
 
     def approximate(self, b: Floats, reduction: float) -> Floats:
         """A solution that leaves about this share of the residual."""
         if not b.any():
             return b.copy()
-        side = sqrt(self.chain.n_states)
+        side, reduction = sqrt(self.chain.n_states), max(reduction, EPS)
         while self._lumpings:
             last = self._lumpings[0] == _LUMPINGS[-1]
             # A chain that needs more than this of the last one is like a plane, where a factorisation is cheap.
@@ -61,7 +80,7 @@ class PolicyEvaluator:
             del self._krylov
         with np.errstate(all="ignore"):
             x = self._direct(b, "N")
-        if not np.isfinite(x).all():
+        if not (x.dtype.hasobject or np.isfinite(x).all()):
             raise _beyond_precision()
         return x
 
@@ -82,6 +101,11 @@ class PolicyEvaluator:
 
     @cached_property
     def _direct(self) -> Callable[[Floats, str], Floats]:
+        if self.chain.probability.dtype.hasobject:
+            elimination = Elimination(self.chain, self.gamma, fill_reducing_order(self.chain))
+            if elimination.is_singular:
+                raise _beyond_precision()
+            return lambda b, transposed: elimination.solve(b, transposed == "T")
         n, (weight, row, column) = self.chain.n_states, self._matrix()
         try:
             solve = (_inverse if n <= DENSE_STATES else _sparse_lu)(n, weight, row, column)
@@ -99,7 +123,7 @@ class PolicyEvaluator:
         starts, entries = chain.entries(states)
         row, column = owners(starts), chain.next_state[entries]
         moves = np.where(row == column, 0.0, self.gamma * chain.probability[entries])
-        diagonal = np.where(np.diff(starts), 1 - self.gamma, 1.0) + np.bincount(row, moves, len(states))
+        diagonal = np.where(np.diff(starts), discount(self.gamma).rate, 1.0) + np.bincount(row, moves, len(states))
         return np.concatenate([diagonal, -moves]), np.concatenate([states, row]), np.concatenate([states, column])
 
 
@@ -113,7 +137,7 @@ def _sparse_lu(n: int, weight: Floats, row: Ints, column: Ints) -> Callable[[Flo
 
     # Diagonal pivots are stable for an M-matrix, and leave the ordering free to keep the fill low.
     matrix = csc_array((weight, (row, column)), (n, n))
-    return linalg.splu(matrix, "COLAMD", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    return linalg.splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
 
 
 def _beyond_precision() -> NoAnswerError:

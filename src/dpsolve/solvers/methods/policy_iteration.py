@@ -5,6 +5,7 @@ import numpy as np
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.options import Method
 from dpsolve.model.submodels import induced_chain
+from dpsolve.operators.advantage import improved_policy
 from dpsolve.operators.base import BellmanOperator
 from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.iterates import Iterate, Iterates
@@ -13,17 +14,22 @@ from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 EVALUATION_SWEEPS = 20  # the order of modified policy iteration, as in QuantEcon's default
 
 
-def policy_iteration(operator: SparseOperator, policy: Ints) -> Iterates:
-    """Yields each policy with its values, until none improves. With gamma = 1 the first policy must be proper."""
-    mdp, seen, values = operator.mdp, set(), None
+def policy_iteration(operator: SparseOperator, policy: Ints, by_state: bool = False) -> Iterates:
+    """Yields each policy with its values, until none improves. With gamma = 1 the first policy must be proper.
+
+    `by_state` asks for each value to its own last digits, however small it is beside the others.
+    """
+    mdp, gamma, seen, values = operator.mdp, operator.gamma, set(), None
     failures: list[float] = []
     # In exact arithmetic no policy returns; rounding must not be able to make one do so for ever.
     while (key := hash(policy.tobytes())) not in seen:
         seen.add(key)
-        values = PolicyEvaluator(induced_chain(mdp, policy), operator.gamma, failures).solve(mdp.reward[policy], values)
+        values = PolicyEvaluator(induced_chain(mdp, policy), gamma, failures).solve(
+            mdp.reward[policy], values, by_state
+        )
         yield Iterate(Method.POLICY_ITERATION, values, policy)
-        greedy = operator.backup(values)
-        policy = np.where(greedy.values > values + greedy.rounding, greedy.policy, policy)
+        least_lead = 0.0 if by_state else 8 * mdp.epsilon * float(np.abs(values).max())
+        policy = improved_policy(mdp, gamma, values, policy, least_lead)
 
 
 def modified_policy_iteration(

@@ -3,23 +3,29 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 import numpy as np
 
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.arrays import Floats, Ints, distance
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Method
 from dpsolve.model.submodels import STOP, quotient
 from dpsolve.model.tolerance import Tolerance
-from dpsolve.operators.sparse import advantage, best_per_state, q_values
-from dpsolve.solvers.certificates.interval import certify, iterate
-from dpsolve.solvers.certificates.ssp import shortfall
+from dpsolve.operators.sparse import advantage, best_per_state
+from dpsolve.solvers.accurate import certified_optimum, result_of
+from dpsolve.solvers.certificates.interval import shortfall
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.iterates import Answer, Iterate, Iterates
+from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certified
+from dpsolve.solvers.methods.topological import TopologicalSolver
+from dpsolve.solvers.reordering import in_component_order
+from dpsolve.solvers.translation import OVERFLOW
 from dpsolve.solvers.undiscounted import ssp
+from dpsolve.solvers.undiscounted.absorbing import conserving_actions, solve_absorbing
+from dpsolve.solvers.undiscounted.huge_values import apart_from_huge_values
 from dpsolve.solvers.undiscounted.multichain import Evaluated, gains_more, multichain_policy_iteration
 from dpsolve.solvers.undiscounted.ties import first_that_attain
 from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start, drawn_to
@@ -28,21 +34,66 @@ _PATIENCE = 6  # iterations
 
 
 def solve_average(mdp: MDP, tolerance: Tolerance) -> Iterates:
-    tol = tolerance.absolute
-    # Where every run can end for free and no loop pays, the gain is 0 and the bias is the total.
-    ends = (mdp.reward == 0) & ~Graph(mdp).moving if (mdp.reward == 0).any() else np.zeros(0, bool)
-    if ends.any() and (reduction := ssp.reduce_to_ssp(mdp)) and reduction.finite.all():
-        gain = np.zeros(mdp.n_states)
-        for total in ssp.solve_reduced(reduction, tol):
-            yield total._replace(gain=gain, answer=total.answer and total.answer._replace(gain=gain, gain_bound=0.0))
-        return
-    step = None
-    for evaluated in bias_optimal(mdp, tol):
-        if step:
-            yield step
-        step = average_iterate(evaluated)
-    answer = _certify(mdp, evaluated, tol)
-    yield Iterate(Method.POLICY_ITERATION, answer.values, answer.policy, answer.gain, answer)
+    """Iterates of which the last has the answer. Where the bias cannot be certified, the gain still is."""
+    return in_component_order(Graph(mdp), partial(_solve, tolerance=tolerance))
+
+
+def _solve(graph: Graph, tolerance: Tolerance) -> Iterates:
+    answers: list[Answer] = []
+    failure = None
+    for attempt in (_as_total, _as_absorbing, _by_policy_iteration):
+        try:
+            for iterate in attempt(graph, tolerance):
+                if iterate.answer and iterate.answer.meets_up_to_rounding(tolerance):
+                    yield iterate
+                    return
+                answers += [iterate.answer] if iterate.answer else []
+                yield iterate._replace(answer=None)
+        except NoAnswerError as error:
+            failure = error
+    if not any(answer.gain_meets(tolerance) for answer in answers):
+        from dpsolve.solvers.undiscounted.gain import gain_only
+
+        with suppress(NoAnswerError):
+            answers.append(gain_only(graph, tolerance))
+    answers = [answer for answer in answers if np.isfinite(answer.values).all()]
+    if not answers:
+        raise failure or NoAnswerError(OVERFLOW)
+    yield certified(min(answers, key=lambda answer: (not answer.gain_meets(tolerance), answer.bound)))
+
+
+def _as_total(graph: Graph, tolerance: Tolerance) -> Iterates:
+    """Where every run can end for free and no loop pays, the gain is 0 and the bias is the total."""
+    free = graph.mdp.reward == 0
+    if (
+        free.any()
+        and (free & ~graph.moving).any()
+        and (reduction := ssp.reduce_to_ssp(graph))
+        and reduction.finite.all()
+    ):
+        gain = np.zeros(graph.mdp.n_states)
+        for total in ssp.solve_ssp(reduction, tolerance, prefer_quick=False):
+            yield total._replace(gain=gain, answer=total.answer and total.answer._replace(gain=gain, gain_bounds=0.0))
+
+
+def _as_absorbing(graph: Graph, tolerance: Tolerance) -> Iterates:
+    if answer := solve_absorbing(
+        graph, tolerance, lambda part: answer_of(_by_policy_iteration(Graph(part), tolerance))
+    ):
+        yield certified(answer)
+
+
+def _by_policy_iteration(graph: Graph, tolerance: Tolerance) -> Iterates:
+    previous = None
+    for evaluated in bias_optimal(graph.mdp, tolerance.absolute):
+        if previous:
+            yield previous
+        previous = average_iterate(evaluated)
+    answer = _certify(graph.mdp, evaluated, tolerance)
+    if np.ptp(evaluated.long_run.gain) > 2 * answer.gain_bound:
+        lead, noise = advantage(graph.mdp, 1.0, np.zeros(graph.mdp.n_pairs), evaluated.long_run.gain)
+        answer = apart_from_huge_values(graph, answer, lead + noise >= -2 * answer.gain_bound, tolerance, _solve)
+    yield certified(answer)
 
 
 def bias_optimal(mdp: MDP, tol: float) -> Iterator[Evaluated]:
@@ -82,14 +133,16 @@ def earliest(mdp: MDP, best: Evaluated, allowed: float) -> tuple[Evaluated, floa
     return best, 0.0
 
 
-def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
-    gain, bias, *_, gain_error, bias_error = best.long_run
-    bound = max(gain_error, bias_error, _gain_excess(mdp, gain, bias, best.pairs, tol))
-    first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
-
-    bound = max(bound, apart)
-    near = q_values(mdp, 1.0, bias) >= (gain + bias)[mdp.state_of_pair] - 3 * bound
-    return Answer(bias, first.pairs, bound, gain, bound, optimal=best.keeps_bias | (best.keeps_gain & near))
+def _certify(mdp: MDP, best: Evaluated, tolerance: Tolerance) -> Answer:
+    run, tol = best.long_run, tolerance.absolute
+    gain_bound = max(run.gain_error, _gain_excess(mdp, run.gain, run.bias, best.pairs, tol))
+    answer = Answer(run.bias, best.pairs, max(gain_bound, run.bias_error), run.gain, gain_bound)
+    if answer.meets_up_to_rounding(tolerance):
+        first, apart = earliest(mdp, best, max(tol / 2, 2 * answer.bound))
+        own = first.long_run
+        gain_bound = max(gain_bound, distance(own.gain, run.gain) + own.gain_error)
+        answer = answer._replace(policy=first.pairs, bounds=max(answer.bound, apart), gain_bounds=gain_bound)
+    return answer._replace(optimal=best.keeps_bias | conserving_actions(mdp, run.bias, answer.bound, best.keeps_gain))
 
 
 def _gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -> float:
@@ -113,7 +166,6 @@ def _gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) 
     if choosing > tol:  # that choice is a stopping problem, in which each end component pays its gain once
         choice = replace(merged.mdp, reward=np.where(merged.origin == STOP, top[merged.mdp.state_of_pair], 0.0))
         with suppress(NoAnswerError):
-            *_, last = iterate(choice)
-            values, bound, _ = certify(choice, last, tol / 2)
-            choosing = min(choosing, float((values - top).max(initial=0)) + bound)
+            found = result_of(certified_optimum(TopologicalSolver(choice, 1.0), Tolerance(tol / 2)))
+            choosing = min(choosing, float((found.values + found.bounds - top).max(initial=0)))
     return min(anywhere, max(float(settled.max()), 0.0) + float((level - gain).max()) + choosing)

@@ -1,7 +1,8 @@
-"""The total criterion in a model where no loop pays anything, which is the usual case.
+"""The total criterion in a model where no end component pays anything, which is the usual case.
 
-The graph alone then tells which states are worth -inf. Merging each set of states that can be toured for free, and
-letting a run stop there, leaves a stopping problem: its Bellman equation has one solution, the optimal values.
+The graph alone then tells which states are worth -inf. Merging each end component of zero rewards into one state, at
+which a run may also stop, leaves a stochastic shortest path problem (de Alfaro, 1999). Its Bellman equation has one
+solution, the optimal values (Bertsekas and Tsitsiklis, 1991).
 """
 
 from math import inf
@@ -9,70 +10,81 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import Bools, Floats
-from dpsolve.model.mdp import MDP
+from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.options import Method
-from dpsolve.model.submodels import STOP, Quotient, quotient
-from dpsolve.operators.sparse import best_per_state, expect, first_per_state
-from dpsolve.solvers.certificates.interval import certify, iterate
+from dpsolve.model.submodels import STOP, Quotient, quotient, stopped
+from dpsolve.model.tolerance import Tolerance
+from dpsolve.operators.sparse import first_per_state
+from dpsolve.solvers.accurate import certified_optimum
+from dpsolve.solvers.certificates.supersolution import Certified
+from dpsolve.solvers.components import Components
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.iterates import Answer, Iterate, Iterates
-from dpsolve.solvers.undiscounted.ties import first_that_attain
+from dpsolve.solvers.iterates import Answer, Iterate, Iterates, certified
+from dpsolve.solvers.methods.topological import TopologicalSolver
+from dpsolve.solvers.undiscounted.ties import first_that_attain, without_dawdling
 
 
 class Reduction(NamedTuple):
-    graph: Graph
-    quotient: Quotient
+    graph: Graph  # of the original model
+    quotient: Quotient  # the stochastic shortest path problem
     finite: Bools  # per state; the others are worth -inf
-    free: Bools  # the pairs that tour a merged set
+    free: Bools  # the pairs that stay inside a merged end component
+    components: Components | None = None  # the original's, if the quotient has the same states and pairs
 
-    def lift(self, values: Floats) -> Floats:
-        return np.where(self.finite, values[self.quotient.group], -inf)
+    def lift(self, values: Floats, elsewhere: float = -inf) -> Floats:
+        return values if self.components else np.where(self.finite, values[self.quotient.group], elsewhere)
 
 
-def reduce_to_ssp(mdp: MDP, set_aside: Bools | None = None) -> Reduction | None:
-    """The equivalent stopping problem, or None if some loop has a positive reward on it.
+def reduce_to_ssp(graph: Graph, set_aside: Bools | None = None, loops_lose: bool = False) -> Reduction | None:
+    """None if an end component has a positive reward in it, unless `loops_lose` says that it is outweighed.
 
-    States that are set aside, which no other may reach, count as infinite.
+    States that are set aside count as infinite, so the pairs that may lead to them are dropped.
     """
-    graph = Graph(mdp)
-    set_aside = np.zeros(mdp.n_states, bool) if set_aside is None else set_aside
-    counted = ~set_aside[mdp.state_of_pair]
-    if graph.may_repeat(counted & (mdp.reward > 0)):
+    mdp = graph.mdp
+    counted = np.ones(mdp.n_pairs, bool) if set_aside is None else ~set_aside[mdp.state_of_pair]
+    if not loops_lose and graph.may_repeat(counted & (mdp.reward > 0)):
         return None
     group, free = graph.end_components(counted & (mdp.reward == 0))
     may_rest = graph.having(free)
-    finite, safe = graph.surely_reach(may_rest)
-    finite &= ~set_aside
-    return Reduction(Graph(mdp), quotient(mdp, group, counted & safe & ~free, may_rest | ~finite), finite, free)
+    if set_aside is None and graph.all_reach(may_rest):
+        finite, safe = np.ones(mdp.n_states, bool), graph.moving
+        if not (free & graph.moving).any():  # nothing merges, and a free loop of one step becomes a stop
+            same = Quotient(stopped(mdp, free), np.arange(mdp.n_states), np.arange(mdp.n_pairs, dtype=np.int32))
+            return Reduction(graph.without_reversed(), same, finite, free, graph.sorted_components)
+    else:
+        finite, safe = graph.surely_reach(may_rest, counted)
+    merged = quotient(mdp, group, safe & ~free, may_rest | ~finite)
+    return Reduction(graph.without_reversed(), merged, finite, free)
 
 
-def solve_reduced(reduction: Reduction, tol: float) -> Iterates:
-    graph, merged, finite, free = reduction
-    for step in iterate(merged.mdp):
-        yield Iterate(Method.POLICY_ITERATION, reduction.lift(step.values))
-    values, bound, tied = certify(merged.mdp, step, tol)
-    values, exits = reduction.lift(values), merged.old_pairs(tied, graph.mdp)
-    resting = Graph(merged.mdp).having(tied & (merged.origin == STOP))[merged.group]
-    attaining = first_per_state(
-        graph.mdp, exits | _tours(graph, free, exits, resting) | ~finite[graph.mdp.state_of_pair]
-    )
-    pairs = first_that_attain(graph.mdp, np.where(resting, 0.0, 1.0), exits | free, attaining, 0.5)
-    yield Iterate(Method.POLICY_ITERATION, values, pairs, answer=Answer(values, pairs, bound))
+def solve_ssp(reduction: Reduction, tolerance: Tolerance, prefer_quick: bool = True) -> Iterates:
+    """The last iterate has the answer. With `prefer_quick`, its policy does not dawdle where actions tie."""
+    solver = TopologicalSolver(reduction.quotient.mdp, 1.0, reduction.components)
+    solving = certified_optimum(solver, tolerance)
+    try:
+        while True:
+            yield Iterate(Method.POLICY_ITERATION, reduction.lift(next(solving).values))
+    except StopIteration as end:
+        found: Certified = end.value
+    optimal, policy = _lift_policy(reduction, found)
+    if prefer_quick and found.bounds.max() < inf:
+        policy = without_dawdling(reduction.graph, optimal, policy, solver if reduction.components else None)
+    values, bounds = reduction.lift(found.values), reduction.lift(found.bounds, 0.0)
+    yield certified(Answer(values, policy, bounds, optimal=optimal if found.ties_are_sharp else None))
 
 
-def _tours(graph: Graph, free: Bools, exits: Bools, resting: Bools) -> Bools:
-    """Free pairs that stay for ever in a merged set worth resting in, and elsewhere lead to a state with a way out."""
-    staying = free & resting[graph.mdp.state_of_pair]
-    return free if np.array_equal(staying, free) else staying | toward(graph, graph.having(exits) | resting, free)
-
-
-def toward(graph: Graph, targets: Bools, allowed: Bools) -> Bools:
-    """Of the allowed pairs that may bring a target nearer, those that do so most on average."""
-    mdp, state = graph.mdp, graph.mdp.state_of_pair
-    distance = graph.distance(targets, allowed).astype(float)
-    distance[distance < 0] = mdp.n_states
-    nearest = np.minimum.reduceat(distance[mdp.next_state], mdp.row_start[:-1])[mdp.every_row]
-    onward = allowed & (nearest < distance[state])
-    progress = np.where(onward, -expect(mdp, distance), -inf)
-    return onward & (progress == best_per_state(mdp, progress)[state])
+def _lift_policy(reduction: Reduction, found: Certified) -> tuple[Bools, Ints]:
+    """The original model's optimal pairs, and the policy of the earliest ones that earns the values."""
+    graph, merged, finite, free, is_same = reduction
+    mdp = graph.mdp
+    if is_same:
+        return found.tied, first_per_state(mdp, found.tied)
+    state = mdp.state_of_pair
+    exits = merged.old_pairs(found.tied, mdp)
+    resting = Graph(merged.mdp).having(found.tied & (merged.origin == STOP))[merged.group]
+    # Free pairs stay for ever in an end component that is worth resting in, and elsewhere lead to its way out.
+    touring = free & resting[state]
+    if not np.array_equal(touring, free):
+        touring |= graph.toward(graph.having(exits) | resting, free)
+    attaining = first_per_state(mdp, exits | touring | ~finite[state])
+    return exits | free, first_that_attain(mdp, np.where(resting, 0.0, 1.0), exits | free, attaining, 0.5)

@@ -1,62 +1,118 @@
 """The total criterion, gamma = 1: infinite where the optimal gain is not 0, and elsewhere the optimal bias."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 import numpy as np
 
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import EPS, Bools, Floats
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Method
 from dpsolve.model.submodels import quotient
-from dpsolve.model.tolerance import Tolerance
+from dpsolve.model.tolerance import UNDERFLOW, Tolerance
 from dpsolve.operators.base import QValues
 from dpsolve.operators.sparse import SparseOperator, advantage, expect, first_per_state, q_values
-from dpsolve.solvers.certificates.ssp import shortfall
+from dpsolve.solvers.certificates.interval import shortfall
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
-from dpsolve.solvers.iterates import Answer, Iterate, Iterates
+from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certified
 from dpsolve.solvers.lookahead import possibly_optimal
+from dpsolve.solvers.reordering import in_component_order
+from dpsolve.solvers.translation import OVERFLOW
 from dpsolve.solvers.undiscounted import ssp
 from dpsolve.solvers.undiscounted.average import bias_optimal, earliest
+from dpsolve.solvers.undiscounted.huge_values import apart_from_huge_values
 from dpsolve.solvers.undiscounted.multichain import Evaluated
 
 
 def solve_total(mdp: MDP, tolerance: Tolerance) -> Iterates:
-    tol = tolerance.absolute
-    if reduction := ssp.reduce_to_ssp(mdp):
-        yield from ssp.solve_reduced(reduction, tol)
+    return in_component_order(Graph(mdp), partial(_solve, tolerance=tolerance))
+
+
+def _solve(graph: Graph, tolerance: Tolerance) -> Iterates:
+    if reduction := ssp.reduce_to_ssp(graph):
+        yield from ssp.solve_ssp(reduction, tolerance)
         return
+    # Some end component has a positive reward in it, so the sign of each state's optimal gain has to be found.
+    answers, failure = [], None
     try:
-        for evaluated in bias_optimal(mdp, tol):
+        for evaluated in bias_optimal(graph.mdp, tolerance.absolute):
             yield total_iterate(evaluated)
-        answer = _certify(mdp, evaluated, tol)
-    except NoAnswerError:
-        if not (by_graph := _where_no_loop_loses(mdp, tol)):
-            raise
-        answer = by_graph
-    else:
-        if answer.bound > tol and (by_graph := _where_no_loop_loses(mdp, tol)) and by_graph.bound < answer.bound:
-            answer = by_graph
-    yield Iterate(Method.POLICY_ITERATION, answer.values, answer.policy, answer=answer)
+        answers.append(_certify(graph.mdp, evaluated, tolerance.absolute))
+    except NoAnswerError as error:
+        failure = error
+    if answers and answers[0].bound < inf and not _may_rest_on_cancelling_loop(graph, evaluated, answers[0].values):
+        with suppress(NoAnswerError):
+            if by_state := _with_finite_part_solved(
+                graph, answers[0].values, answers[0].policy, ~evaluated.keeps_gain, tolerance
+            ):
+                answers.insert(0, by_state)
+    if answers and answers[0].optimal is not None and not answers[0].meets(tolerance):
+        with suppress(NoAnswerError):
+            answers[0] = apart_from_huge_values(graph, answers[0], answers[0].optimal, tolerance, _solve)
+    for attempt in (_where_no_loop_loses, _by_optimal_gain):
+        if not any(answer.meets_up_to_rounding(tolerance) for answer in answers):
+            with suppress(NoAnswerError):
+                answers += filter(None, [attempt(graph, tolerance)])
+    if not answers:
+        raise failure or NoAnswerError(OVERFLOW)
+    yield certified(min(answers, key=lambda answer: 0.0 if answer.meets_up_to_rounding(tolerance) else answer.bound))
 
 
-def _where_no_loop_loses(mdp: MDP, tol: float) -> Answer | None:
-    """Then any probability of reaching a loop that pays is worth inf, however long the best policy would linger."""
-    graph, state, everything = Graph(mdp), mdp.state_of_pair, np.ones(mdp.n_pairs, bool)
-    group, inside = graph.end_components(everything)
-    paying = inside & (mdp.reward > 0)
-    rising = graph.may_reach(graph.having(paying), everything)
-    if (mdp.reward[inside] < 0).any() or not (reduction := ssp.reduce_to_ssp(mdp, set_aside=rising)):
+def _may_rest_on_cancelling_loop(graph: Graph, best: Evaluated, values: Floats) -> bool:
+    finite = np.isfinite(values)[graph.mdp.state_of_pair]
+    return bool(graph.mdp.reward[graph.end_components(best.keeps_bias & finite)[1]].any())
+
+
+def _with_finite_part_solved(
+    graph: Graph, values: Floats, policy: Ints, losing: Bools, tolerance: Tolerance
+) -> Answer | None:
+    """Given which values are infinite and a policy for those states, solves the rest as a shortest path problem.
+
+    `losing` are pairs known to lead to a negative gain. This gives each state its own bound, but fails if a finite
+    value rests on a loop whose rewards cancel, or on a balance between inf and -inf.
+    """
+    infinite = np.isinf(values)
+    reduction = ssp.reduce_to_ssp(graph, set_aside=infinite, loops_lose=True)
+    if reduction is None or not np.array_equal(reduction.finite, ~infinite):
         return None
-    *_, last = ssp.solve_reduced(reduction, tol)
-    assert last.answer is not None
-    arrived = np.isin(group, group[state[paying]])
-    chosen = paying | ssp.toward(graph, graph.having(paying), inside | ~arrived[state]) | ~rising[state]
-    values = np.where(rising, inf, last.values)
-    pairs = np.where(rising, first_per_state(mdp, chosen), last.answer.policy)
-    return Answer(values, pairs, last.answer.bound)
+    may_rise = expect(graph.mdp, 1.0 * (values == inf)) > 0
+    if (may_rise & ~losing & ~infinite[graph.mdp.state_of_pair]).any():
+        return None
+    answer = answer_of(ssp.solve_ssp(reduction, tolerance))
+    values, policy = np.where(infinite, values, answer.values), np.where(infinite, policy, answer.policy)
+    q = q_values(graph.mdp, 1.0, values)
+    q[np.isnan(q) | (may_rise & losing & ~infinite[graph.mdp.state_of_pair])] = -inf
+    optimal = possibly_optimal(
+        SparseOperator(graph.mdp, 1.0), QValues(graph.mdp.state_of_pair, graph.mdp.action, q), values, answer.bounds
+    )
+    return Answer(values, policy, answer.bounds, optimal=optimal, q=q)
+
+
+def _where_no_loop_loses(graph: Graph, tolerance: Tolerance) -> Answer | None:
+    """Then any chance of reaching an end component that pays is worth inf, however long the best policy lingers."""
+    mdp, state, everything = graph.mdp, graph.mdp.state_of_pair, np.ones(graph.mdp.n_pairs, bool)
+    group, inside = graph.end_components(everything)
+    if (mdp.reward[inside] < 0).any():
+        return None
+    paying = inside & (mdp.reward > 0)
+    rising, arrived = graph.may_reach(graph.having(paying), everything), np.isin(group, group[state[paying]])
+    chosen = paying | graph.toward(graph.having(paying), inside | ~arrived[state]) | ~rising[state]
+    return _with_finite_part_solved(
+        graph, np.where(rising, inf, 0.0), first_per_state(mdp, chosen), ~everything, tolerance
+    )
+
+
+def _by_optimal_gain(graph: Graph, tolerance: Tolerance) -> Answer | None:
+    """A gain that its bound keeps away from 0 makes the total infinite."""
+    from dpsolve.solvers.undiscounted.gain import optimal_gain
+
+    gain, bounds, policy = optimal_gain(graph, Tolerance(UNDERFLOW, 1e-3))
+    signs, losing = np.where(abs(gain) > bounds, np.copysign(inf, gain), 0.0), expect(graph.mdp, gain + 2 * bounds) < 0
+    return _with_finite_part_solved(graph, signs, policy, losing, tolerance)
 
 
 def total_iterate(evaluated: Evaluated) -> Iterate:
@@ -74,7 +130,7 @@ def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
     finite = np.isfinite(values)
     bound = _bound(mdp, best, finite, tol) if _signs_hold(mdp, best, values) else inf
     first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
-    if first is not best and np.array_equal(np.isfinite(total_iterate(first).values), finite):
+    if first is not best and np.array_equal(_infinities(total_iterate(first).values), _infinities(values)):
         best, bound = first, max(bound, apart)
 
     gain = np.where(finite, 0.0, run.gain)
@@ -83,7 +139,13 @@ def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
     q = np.where(unbounded, np.copysign(inf, next_gain), q_values(mdp, 1.0, run.bias))
     ahead = QValues(mdp.state_of_pair, mdp.action, np.where(unbounded, q, q_values(mdp, 1.0, run.bias)))
     optimal = possibly_optimal(SparseOperator(mdp, 1.0), ahead, run.bias, bound)
-    return Answer(values, best.pairs, bound, optimal=optimal, q=q)
+    is_exact = ~finite | ~Graph(mdp).may_reach(Graph(mdp).having(mdp.reward != 0), np.ones(mdp.n_pairs, bool))
+    bounds = np.where(is_exact, abs(np.where(finite, values, 0.0)), bound) if bound < inf else bound
+    return Answer(values, best.pairs, bounds, optimal=optimal, q=q)
+
+
+def _infinities(values: Floats) -> Floats:
+    return np.where(np.isinf(values), values, 0.0)
 
 
 def _signs_hold(mdp: MDP, best: Evaluated, values: Floats) -> bool:

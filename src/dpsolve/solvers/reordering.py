@@ -1,0 +1,73 @@
+"""Renumbers a model in the order of its components.
+
+A large component is swept and searched many times, which is several times faster once its states lie in that order.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dpsolve.jit import Kernel
+from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.mdp import MDP
+from dpsolve.operators.advantage import Transitions, transitions
+from dpsolve.solvers.components import Components
+from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.iterates import Iterate, Iterates, certified
+from dpsolve.solvers.methods.topological import BRANCHING
+
+REORDERED_COMPONENT_STATES = 20_000
+
+
+def in_component_order(graph: Graph, solve: Callable[[Graph], Iterates]) -> Iterates:
+    """What `solve` yields, which works on a renumbered copy where that pays."""
+    mdp, components = graph.mdp, graph.sorted_components
+    has_own_rows = mdp.row_of_pair is None or mdp.n_rows >= mdp.n_pairs
+    if components.largest < REORDERED_COMPONENT_STATES or mdp.n_entries >= BRANCHING * mdp.n_pairs or not has_own_rows:
+        yield from solve(graph)
+        return
+    place = np.empty(mdp.n_states, np.intp)
+    place[components.order] = np.arange(mdp.n_states)
+    copy = Graph(_renumbered(mdp, components.order, place))
+    of_state = np.repeat(np.arange(components.size, dtype=np.int32), np.diff(components.start))
+    copy.sorted_components = Components(np.arange(mdp.n_states, dtype=np.int32), components.start, of_state)
+    shift = mdp.first_pair[:-1] - copy.mdp.first_pair[place]
+
+    def by_state(items: Floats | float | None) -> Floats:
+        return items[place] if isinstance(items, np.ndarray) else items  # type: ignore[return-value]
+
+    def by_pair(items: Floats | None) -> Floats | None:
+        return None if items is None else items[np.arange(mdp.n_pairs) - shift[mdp.state_of_pair]]
+
+    for method, values, policy, gain, answer in solve(copy):
+        if answer is None:
+            yield Iterate(method, values[place], None if policy is None else policy[place] + shift, by_state(gain))
+            continue
+        states = {name: by_state(getattr(answer, name)) for name in ("values", "bounds", "gain", "gain_bounds")}
+        pairs = {name: by_pair(getattr(answer, name)) for name in ("optimal", "q")}
+        yield certified(answer._replace(policy=answer.policy[place] + shift, **states, **pairs))  # type: ignore[arg-type]
+
+
+def _renumbered(mdp: MDP, order: Ints, place: Ints) -> MDP:
+    entries = mdp.n_entries if mdp.row_of_pair is None else int(np.diff(mdp.row_start)[mdp.row_of_pair].sum())
+    first_pair, row_start = np.zeros(mdp.n_states + 1, np.int32), np.zeros(mdp.n_pairs + 1, np.int32)
+    rows = Transitions(first_pair, order, row_start, np.empty(entries, np.int32), np.empty(entries))
+    action, reward = np.empty_like(mdp.action), np.empty_like(mdp.reward)
+    _copy(2 * entries, transitions(mdp), mdp.action, mdp.reward, order, place, rows, action, reward)
+    return MDP(first_pair, action, reward, None, *rows[2:], mdp.reward_error).with_rows_of(mdp)
+
+
+@Kernel
+def _copy(
+    old: Transitions, old_action: Ints, old_reward: Floats, order: Ints, place: Ints, new: Transitions, action: Ints,
+    reward: Floats,
+) -> None:  # fmt: skip
+    pairs = entries = 0
+    for position in range(len(order)):
+        for pair in range(old.first_pair[order[position]], old.first_pair[order[position] + 1]):
+            for entry in range(old.row_start[old.rows[pair]], old.row_start[old.rows[pair] + 1]):
+                new.next_state[entries], new.probability[entries] = place[old.next_state[entry]], old.probability[entry]
+                entries += 1
+            action[pairs], reward[pairs], new.row_start[pairs + 1] = old_action[pair], old_reward[pair], entries
+            pairs += 1
+        new.first_pair[position + 1] = pairs
