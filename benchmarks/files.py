@@ -49,14 +49,23 @@ def write_inline(folder: Path, transitions: int) -> str:
     return "\n".join(lines)
 
 
-def write_csv(folder: Path, transitions: int) -> str:
-    import pyarrow.csv
-
+def write_csv(folder: Path, transitions: int, prefix: str = "", figures: int = 17) -> str:
     state, action, targets, chances, reward = random_model(transitions)
-    columns = {"state": state.repeat(BRANCHING), "action": action.repeat(BRANCHING), "next": targets.ravel()}
-    columns |= {"probability": chances.ravel(), "reward": reward.round(3).repeat(BRANCHING)}
-    pyarrow.csv.write_csv(pyarrow.table(columns), folder / "model.csv")
+    if figures < 17:  # short rows leave loadtxt the least to do
+        chances = np.full_like(chances, 1 / BRANCHING)
+    columns = state.repeat(BRANCHING), action.repeat(BRANCHING), targets, chances, reward.repeat(BRANCHING)
+    form = f"{prefix}%d,{prefix}%d,{prefix}%d,%.{figures}g,%.3f"
+    table = np.column_stack([column.ravel() for column in columns])
+    np.savetxt(folder / "model.csv", table, form, header="state,action,next,probability,reward", comments="")
     return "kind: mdp\ngamma: 0.9\nsource: {file: model.csv}\n"
+
+
+def write_short_csv(folder: Path, transitions: int) -> str:
+    return write_csv(folder, transitions, figures=1)
+
+
+def write_named_csv(folder: Path, transitions: int) -> str:
+    return write_csv(folder, transitions, prefix="room_")
 
 
 def write_npz(folder: Path, transitions: int) -> str:
@@ -74,6 +83,8 @@ INPUTS: dict[str, tuple[Writer, int]] = {
     "table of costs, cells": (write_table, 10**6),
     "inline YAML, transitions": (write_inline, 10**5),
     "CSV, transitions": (write_csv, 10**6),
+    "CSV with short numbers, transitions": (write_short_csv, 10**6),
+    "CSV with named states, transitions": (write_named_csv, 10**6),
     ".npz, transitions": (write_npz, 10**6),
 }
 
@@ -92,7 +103,7 @@ def main() -> None:
                     elsewhere.submit(save, write, folder, size).result()
                 usage = process(DPSOLVE, "check", folder / "problem.yaml", repeats=2)
                 row([name, f"{size:,}", usage.seconds, round(usage.mebibytes)])
-                if write is write_csv:
+                if write in (write_csv, write_short_csv):
                     parse = "import sys, numpy; numpy.loadtxt(sys.argv[1], delimiter=',', skiprows=1)"
                     usage = process(sys.executable, "-c", parse, folder / "model.csv", repeats=2)
                     row(["the same, only parsed, by numpy.loadtxt", f"{size:,}", usage.seconds, round(usage.mebibytes)])

@@ -1,8 +1,10 @@
 """The two ways in which a request fails: bad input (exit 2) and no certified answer (exit 3)."""
 
 import re
+import warnings
 from collections.abc import Iterable
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any, NamedTuple
 
 # Messages are written with the command line's options. Elsewhere they are reworded to name Python's arguments.
@@ -56,13 +58,41 @@ class NoAnswerError(RuntimeError):
         self.solution = solution
 
 
-def did_you_mean(word: object, choices: Iterable[object]) -> str:
-    """The hint for an unknown name: the nearest known one, or else the first few."""
-    from difflib import get_close_matches
-    from itertools import islice
+class InputWarning(UserWarning):
+    """Part of the input was not used, or is not what it seems. The command line prints it as a note."""
 
+
+def warn(message: str, place: Place | None = None) -> None:
+    warnings.warn(in_callers_terms(f"{place}: {message}" if place else message), InputWarning, stacklevel=1)
+
+
+def nearest(word: object, choices: Iterable[object]) -> str:
+    """'Did you mean ...?' if the word is a misspelling or an abbreviation of one of the choices; else nothing."""
+    from difflib import get_close_matches
+
+    typed = str(word).lower()[:100]
     known = {str(choice).lower(): str(choice) for choice in islice(choices, 10_000)}
-    if nearest := get_close_matches(str(word).lower()[:100], known, n=1):
-        return f"Did you mean '{known[nearest[0]]}'?"
-    shown = ", ".join(islice(known.values(), 16)) + (", ..." if len(known) > 16 else "")
-    return f"Choose from: {shown}." if known else ""
+    matches = get_close_matches(typed, [choice for choice in known if _may_stand_for(typed, choice)], n=1)
+    return f"Did you mean '{known[matches[0]]}'?" if matches else ""
+
+
+def _may_stand_for(typed: str, choice: str) -> bool:
+    """A further syllable (`lognormal`, `discount_rate`) or another number (`s10`, `log2`) means something else."""
+    typed_digits, choice_digits = ([sign for sign in text if sign.isnumeric()] for text in (typed, choice))
+    if choice.startswith(typed) and not typed_digits:
+        return True
+    return abs(len(typed) - len(choice)) <= 1 and typed_digits == choice_digits
+
+
+def choose_from(choices: Iterable[object]) -> str:
+    """The hint that lists the first few choices."""
+    first = [str(choice) for choice in islice(choices, 17)]
+    if len(first) > 16:
+        first[16] = "..."
+    return f"Choose from: {', '.join(first)}." if first else ""
+
+
+def did_you_mean(word: object, choices: Iterable[object]) -> str:
+    """The hint for an unknown name: the choice that it misspells, or else the first few."""
+    known = list(dict.fromkeys(islice(choices, 10_000)))
+    return nearest(word, known) or choose_from(known)

@@ -10,6 +10,8 @@ MIB = 2**20
 PROBLEM_FILE_BYTES = 64 * MIB
 TABLE_FILE_BYTES = 512 * MIB  # maps, and tables of numbers
 MODEL_FILE_BYTES = 4096 * MIB  # transition tables, and arrays once unpacked
+LINES_IN_A_CELL = 100  # of a table, between quotes
+RAGGED_CELLS = 2_000_000  # of a table whose longest row is over four times as long as the mean
 NESTING = 32
 ALIASED_VALUES = 2_000_000  # values that a file's aliases stand for, in all
 TABLE_NUMBERS = 25_000_000  # in all the tables that a file makes from its params
@@ -20,6 +22,7 @@ ENTRIES_PER_CASE = 100_000  # of a table that differs from one state, action or 
 STATES = 100_000_000
 ENTRIES = 2**31 - 1  # outcomes of all actions in all states, which 32 bits number
 HORIZON = 100_000_000
+ITERATIONS = 100_000_000  # that may be asked for exactly
 VARIABLES = 30  # of a system: for each of the state, the action and the noise
 NOISE_VALUES = 5_000_000  # of one variable
 NORMAL_POINTS = 200
@@ -51,6 +54,18 @@ def check_model_size(
 def model_file_bytes() -> int:
     """Reading a model takes up to four times its size in memory."""
     return int(min(MODEL_FILE_BYTES, available_memory() / 4))
+
+
+def submission_bytes(numbers: int | None) -> int:
+    """For a submitted answer that has so many numbers, with room for its iterations. None is for the user's own."""
+    if numbers is None:
+        return TABLE_FILE_BYTES
+    return min(2 * MIB + 200 * numbers + 8000 * min(numbers, 10_000), TABLE_FILE_BYTES)
+
+
+def submitted_yaml_bytes(numbers: int | None) -> int:
+    """Reading YAML takes a hundred times its size in memory."""
+    return PROBLEM_FILE_BYTES if numbers is None else min(MIB // 4 + 200 * numbers, PROBLEM_FILE_BYTES)
 
 
 def available_memory() -> float:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from dpsolve import limits
-from dpsolve.errors import InputError, Place
-from dpsolve.io import document, files
-from dpsolve.io.located import Fields, Source, Text, as_written, nearest
+from dpsolve.errors import InputError, Place, nearest
+from dpsolve.io import files, yaml
+from dpsolve.io.located import Fields, Source, Text, as_written
 from dpsolve.io.spec import choose
 from dpsolve.kinds.context import Context
 from dpsolve.kinds.params import evaluate_params
@@ -16,8 +16,9 @@ from dpsolve.kinds.registry import KINDS, find_kind
 from dpsolve.kinds.spec import ProblemSpec, SolverSpec
 from dpsolve.model.options import METHODS, Options
 from dpsolve.model.settings import Settings
+from dpsolve.submissions.initial import read_initial
 
-MODEL_SUFFIXES = (".csv", ".tsv", ".npz")
+MODEL_SUFFIXES = (".csv", ".tsv", ".npz", ".mat")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,38 +26,45 @@ class ProblemFile:
     """A file that has been read and checked, and can be built under any settings."""
 
     spec: ProblemSpec
-    name: str  # as messages call it
-    folder: Path  # what its paths are relative to
 
     def build(self, settings: Settings = Settings()) -> Any:  # noqa: B008
         """A `Problem`, or an `LQRProblem`."""
         spec = self.spec
-        context = evaluate_params(spec, settings, self.folder)
+        context = evaluate_params(spec, settings, spec.written.source.folder)
         problem = find_kind(spec.kind.lower()).build(spec, context)
         common = {
             "name": str(spec.name or "").strip(),
             "description": str(spec.description or "").strip(),
             "params": context.params,
-            "reads_criterion": context.reads_criterion or getattr(problem, "reads_criterion", False),
+            "reads_criterion": context.reads_criterion or problem.reads_criterion,
         }
-        problem = dataclasses.replace(problem, **{key: common[key] for key in common if hasattr(problem, key)})
+        problem = dataclasses.replace(problem, **common)
         if spec.solver is None:
             return problem
         return dataclasses.replace(problem, options=_options(SolverSpec.read(spec.solver), problem, context))
 
 
-def open_problem(source: str | Path) -> ProblemFile:
-    """Read a path, "-" for standard input, the name of a bundled problem, or a .csv or .npz model."""
-    if source == "-":
-        return read_problem(files.read_stdin(limits.PROBLEM_FILE_BYTES), Path())
-    path = _find(Path(source))
-    if path.suffix.lower() in MODEL_SUFFIXES:
-        return ProblemFile(_model_spec(path), str(path), Path())
-    return read_problem(files.read_source(path, limit=limits.PROBLEM_FILE_BYTES), path.parent)
+def open_problem(name: str | Path, root: str | Path | None = None) -> ProblemFile:
+    """Read a path, "-" for standard input, the name of a bundled problem, or a model in a table or an archive.
+
+    The files that it names must lie in its own folder or in `root`.
+    """
+    if root is not None and not os.path.isdir(root):
+        raise InputError(f"there is no folder '{root}'", "", Place("--root"))
+    if name == "-":
+        source, folder = files.read_stdin(limits.PROBLEM_FILE_BYTES), Path()
+    else:
+        path = _find(Path(name))
+        if path.suffix.lower() in MODEL_SUFFIXES:
+            return ProblemFile(_model_spec(path))
+        source = files.read_source(path, limit=limits.PROBLEM_FILE_BYTES)
+        folder = Path() if files.is_stream(path) else path.parent
+    roots = (folder,) if root is None else (folder, Path(root))
+    return read_problem(dataclasses.replace(source, folder=folder, roots=roots))
 
 
-def read_problem(source: Source, folder: Path) -> ProblemFile:
-    root = document.parse(source)
+def read_problem(source: Source) -> ProblemFile:
+    root = yaml.parse(source)
     if not isinstance(root, Fields):
         raise root.error("a problem file is a list of 'key: value' lines", "Start with 'kind: grid', for example.")
     if "kind" not in root:
@@ -64,7 +72,7 @@ def read_problem(source: Source, folder: Path) -> ProblemFile:
             if hint := nearest(key, ["kind"]):
                 raise key.error(f"unknown key {key.shown}", hint)
         raise root.error("'kind' is missing", f"Add 'kind: ...' with one of {', '.join(KINDS)}.")
-    return ProblemFile(find_kind(choose(root.field("kind"), KINDS, "kind")).spec.read(root), source.name, folder)
+    return ProblemFile(find_kind(choose(root.field("kind"), KINDS, "kind")).spec.read(root))
 
 
 def bundled() -> dict[str, Path]:
@@ -90,11 +98,12 @@ def _find(path: Path) -> Path:
 def _model_spec(path: Path) -> ProblemSpec:
     """What a problem file would say to read this model."""
     keys: dict[str, Any] = {"kind": "mdp", "source": {"file": str(path)}}
-    if path.suffix.lower() == ".npz":
-        from dpsolve.io.tables.binary import read_npz
+    if path.suffix.lower() in (".npz", ".mat"):
+        from dpsolve.io.arrays import read_archive
+        from dpsolve.kinds.mdp.archive import CRITERION
 
-        criterion, _ = read_npz(path, Place(str(path)), ("gamma", "horizon", "average"))
-        keys |= {key: str(value) for key, value in criterion.items()}
+        criterion, _ = read_archive(path, Place(str(path)), CRITERION)
+        keys |= {key: str(value.squeeze()) for key, value in criterion.items()}
     return find_kind("mdp").spec.read(as_written(keys, Text().at(Source(str(path), ""), -1, 0)))
 
 
@@ -107,15 +116,10 @@ def _options(solver: SolverSpec, problem: Any, context: Context) -> Options:
             given[key] = context.number(node, 0, what=key)
             if given[key] == 0:
                 raise node.error(f"{key} must be above 0")
-    for key, least in (("iterations", 0), ("max_iter", 1)):
+    for key, least, most in (("iterations", 0, limits.ITERATIONS), ("max_iter", 1, 1e15)):
         if (node := getattr(solver, key)) is not None:
-            given[key] = context.whole(node, least, what=key)
-    if solver.init is not None:
-        from dpsolve.submissions.values import read_values
-
-        given["init"] = read_values(problem, solver.init, context.folder)
-    if solver.init_policy is not None:
-        from dpsolve.submissions.policy import read_actions
-
-        given["init_policy"] = read_actions(problem, solver.init_policy, context.folder)
+            given[key] = context.whole(node, least, most, key)
+    for key in ("init", "init_policy"):
+        if (node := getattr(solver, key)) is not None:
+            given[key] = read_initial(problem, key, node)
     return Options(**given)

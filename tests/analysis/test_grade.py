@@ -134,3 +134,88 @@ def test_lqr_and_many_submissions_from_python():
     submissions = {"ann": {"values": 2, "policy": [[0.5]]}, "bob": {"policy": -0.5}, "cy": {"values": [1, 2]}}
     grading = dpsolve.grade(dpsolve.lqr(1, 1, 1, 2), submissions=submissions)
     assert [(each.passed, len(each.errors)) for each in grading.verdicts] == [(True, 0), (False, 0), (False, 1)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "state,value,action,q[slow],q[fast]\ncool,3.5,fast,%s,3.5\nwarm,2.5,slow,2.5,-10\noverheated,0,,,\n",
+        "state,fast,slow\ncool,3.5,%s\nwarm,-10,2.5\n",
+        "state,action,Q\ncool,slow,%s\ncool,fast,3.5\nwarm,slow,2.5\nwarm,fast,-10\n",
+        '{"values": [3.5, 2.5, 0], "q": [{"slow": %s, "fast": 3.5}, {"slow": 2.5, "fast": -10}, {}]}',
+        '{"V": [3.5, 2.5, 0], "Q": [[%s, 3.5], [2.5, -10], [0, 0]]}',
+        "{'cool': {'slow': %s, 'fast': 3.5}, 'warm': {'slow': 2.5, 'fast': -10}}",
+        "{('cool', 'slow'): %s, ('cool', 'fast'): 3.5, ('warm', 'slow'): 2.5, ('warm', 'fast'): -10}",
+        "V(cool) = 3.5\nV(warm) = 2.5\nQ(cool, slow) = %s\nQ(cool, fast) = 3.5\n",
+        "V = [3.5 2.5 0]\nQ =\n[[%s 3.5]\n [2.5 -10]\n [0 0]]\n",
+    ],
+)
+def test_q_values_are_marked(cli, text):
+    done = cli("grade racing --values right wrong --format json", {"right": text % 2.75, "wrong": text % 99})
+    right, wrong = done.json["submissions"]
+    assert (right["passed"], right["notes"], wrong["wrong_values"]) == (True, [], 1), right
+    assert [(each["part"], each["state"], each["action"]) for each in wrong["mistakes"]] == [("q", "cool", "slow")]
+
+
+def test_q_values_beside_v_k_may_be_of_either_step(cli):
+    files = {
+        "made": "state,slow,fast\ncool,2,2.75\nwarm,1.75,-10",
+        "next": "state,slow,fast\ncool,2.375,3.125\nwarm,2.125,-10",
+    }
+    assert cli("grade racing --iterations 2 --values made next", files).status == 0
+
+
+@pytest.mark.parametrize("format", ["json", "text"])
+@pytest.mark.parametrize("method", ["vi", "gs", "auto"])
+def test_iterations_are_marked_against_the_method_that_they_name(cli, method, format):
+    printed = cli(f"run grid4x4 --method {method} --trace --format {format}").out
+    assert "-9.5" in printed
+    files = {"right": printed, "wrong": printed.replace("-9.5", "-7.5", 1)}
+    right, wrong = cli("grade grid4x4 --values right wrong --format json", files).json["submissions"]
+    assert right["passed"] and [(each["k"], each["state"]) for each in wrong["mistakes"]] == [(2, [3, 3])]
+
+
+def test_or_against_that_of_the_options_or_else_said_to_be_unmarked(cli):
+    files = {"v.csv": cli("run grid4x3 --method gs --trace --format csv").out}
+    done = cli("grade grid4x3 --values v.csv", files)
+    assert done.status == 0 and "iterations are unmarked" in done.out
+    assert [cli(f"grade grid4x3 --values v.csv --method {method}").status for method in ("gs", "vi")] == [0, 1]
+
+
+def test_the_iterations_of_an_lqr_problem_are_marked(cli):
+    options = "double-integrator --horizon inf --method vi --iterations 3"
+    printed = cli(f"run {options} --trace --format json").out
+    files = {"right": printed, "wrong": printed.replace("[[2.0,", "[[5.0,")}
+    assert mistakes(cli(f"grade {options} --values right wrong --format json", files)) == [[], [([0, 0], "wrong")]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "status"),
+    [
+        ("394.1,12.3", "", 0),
+        ("394.1,12.3", "--within 0.01", 1),
+        ("394.2,12.3", "", 1),
+        ("394,12", "", 1),
+        ("394.14,12.3", "", 1),
+    ],
+)
+def test_by_default_a_table_may_be_rounded_to_four_figures(cli, text, options, status):
+    files = {"p.yaml": "{kind: line, states: 2, gamma: 0, cost: [394.14, 12.33]}", "v": text}
+    assert cli(f"grade p.yaml --values v {options}", files).status == status
+
+
+def test_a_link_out_of_its_folder_a_folder_and_a_huge_file_fail_alone(cli, tmp_path):
+    cli("--version", {"key.csv": RIGHT, "class/a.csv": RIGHT, "class/d.csv": "[1," * 3_000_000})
+    (tmp_path / "class/b.csv").symlink_to("../key.csv")
+    (tmp_path / "class/c.csv").mkdir()
+    done = cli("grade grid4x4 --gamma 0.5 --values class/*.csv --format json")  # no shell expands the * here
+    errors = [one["error"] or "" for one in done.json["submissions"]]
+    assert [word in error for word, error in zip(["", "link", "ordinary", "too large"], errors, strict=True)] == [
+        True
+    ] * 4
+    assert done.json["submissions"][0]["passed"]
+
+
+def test_probabilities_that_do_not_sum_to_one_are_one_mistake(cli):
+    done = cli("grade racing --policy p --format json", {"p": "cool: {fast: 0.7}\nwarm: slow"})
+    assert mistakes(done) == [[("cool", "not offered")]]

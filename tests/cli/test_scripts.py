@@ -222,3 +222,15 @@ def test_an_open_descriptor_is_added_to_not_replaced(cli):
         print("first", file=log, flush=True)
         cli(f"run racing -o /dev/fd/{log.fileno()}")
     assert Path("log").read_text().startswith("first\nRacing car")
+
+
+def test_a_very_long_horizon_is_checked_in_part_and_says_so(cli):
+    text = "{kind: system, horizon: 1e8, states: {x: 0..1}, cost: 'sqrt(T - %d - t)'}"
+    done = cli("check p.yaml", {"p.yaml": text % 1})
+    assert done.status == 0 and "of the 100,000,000 stages were checked" in done.err
+    assert "t = 99999999" in cli("check p.yaml", {"p.yaml": text % 2}).err
+
+
+def test_endless_iterations_and_split_numbers_are_refused(cli):
+    assert "the limit is" in cli("run racing --iterations 1e12").err
+    assert "splits '1,000'" in cli("compare grid4x3 --set living=1,000").err

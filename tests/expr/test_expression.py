@@ -94,7 +94,10 @@ def test_a_fault_is_not_hidden_by_what_uses_it(text):
     ("text", "underlined", "says"),
     [
         ("1 + lamda", "lamda", "Did you mean 'lambda'"),
-        ("1 + sqr(2)", "sqr(2)", "Did you mean 'sqrt'"),
+        ("1 + sqtr(2)", "sqtr(2)", "Did you mean 'sqrt'"),
+        ("1 + log10(2)", "log10(2)", "log(x, 10)"),
+        ("sinh(2)", "sinh(2)", "exp(-x)"),
+        ("rate[a]", "rate[a]", "one of: slow, fast."),
         ("np.exp(1)", "np.exp(1)", "Did you mean 'exp'"),
         ("2 p", "p", "'*'"),
         ("p = 1", "=", "'=='"),
@@ -188,3 +191,10 @@ def test_any_text_gives_an_answer_or_a_located_error(text, per_case):
     else:
         assert "nan" not in repr(value)
         assert not per_case or value.shape == (4, 2)
+
+
+def test_names_that_are_equal_as_numbers_stay_apart():
+    sections = {"s": np.array([1.1, "1.10", "007"], object)}
+    for text in ("s == '1.10'", "s == 1.10", "page[s]"):
+        assert parse(text).evaluate({"page": {1.1: 0.0, "1.10": 1.0, 7: 0.0}}, sections).tolist() == [0, 1, 0]
+    assert parse("s == 1.10").evaluate({}, {"s": np.array([1.1, "a"], object)}).tolist() == [1, 0]

@@ -103,3 +103,20 @@ def test_every_bundled_problem_fits_the_schema(validator):
 )
 def test_the_schema_catches_slips(validator, text):
     assert not validator.is_valid(yaml.safe_load(text))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "kind: grid, map: [.G], cost: {step: 1, move: null}, legend: {G: null}, cells: null, blocked: null",
+        "kind: grid, size: [1, 2], cost: 1, params: null, average: null, legend: null, solver: {tol: null}",
+        "kind: mdp, source: {gymnasium: FrozenLake-v1, options: null, layout: null}, terminal: null",
+        "kind: system, states: {x: 0..1}, cost: 1, actions: null, noise: null, let: null, next: null, outside: null",
+        "kind: system, states: {x: {from: 0, to: 1, points: 2, wrap: null}}, cost: 1",
+        "kind: lqr, A: 1, B: 1, Q: 1, R: 1, stabilize: null, continuous: null",
+    ],
+)
+def test_the_schema_allows_null_where_the_reader_does(validator, build, keys):
+    text = f"{{gamma: 0.5, {keys}}}"
+    build(text)
+    validator.validate(yaml.safe_load(text))

@@ -67,7 +67,22 @@ MISTAKES = [
     (SIZED + "cost: [1, 2, 3, 4]", "4:7", "2 x 2 table"),
     (SIZED + "cost: [[1, 2], [3, '']]", "4:7", "no number for state [1, 1]"),
     (SIZED + "cost: sqrt(row - col)", "4:7", "row = 0, col = 1"),
-    (SIZED + "cost: inf", "4:1", "[0, 0] offers no action"),
+    (SIZED + "cost: true", "4:7", "expected a number"),
+    (SIZED + "cost: 1\nslip: true", "5:7", "expected a number"),
+    ("kind: grid\ngamma: true", "2:8", "expected a number"),
+    ("kind: lqr\nA: true\nB: 1\nQ: 1\nR: 1", "2:4", "expected a number"),
+    (GRID + "map: [.G]\nlegend: {G: {exit: true}}", "5:20", "expected a number"),
+    (SIZED + "cost: [[1,000, 2,500], [1,050, 7]]", "4:9", "splits '1,000'"),
+    (LINE + "cost: [12,500,000]", "4:11", "splits '500,000'"),
+    (LINE + "cost: {1: 2,000, 2: 1}", "4:13", "splits a number"),
+    (LINE + "cost: max(1,000, x)", "4:11", "splits this number"),
+    (LINE + "cost: 10⁶", "4:9", "x^2"),
+    (LINE + "cost: 1½", "4:8", "1 + 1/2"),
+    (LINE + "cost: x²", "4:7", "x^2"),
+    (LINE + "cost: 1\nparams: {m: {1: 2, 1.0: 3}}", "5:20", "given twice"),
+    (LINE + "cost: 1\nsolver: {iterations: 1e12}", "5:22", "100,000,000"),
+    (GRID + "discount_rate: 0.1", "4:1", "Choose from"),
+    (GRID + "map: |\n 2 2\n . .\n . .", "5:2", "size or its first row"),
     (SIZED + "reward: inf", "4:1", "infinitely good"),
     (SIZED + "cost: {file: nothing.csv}", "4:7", "no file 'nothing.csv'"),
     (SIZED + "cost: {file: c.xlsx}", "4:7", "as CSV"),
@@ -205,7 +220,7 @@ def test_mangled_files_give_a_model_or_a_located_error(tmp_path, seed):
     built = 0
     for text in [mangled(text, chance) for text in texts * 80]:
         try:
-            mdp = read_problem(Source("p.yaml", text), tmp_path).build().mdp
+            mdp = read_problem(Source("p.yaml", text, folder=tmp_path)).build().mdp
         except InputError as error:
             assert error.place and error.place.line, text
         else:

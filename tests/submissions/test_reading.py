@@ -217,3 +217,15 @@ def test_python_callers_pass_arrays_mappings_and_solutions():
 def test_of_a_trace_the_last_iteration_is_read(cli):
     cli("run racing --iterations 2 --trace -o o.csv")
     assert cli("run racing --init o.csv --iterations 0 --format json").json["values"] == [2.75, 1.75, 0]
+
+
+@pytest.mark.parametrize("options", ["", "--q", "--q --trace --format json", "--q --trace --format csv"])
+@pytest.mark.parametrize("problem", ["inventory", "racing", "secretary", "grid4x3", "tracking"])
+def test_what_run_prints_passes_as_it_is(cli, problem, options):
+    done = cli(f"grade {problem} --values o --policy o", {"o": cli(f"run {problem} {options}").out})
+    assert done.status == 0 and "Q-values" not in done.out, done.out
+
+
+def test_a_transposed_table_of_a_system_goes_by_its_labels(cli):
+    files = {"shop.yaml": SHOP, "v.csv": ",0,1,2,3\nbusy,2,4,6,8\nidle,1,3,5,7\n"}
+    assert cli("run shop.yaml --init v.csv --iterations 0 --format json", files).json["values"] == [*range(1, 9)]

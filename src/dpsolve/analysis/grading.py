@@ -1,9 +1,11 @@
-"""Holds submitted values and policies against one solution."""
+"""Marks submitted values and policies against one solution."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import islice
+from math import inf
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,30 +16,36 @@ from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.display import Displayed
 from dpsolve.model.lqr import LQRSolution
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.options import EVERY_STAGE, Options
-from dpsolve.model.policy import ANY_TIME, Policy, Rule, Tables, acting_states
-from dpsolve.model.solution import Lookahead, Solution
+from dpsolve.model.options import EVERY_STAGE, SHOWN_SWEEPS, Keep, Options
+from dpsolve.model.policy import ANY_TIME, Answer, Numbers, Policy, Rule, acting_states
+from dpsolve.model.solution import Iteration, Lookahead, Solution
+from dpsolve.model.spaces import Stationary
 from dpsolve.solvers import solve
 
 USUAL_WITHIN = 0.01  # and no more than this share of the largest value
 ROUNDING = 1e-12  # of the largest value: a number that is exactly `within` away passes
+FIGURES, FIGURES_OF_ITERATIONS = 4, 3  # unless `within` is given, a table may be rounded to these, as the screen's are
+MOST_ITERATION_VALUES = 20_000_000  # iterations x states that are worked out to mark a submission's
 
 
 class Submission(NamedTuple):
     """Each part is read when its turn comes, and may raise `InputError` then."""
 
     name: str
-    values: Callable[[], Any] | None  # gives `Tables`, or `Matrices` for LQR
-    policy: Callable[[], Any] | None  # gives a `Policy`, or `Matrices`
+    values: Callable[[], Any] | None  # gives an `Answer`
+    policy: Callable[[], Any] | None  # gives a `Policy`, or for LQR an `Answer`
 
 
 class WrongNumbers(NamedTuple):
-    part: str  # "values", or the name of a matrix
+    part: str  # "values", "q", or the name of a matrix
     t: int | None  # None without a horizon
     at: Ints  # states, or rows of indices into the matrix
     given: Floats  # NaN where there is none
     expected: Floats
     checked: int
+    written: Sequence[str] = ()  # what stands there, where that is no number
+    action: Ints | None = None  # the code of each Q-value's action
+    k: int | None = None  # the iteration, unless these are the answer itself
 
 
 class WrongActions(NamedTuple):
@@ -54,6 +62,7 @@ class Verdict(NamedTuple):
     name: str
     findings: tuple[WrongNumbers | WrongActions, ...] = ()  # none of them empty
     errors: tuple[InputError, ...] = ()  # why a part could not be read
+    notes: tuple[str, ...] = ()  # what was not marked, or not in full
 
     @property
     def passed(self) -> bool:
@@ -62,7 +71,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grading(Displayed):
-    solution: Any  # the `Solution` or `LQRSolution` that all were held against
+    solution: Any  # the `Solution` or `LQRSolution` with which all were compared
     within: float
     iterations: int | None  # K, if the values asked for are V_K
     verdicts: tuple[Verdict, ...]
@@ -75,7 +84,7 @@ class Grading(Displayed):
         return f"<grading: {sum(verdict.passed for verdict in self.verdicts):,} of {len(self.verdicts):,} passed>"
 
 
-Findings = Iterator[WrongNumbers | WrongActions]
+Findings = Iterator[WrongNumbers | WrongActions | str]  # a text is a note
 
 
 def grade(problem: Any, submissions: Iterable[Submission], within: float | None, options: Options) -> Grading:
@@ -83,10 +92,10 @@ def grade(problem: Any, submissions: Iterable[Submission], within: float | None,
         solution = solve(problem, options)
     else:
         solution = limit(problem, options._replace(tol=min(options.tol, within / 100 if within else options.tol)))
-    return mark(submissions, _Key(solution, options, default_within(solution.values) if within is None else within))
+    return mark(submissions, _FiniteKey(solution, options, within))
 
 
-def default_within(values: Floats) -> float:
+def _default_within(values: Floats) -> float:
     return float(f"{USUAL_WITHIN * min(1.0, _size(values) or 1.0):.1g}")
 
 
@@ -96,31 +105,82 @@ def mark(submissions: Iterable[Submission], key: "AnswerKey") -> Grading:
 
 
 def _verdict(submission: Submission, key: "AnswerKey") -> Verdict:
-    findings, errors = [], []
-    checks: list[Callable[[Any], Findings]] = [key.check_values, key.check_policy]
+    found: list[WrongNumbers | WrongActions | str] = []
+    errors = []
+    checks: list[Callable[[Any], Findings]] = [key.check_answer, key.check_policy]
     for read, check in zip((submission.values, submission.policy), checks, strict=True):
         try:
-            findings += [finding for finding in (check(read()) if read else ()) if len(finding.at)]
+            found += list(check(read())) if read else []
         except InputError as error:
-            errors.append(error)
-    return Verdict(submission.name, tuple(findings), tuple(errors))
+            errors.append(InputError(error.cause, error.hint, error.place, error.others))  # without its frames' memory
+    findings = tuple(each for each in found if not isinstance(each, str) and len(each.at))
+    notes = dict.fromkeys(each for each in found if isinstance(each, str))
+    return Verdict(submission.name, findings, tuple(errors), tuple(notes))
 
 
 class AnswerKey(ABC):
-    """The solution, and with a horizon its stages, all of which are worked out only if a submission has them."""
+    """The solution. Its stages and iterations are worked out only if a submission has them."""
 
-    def __init__(self, solution: Solution | LQRSolution, options: Options, within: float) -> None:
+    def __init__(self, solution: Solution | LQRSolution, options: Options, within: float | None, main: Floats) -> None:
+        """`main` are the numbers whose size sets the default `within`."""
         self.solution: Any = solution
         self.problem: Any = solution.problem
-        self.options, self.within, horizon = options, within, self.problem.criterion.horizon
+        self.options, self.size, self.allows_rounding = options, main.size, within is None
+        self.within = _default_within(main) if within is None else within
+        horizon = self.problem.criterion.horizon
         self.now = None if horizon is None else horizon - solution.iterations
         self._stages = {stage.t: stage for stage in solution.stages}
 
     @abstractmethod
-    def check_values(self, values: Any) -> Findings: ...
+    def solve(self, options: Options) -> Any: ...
+
+    @abstractmethod
+    def check_values(self, answer: Answer) -> Findings: ...
 
     @abstractmethod
     def check_policy(self, policy: Any) -> Findings: ...
+
+    @abstractmethod
+    def check_iteration(self, table: Any, expected: Any, k: int) -> Findings:
+        """Compare a submitted table with an item of a solution's trace."""
+
+    def sweeps_of_auto(self, iterations: int) -> float:
+        """How many of `auto`'s iterations are surely those of value iteration. The rest follow no fixed method."""
+        return -1 if self.problem.criterion.horizon is None else inf
+
+    def check_answer(self, answer: Answer) -> Findings:
+        yield from self.check_values(answer)
+        if answer.iterations:
+            yield from self._check_iterations(answer)
+
+    def _check_iterations(self, answer: Answer) -> Findings:
+        options = self.options
+        method = options.method or answer.method or (options.chosen_method if options.stop_is_asked else None)
+        if method is None:
+            yield "The iterations are unmarked, since no method is named. Give --method to mark them."
+            return
+        last = min(self.problem.criterion.horizon or inf, options.max_iter, MOST_ITERATION_VALUES // self.size)
+        if method == "auto":
+            method, last = "vi", min(last, self.sweeps_of_auto(max(answer.iterations)))
+        marked = sorted(k for k, table in answer.iterations.items() if table is not None and k <= last)
+        trace = self._trace(method, marked)
+        for k in filter(trace.__contains__, marked):
+            yield from self.check_iteration(answer.iterations[k], trace[k], k)
+        if unmarked := sorted(answer.iterations.keys() - (trace.keys() & marked)):
+            span = f"{unmarked[0]}" if len(unmarked) == 1 else f"{len(unmarked):,} from {unmarked[0]} to {unmarked[-1]}"
+            yield f"Some iterations are unmarked ({span}): they cannot be read, or follow no fixed method."
+
+    def _trace(self, method: str, wanted: list[int]) -> dict[int, Any]:
+        """By number, those of these iterations that the method makes."""
+        if not wanted or method == "lp":
+            return {}
+        keep = Keep((range(wanted[0], wanted[-1] + 1),))
+        options = self.options._replace(method=method, iterations=wanted[-1], stop_change=None, keep=keep)
+        try:
+            solution = self.solve(options)
+        except (NoAnswerError, InputError):  # the method does not suit the problem
+            return {}
+        return {step.k: step for step in solution.trace}
 
     def stage(self, t: int) -> Any:
         return self._stages.get(t) or self.every_stage[t]
@@ -133,26 +193,89 @@ class AnswerKey(ABC):
         if self.now is not None and not {ANY_TIME, self.now} & set(times) and self.now < self.problem.criterion.horizon:
             raise InputError(f"there is nothing for time {self.now}")
 
-    def is_off(self, given: Floats, expected: Floats, error: float = 0.0) -> Bools:
-        gap = np.subtract(given, expected, out=np.zeros(given.shape), where=given != expected)
-        return ~(abs(gap) <= self.within * (1 + ROUNDING) + error + ROUNDING * _size(expected))
+    def compare(
+        self, given: Numbers, expected: Floats, error: float = 0.0, figures: int = FIGURES
+    ) -> tuple[Bools, list[str]]:
+        """Which numbers are off, and a note if some pass only because their table is rounded to `figures`."""
+        gap = abs(np.subtract(given.values, expected, out=np.zeros(expected.shape), where=given.values != expected))
+        gap -= error + ROUNDING * _size(expected)
+        is_off = ~(gap <= self.within * (1 + ROUNDING))
+        units = np.broadcast_to(given.units, expected.shape)
+        if not (self.allows_rounding and is_off.any() and units.any()):
+            return is_off, []
+        # Only the finest figures of a table show how it was rounded: 400 beside 394.13 stands for 400.00.
+        least = 10.0 ** (figures - 1)
+        units = np.where(abs(given.values) >= least * units, units, units[units > 0].min())
+        is_rounded = is_off & (gap <= units / 2) & (least * units <= _size(given.values))
+        notes = ["Some numbers are right only to the figures that were written."] if is_rounded.any() else []
+        return is_off & ~is_rounded, notes
 
 
-class _Key(AnswerKey):
-    def __init__(self, solution: Solution, options: Options, within: float) -> None:
-        super().__init__(solution, options, within)
+class _FiniteKey(AnswerKey):
+    def __init__(self, solution: Solution, options: Options, within: float | None) -> None:
+        super().__init__(solution, options, within, solution.values)
         self.error = 0.0 if options.stop_is_asked else solution.error_bound
         self._looping: dict[bytes, Ints] = {}
         self._greedy = cache(lambda: look_ahead(self.problem, solution.decisions.t, solution.values))
 
-    def check_values(self, tables: Tables) -> Findings:
-        acting, needed = acting_states(self.problem), acting_states(self.problem, "jump")
-        self.require_now(tables)
-        for t, given in sorted(tables.items()):
+    def solve(self, options: Options) -> Solution:
+        return solve(self.problem, options)
+
+    def sweeps_of_auto(self, iterations: int) -> float:
+        shown = min(SHOWN_SWEEPS, iterations - 1) if self.problem.drawable else -1
+        return max(shown, super().sweeps_of_auto(iterations))
+
+    def check_values(self, answer: Answer) -> Findings:
+        self.require_now(answer.values or answer.q or ())
+        for t, given in sorted(answer.values.items()):
             expected = self.solution.values if t == ANY_TIME else self.stage(t).values
-            checked = needed | (acting & ~np.isnan(given))
-            at = np.flatnonzero(checked & self.is_off(given, expected, self.error))
-            yield WrongNumbers("values", self.now if t == ANY_TIME else t, at, given[at], expected[at], checked.sum())
+            yield from self._values(given, expected, self.now if t == ANY_TIME else t, None)
+        if answer.q is None:
+            yield "If there are Q-values, they are unmarked: they cannot be read."
+        for t, given in sorted((answer.q or {}).items()):
+            yield from self._q_values(given, t, needs_all=not answer.values)
+
+    def check_iteration(self, table: Numbers, expected: Iteration, k: int) -> Findings:
+        return islice(self._values(table, expected.values, None, k), 1)  # their rounding needs no note
+
+    def _values(self, given: Numbers, expected: Floats, t: int | None, k: int | None) -> Findings:
+        acting, needed = acting_states(self.problem), acting_states(self.problem, "jump")
+        checked = needed | (acting & ~np.isnan(given.values))
+        error, figures = (self.error, FIGURES) if k is None else (0.0, FIGURES_OF_ITERATIONS)
+        given = given._replace(values=np.where(checked, given.values, expected))
+        is_off, notes = self.compare(given, expected, error, figures)
+        at = np.flatnonzero(is_off)
+        written = [given.unreadable.get(state, "") for state in at.tolist()] if given.unreadable else ()
+        yield WrongNumbers("values", t, at, given.values[at], expected[at], checked.sum(), written, k=k)
+        yield from notes
+
+    def _q_values(self, given: Numbers, t: int, needs_all: bool) -> Findings:
+        """Beside V_K, they may be those that made it, or those of one more step."""
+        decisions = self.solution.decisions if t == ANY_TIME else self.stage(t).decisions
+        lookaheads = [decisions.lookahead]
+        if self.options.stop_is_asked and t == ANY_TIME and self.now is None and self.solution.iterations:
+            lookaheads += [self._greedy(), self._before]
+        pairs = np.flatnonzero(self.problem.stage(decisions.t).action != NO_ACTION)
+        if len(given.values) != self.problem.stage(decisions.t).n_pairs:
+            yield "The Q-values are unmarked: their time is not known."
+            return
+        state, action = decisions.lookahead[:2]
+        checked = ~np.isnan(given.values[pairs]) | np.isin(pairs, list(given.unreadable))
+        checked |= needs_all & acting_states(self.problem, "exit", "jump")[state]
+        pairs, units = pairs[checked], np.broadcast_to(given.units, len(given.values))
+        numbers = Numbers(given.values[pairs], units=units[pairs])
+        compared = [(*self.compare(numbers, each.q[checked], self.error), each.q[checked]) for each in lookaheads]
+        is_off, notes, expected = min(compared, key=lambda each: each[0].sum())
+        written = [given.unreadable.get(pair, "") for pair in pairs[is_off].tolist()]
+        when, at, action = None if self.now is None else decisions.t, state[checked][is_off], action[checked][is_off]
+        yield WrongNumbers("q", when, at, numbers.values[is_off], expected[is_off], len(pairs), written, action)
+        yield from notes
+
+    @cached_property
+    def _before(self) -> Lookahead:
+        """One step on V_(K-1)."""
+        earlier = self.solve(self.options._replace(iterations=self.solution.iterations - 1, stop_change=None))
+        return look_ahead(self.problem, 0, earlier.values)
 
     def check_policy(self, policy: Policy) -> Findings:
         solution, now = self.solution, self.now
@@ -162,7 +285,7 @@ class _Key(AnswerKey):
                 yield self._actions(t, policy.rule(t), self.stage(t).decisions.lookahead)
         elif self.options.stop_is_asked:
             t = solution.decisions.t
-            found = [self._actions(t, policy.rule(t), self._greedy())] * (now != 0)
+            found = [] if now == 0 else [self._actions(t, policy.rule(t), self._greedy())]
             if now is not None and solution.iterations:  # the policy with K steps to go is as fair an answer
                 found.append(self._actions(now, policy.rule(now), self.stage(now).decisions.lookahead))
             yield from sorted(found, key=lambda finding: len(finding.at))[:1]
@@ -188,33 +311,33 @@ class _Key(AnswerKey):
     def _loops(self, rule: Rule, wrong: Ints) -> WrongActions:
         """Without a discount, actions that are each optimal may together go round for ever and never collect."""
         mdp, decisions = self.problem.mdp, self.solution.decisions
-        sound = ~np.isin(mdp.state_of_pair[rule.pairs], wrong, kind="table")
-        rule = Rule(rule.pairs[sound], rule.probability[sound]).completed(mdp, decisions.action)
+        is_right = ~np.isin(mdp.state_of_pair[rule.pairs], wrong, kind="table")
+        rule = Rule(rule.pairs[is_right], rule.probability[is_right]).completed(mdp, decisions.action)
         if (key := rule.pairs.tobytes() + rule.probability.tobytes()) not in self._looping:
-            self._looping = dict(list(self._looping.items())[-3:]) | {key: self._falling_short(rule)}
+            self._looping = dict(list(self._looping.items())[-3:]) | {key: self._poor_loops(rule)}
         at = self._looping[key][~np.isin(self._looping[key], wrong, kind="table")]
         taken = mdp.action[rule.likeliest(mdp)[at]]
         return WrongActions(None, at, ["never ends"] * len(at), taken, [""] * len(at), decisions.lookahead)
 
-    def _falling_short(self, rule: Rule) -> Ints:
+    def _poor_loops(self, rule: Rule) -> Ints:
         """The states of the loops that earn too little, however the rule's ties are settled."""
         from dpsolve.solvers.chain import Chain
 
         best, whole, count = self.solution, self.problem.mdp, len(self.problem.states)
-        mdp = under(self.problem, Policy(lambda t: rule)).mdp
-        lasting = (Chain(mdp, mdp.first_pair[:-1]).recurrent_class >= 0) & (mdp.action != NO_ACTION)
-        if not lasting.any():
+        mdp = under(self.problem, Policy(Stationary(rule))).mdp
+        recurrent = (Chain(mdp, mdp.first_pair[:-1]).recurrent_class >= 0) & (mdp.action != NO_ACTION)
+        if not recurrent.any():
             return np.empty(0, np.intp)
         pairs = {"action": whole.action, "reward": whole.reward, "row_of_pair": whole.every_row}
         listed = replace(
             whole, first_pair=rule.starts(whole), **{name: part[rule.pairs] for name, part in pairs.items()}
         )
         try:
-            own = limit(replace(self.problem, stage=lambda t: listed), self.options)
+            own = limit(replace(self.problem, stage=Stationary(listed)), self.options)
         except NoAnswerError as failure:
             raise InputError(f"the policy never ends, and cannot be evaluated. {failure}") from None
         short = shortfall(self.problem, own.values, best.values, 2 * (own.error_bound + best.error_bound)) > 0
-        return np.flatnonzero(short & lasting[:count] if (short & lasting[:count]).any() else short)
+        return np.flatnonzero(short & recurrent[:count] if (short & recurrent[:count]).any() else short)
 
 
 def _size(values: Floats) -> float:

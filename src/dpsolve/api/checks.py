@@ -3,15 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpsolve.api.families import family_of
 from dpsolve.errors import InputError, did_you_mean
+from dpsolve.limits import ITERATIONS
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import KEEP_ALL, METHODS, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
+from dpsolve.submissions.initial import read_initial
 
 if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRProblem
@@ -24,8 +25,10 @@ def settings_for(
     params: Mapping[str, Any] | None = None,
 ) -> Settings:
     """Changes to a problem file, checked."""
-    if gamma is not None and not (isinstance(gamma, Real) and 0 <= gamma <= 1):
+    if gamma is not None and not (is_real(gamma) and 0 <= gamma <= 1):
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}")
+    if average not in (True, False):
+        raise InputError(f"average must be True or False, not {average!r}")
     if horizon not in (None, math.inf):
         horizon = whole("horizon", horizon, least=0)
     if average and (gamma not in (None, 1) or horizon not in (None, math.inf)):
@@ -51,25 +54,27 @@ def options_for(problem: "Problem | LQRProblem", trace: bool = False, **given: A
     if trace:
         given["keep"] = KEEP_ALL
     for name in given.keys() & {"tol", "stop_change"}:
-        if not (isinstance(given[name], Real) and given[name] > 0):
+        if not (is_real(given[name]) and given[name] > 0):
             raise InputError(f"{name} must be a number above 0, not {given[name]!r}")
     for name in given.keys() & {"iterations", "max_iter", "threads"}:
         given[name] = whole(name, given[name], least=int(name != "iterations"))
     if given.keys() & {"tol", "iterations", "stop_change"}:  # a rule for stopping replaces the file's
         given = {"iterations": None, "stop_change": None} | given
-    if "init" in given:
-        from dpsolve.submissions.values import read_values
-
-        given["init"] = read_values(problem, given["init"], Path())
-    if "init_policy" in given:
-        from dpsolve.submissions.policy import read_actions
-
-        given["init_policy"] = read_actions(problem, given["init_policy"], Path())
+    if given.get("iterations", 0) and given["iterations"] > ITERATIONS:
+        hint = "Leave it out to run until the values have converged."
+        raise InputError(f"{given['iterations']:,} iterations are too many: the limit is {ITERATIONS:,}", hint)
+    for name in given.keys() & {"init", "init_policy"}:
+        given[name] = read_initial(problem, name, given[name])
     return problem.options._replace(**given)
 
 
+def is_real(value: Any) -> bool:
+    """Python counts True as the number 1."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
 def whole(name: str, value: Any, least: int) -> int:
-    if not (isinstance(value, Real) and least <= float(value) < 2**62 and float(value).is_integer()):
+    if not (is_real(value) and least <= float(value) < 2**62 and float(value).is_integer()):
         shown = f"{value:g}" if isinstance(value, float) else repr(value)
         raise InputError(f"{name} must be a whole number of at least {least}, not {shown}")
     return int(float(value))

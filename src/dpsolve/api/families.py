@@ -7,6 +7,7 @@ from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 
 if TYPE_CHECKING:
+    from dpsolve.analysis.grading import Grading
     from dpsolve.analysis.simulation.plan import Plan
 
 
@@ -22,6 +23,12 @@ class Family(Protocol):
     def simulate(self, problem: Any, policy: Any, start: Any, plan: "Plan", options: Options) -> Any: ...
 
     def turnpike(self, problem: Any, options: Options) -> Any: ...
+
+    def grade(self, problem: Any, submissions: Any, within: float | None, options: Options) -> "Grading": ...
+
+    def submitted_values(self, problem: Any, given: Any) -> Any: ...
+
+    def submitted_policy(self, problem: Any, given: Any) -> Any: ...
 
 
 def family_of(problem: object) -> Family:

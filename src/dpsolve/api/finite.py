@@ -1,7 +1,6 @@
 """The questions as asked of a finite problem. Each imports what it needs, which keeps start-up short."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpsolve.analysis import stages
@@ -12,10 +11,11 @@ from dpsolve.model.problem import Problem
 if TYPE_CHECKING:
     from dpsolve.analysis.evaluation import Evaluation
     from dpsolve.analysis.explanation import Explanation
+    from dpsolve.analysis.grading import Grading, Submission
     from dpsolve.analysis.simulation.plan import Plan
     from dpsolve.analysis.simulation.result import Simulation
     from dpsolve.analysis.turnpike.result import Turnpike
-    from dpsolve.model.policy import Policy
+    from dpsolve.model.policy import Answer, Policy
 
 solve = stages.solve
 
@@ -46,10 +46,26 @@ def turnpike(problem: Problem, options: Options) -> "Turnpike":
     return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
 
 
-def _policy(problem: Problem, given: Any) -> "Policy":
+def grade(problem: Problem, submissions: "list[Submission]", within: float | None, options: Options) -> "Grading":
+    from dpsolve.analysis import grading
+
+    return grading.grade(problem, submissions, within, options)
+
+
+def submitted_values(problem: Problem, given: Any) -> "Answer":
+    from dpsolve.submissions.values import read_answer
+
+    return read_answer(problem, given)
+
+
+def submitted_policy(problem: Problem, given: Any) -> "Policy":
+    return _policy(problem, given, is_submitted=True)
+
+
+def _policy(problem: Problem, given: Any, is_submitted: bool = False) -> "Policy":
     from dpsolve.submissions.policy import read_policy
 
-    return read_policy(problem, given, Path())
+    return read_policy(problem, given, is_submitted=is_submitted)
 
 
 def _state(problem: Problem, given: Any, option: str) -> int:

@@ -1,7 +1,6 @@
 """The questions as asked of a linear-quadratic problem. Each imports what it needs, which keeps start-up short."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpsolve import control
@@ -12,12 +11,13 @@ from dpsolve.model.lqr import LQRProblem
 from dpsolve.model.options import Options
 
 if TYPE_CHECKING:
+    from dpsolve.analysis.grading import Grading, Submission
     from dpsolve.analysis.lqr.evaluation import LQREvaluation
     from dpsolve.analysis.lqr.explanation import LQRExplanation
     from dpsolve.analysis.lqr.turnpike import LQRTurnpike
     from dpsolve.analysis.simulation.plan import Plan
     from dpsolve.analysis.simulation.result import Simulation
-    from dpsolve.model.policy import Matrices
+    from dpsolve.model.policy import Answer, Matrices
 
 solve = control.solve
 
@@ -49,10 +49,28 @@ def turnpike(problem: LQRProblem, options: Options) -> "LQRTurnpike":
     return lqr_turnpike(replace(problem, criterion=Criterion()), options)
 
 
+def grade(problem: LQRProblem, submissions: "list[Submission]", within: float | None, options: Options) -> "Grading":
+    from dpsolve.analysis.lqr import grading
+
+    return grading.grade(problem, submissions, within, options)
+
+
+def submitted_values(problem: LQRProblem, given: Any) -> "Answer":
+    from dpsolve.submissions.gains import read_matrices
+
+    return read_matrices(problem, given, "--values", "Pp", is_submitted=True)
+
+
+def submitted_policy(problem: LQRProblem, given: Any) -> "Answer":
+    from dpsolve.submissions.gains import read_matrices
+
+    return read_matrices(problem, given, "--policy", "Kk", is_submitted=True)
+
+
 def _gains(problem: LQRProblem, given: Any) -> "Matrices":
     from dpsolve.submissions.gains import read_gains
 
-    return read_gains(problem, given, Path(), strict=True)
+    return read_gains(problem, given)
 
 
 def _state(problem: LQRProblem, given: Any, option: str) -> Floats:

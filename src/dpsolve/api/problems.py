@@ -19,12 +19,16 @@ def load(
     horizon: float | None = None,
     average: bool = False,
     params: Mapping[str, Any] | None = None,
+    root: str | Path | None = None,
 ) -> "LoadedProblem":
-    """Read a problem file, a bundled problem by name, or a .csv or .npz model. The keywords override the file."""
+    """Read a problem file, a bundled problem by name, or a .csv, .npz or .mat model. The keywords override the file.
+
+    The files that a problem file names must lie in its own folder, or in `root`.
+    """
     from dpsolve.loading import open_problem
 
     settings = settings_for(gamma, horizon, average, params)
-    return open_problem(source).build(settings)
+    return open_problem(source, root).build(settings)
 
 
 def from_arrays(
@@ -37,12 +41,14 @@ def from_arrays(
     average: bool = False,
     layout: str | None = None,
 ) -> Problem:
-    """A model from P[action, state, next] (`layout="ASS"`) or P[state, action, next] (`"SAS"`)."""
+    """A model from a matrix for each action, or from an array with three axes.
+
+    `layout` gives those as "ASS" (P[action, state, next]), "SAS" (P[state, action, next]) or "SSA" (MATLAB's).
+    """
     from dpsolve.kinds import arrays
 
-    return arrays.from_arrays(
-        P, reward=reward, cost=cost, criterion=criterion_for(gamma, horizon, average), layout=layout
-    )
+    criterion = criterion_for(gamma, horizon, average)
+    return arrays.from_pairs(arrays.pair_form(P, *arrays.objective_of(reward, cost), layout), criterion)
 
 
 def from_pairs(
@@ -60,13 +66,13 @@ def from_pairs(
     from dpsolve.kinds import arrays
 
     criterion = criterion_for(gamma, horizon, average)
-    return arrays.from_pairs(states, actions, P, reward=reward, cost=cost, criterion=criterion)
+    return arrays.from_pairs(arrays.PairForm(states, actions, P, *arrays.objective_of(reward, cost)), criterion)
 
 
 def from_gymnasium(
     env: Any, *, gamma: float | None = None, horizon: int | None = None, average: bool = False
 ) -> Problem:
-    """A model from the table `P` of a Gymnasium environment, such as FrozenLake or Taxi."""
+    """A model from the table `P` of a Gymnasium environment, such as FrozenLake or Taxi, or from a bare table."""
     from dpsolve.kinds.mdp.gymnasium import from_environment
 
     return from_environment(env, criterion_for(gamma, horizon, average))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dpsolve.api.checks import options_for, require_one_of, settings_for
@@ -30,6 +31,7 @@ def compare(
     method: str | Iterable[str] | None = None,
     params: Mapping[str, Any] | None = None,
     average: bool = False,
+    root: str | Path | None = None,
     **options: Any,
 ) -> "Comparison":
     """Solve a problem, or a file, under every combination of these settings. Each is one value or a list of them.
@@ -39,13 +41,15 @@ def compare(
     """
     choices = {"gamma": _listed(gamma), "horizon": _listed(horizon), "method": _listed(method)}
     values = {name: _listed(given) for name, given in (params or {}).items()}
-    return compare_as_asked(
-        source, choices, values, average, lambda problem, method: options_for(problem, method=method, **options)
-    )
+
+    def chosen(problem: Any, method: str | None) -> Options:
+        return options_for(problem, method=method, **options)
+
+    return compare_variants(Variants(source, root), choices, values, average, chosen)
 
 
-def compare_as_asked(
-    source: Any,
+def compare_variants(
+    models: Variants,
     choices: Mapping[str, Sequence[Any]],
     params: Mapping[str, Sequence[Any]],
     average: bool,
@@ -53,7 +57,7 @@ def compare_as_asked(
 ) -> "Comparison":
     from dpsolve.analysis import comparison
 
-    models, methods = Variants(source), choices["method"]
+    methods = choices["method"]
     for method in methods:
         require_one_of((*METHODS, "all"), method, "method")
     by_method = len(methods) > 1 or "all" in methods
@@ -95,6 +99,7 @@ def thresholds(
     horizon: float | None = None,
     average: bool = False,
     params: Mapping[str, Any] | None = None,
+    root: str | Path | None = None,
 ) -> "Thresholds":
     """The values of gamma, or of a param, between `low` and `high` at which the optimal policy changes.
 
@@ -102,7 +107,7 @@ def thresholds(
     """
     from dpsolve.analysis.thresholds.search import Family, find_thresholds
 
-    fixed, models = settings_for(gamma, horizon, average, params), Variants(source)
+    fixed, models = settings_for(gamma, horizon, average, params), Variants(source, root)
     vary = "gamma" if vary == "discount" and not models.has_param(vary) else vary
     low, high = _range(vary, low, high)
     if vary in fixed.params or (vary == "gamma" and (gamma is not None or average)):
@@ -116,10 +121,9 @@ def thresholds(
 
     first = at(low)
     if not isinstance(first, Problem):
-        hint = (
-            f"See how it moves with: dpsolve compare FILE {'--gamma A B' if vary == 'gamma' else f'--set {vary}=A,B'}"
-        )
-        raise InputError("the law of an lqr problem changes smoothly, so it has no thresholds", hint)
+        option = "--gamma A B" if vary == "gamma" else f"--set {vary}=A,B"
+        hint = f"See how it moves with: dpsolve compare FILE {option}"
+        raise InputError("the gain of an lqr problem changes smoothly, so it has no thresholds", hint)
     polynomial = models.is_polynomial(vary, fixed.params) if vary != "gamma" or first.reads_criterion else True
     return find_thresholds(Family(vary, at, polynomial), low, high)
 
@@ -130,10 +134,11 @@ def turnpike(
     params: Mapping[str, Any] | None = None,
     tol: float | None = None,
     max_iter: float | None = None,
+    root: str | Path | None = None,
     progress: Progress | None = None,
 ) -> "LoadedTurnpike":
     """The limit of V(x, T) - V_s T as the horizon T grows, without discount, for a problem or a file."""
-    models, settings = Variants(source), settings_for(1.0, params=params)
+    models, settings = Variants(source, root), settings_for(1.0, params=params)
     problem = models.build(settings)
     if problem.time_varying:
         raise InputError("the problem changes with time, so it has no steady cost", "Take t and `stages` out of it.")
@@ -141,10 +146,8 @@ def turnpike(
         if problem.criterion.horizon is None:
             problem = models.build(settings._replace(horizon=1))  # for its final payoffs
         models.refuse_use_of_horizon()
-    asked = options_for(
-        problem, tol=tol, max_iter=max_iter
-    )  # the file's method and start are those of another question
-    options = Options(tol=asked.tol, max_iter=asked.max_iter, progress=progress)
+    asked = options_for(problem, tol=tol, max_iter=max_iter)
+    options = Options(tol=asked.tol, max_iter=asked.max_iter, progress=progress)  # without the file's method and init
     return family_of(problem).turnpike(problem, options)
 
 

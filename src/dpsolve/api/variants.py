@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dpsolve.api.checks import options_for
+from dpsolve.api.families import family_of
 from dpsolve.errors import InputError
+from dpsolve.limits import HORIZON
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.settings import Settings
 
@@ -15,22 +16,21 @@ from dpsolve.model.settings import Settings
 class Variants:
     """A file or a problem under any settings. A model that differs only in its criterion is built once."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, root: str | Path | None) -> None:
         from dpsolve.loading import open_problem
 
-        self.file = open_problem(source) if isinstance(source, str | Path) else None
+        self.file = open_problem(source, root) if isinstance(source, str | Path) else None
         self.problem = None if self.file else source
         self._built: dict[tuple[Any, ...], Any] = {}
         if self.file is None:
-            options_for(source)  # refuses what is no problem
+            family_of(source)  # refuses what is no problem
 
     def build(self, settings: Settings) -> Any:
-        from dpsolve.limits import HORIZON
-
         finite = settings.horizon is not None and settings.horizon <= HORIZON
         params = {name: value if isinstance(value, float) else id(value) for name, value in settings.params.items()}
         key = (*params.items(), settings.gamma is None, finite or settings.horizon)
-        if (built := self._built.get(key, self.problem)) and (problem := _under(built, settings, self.file is None)):
+        built = self._built.get(key, self.problem)
+        if built and (problem := _with_criterion(built, settings, self.file is None)):
             return problem
         if self.file is None:
             raise InputError("these settings need the model to be built again", "Give the file instead of the problem.")
@@ -54,7 +54,7 @@ class Variants:
             raise use.error("this depends on the horizon T, so there is no steady cost", "Use a param instead.")
 
 
-def _under(problem: Any, settings: Settings, is_given: bool) -> Any:
+def _with_criterion(problem: Any, settings: Settings, is_given: bool) -> Any:
     """The problem with the criterion of the settings, or None if that takes another build."""
     gamma, horizon, average, params = settings
     before = problem.criterion

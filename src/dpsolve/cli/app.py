@@ -2,7 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import copy_context
 from importlib import import_module
 from types import ModuleType
@@ -12,7 +14,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from dpsolve.cli import streams
-from dpsolve.errors import InputError, NoAnswerError, did_you_mean, on_command_line
+from dpsolve.errors import InputError, InputWarning, NoAnswerError, did_you_mean, on_command_line
 from dpsolve.io import files
 
 COMMANDS = (
@@ -30,7 +32,8 @@ def _run(arguments: Sequence[str]) -> int:
     on_command_line.set(True)
     files.opened_paths.clear()
     try:
-        return _application().main(list(arguments) or ["--help"], "dpsolve", standalone_mode=False) or 0
+        with _printing_notes():
+            return _application().main(list(arguments) or ["--help"], "dpsolve", standalone_mode=False) or 0
     except InputError as error:
         streams.report(error)
     except typer.TyperException as error:
@@ -43,6 +46,23 @@ def _run(arguments: Sequence[str]) -> int:
         streams.say(str(error), "error")
         return 3
     return 2
+
+
+@contextmanager
+def _printing_notes() -> Iterator[None]:
+    """Show each `InputWarning` once, as a line on standard error."""
+    said, show_other = set(), warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if category is not InputWarning:
+            show_other(message, category, *where)
+        elif str(message) not in said:
+            said.add(str(message))
+            streams.say(str(message), "note")
+
+    with warnings.catch_warnings(action="always", category=InputWarning):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def _usage_mistake(error: typer.TyperException) -> InputError:

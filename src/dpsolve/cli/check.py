@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
@@ -5,11 +6,13 @@ import typer
 from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, Changes
 from dpsolve.cli.output import ONLY_FORMAT, Output
-from dpsolve.errors import InputError
+from dpsolve.errors import InputError, Place, warn
 from dpsolve.report.results.listing import Listing
 from dpsolve.report.results.problem import size_of
 
 WITHOUT = ONLY_FORMAT
+MOST_STAGES = 10_000  # that are all built
+SAMPLE = 200  # stages from the start of a longer horizon, from its middle and from its end
 
 
 def command(files: Annotated[list[str], FILE], changes: Changes, output: Output) -> None:
@@ -28,9 +31,20 @@ def command(files: Annotated[list[str], FILE], changes: Changes, output: Output)
 def _checked(file: str, changes: Changes) -> dict[str, Any]:
     try:
         problem = changes.load(file)
-        for t in range(problem.criterion.horizon if problem.time_varying else 0):
-            problem.stage(t)  # a formula may be wrong at one time only
+        if problem.time_varying:
+            _build_stages(file, problem)
     except InputError as error:
         streams.report(error)
         return {"valid": False}
     return {"valid": True} | size_of(problem)
+
+
+def _build_stages(file: str, problem: Any) -> None:
+    """A formula may be wrong at one time only. Of a very long horizon, both ends and a sample between are built."""
+    horizon = problem.criterion.horizon
+    times: Sequence[int] = range(horizon)
+    if horizon > MOST_STAGES:
+        times = sorted({*times[:SAMPLE], *times[:: horizon // SAMPLE], *times[-SAMPLE:]})
+        warn(f"only {len(times):,} of the {horizon:,} stages were checked", Place(file))
+    for t in times:
+        problem.stage(t)

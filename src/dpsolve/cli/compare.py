@@ -4,12 +4,14 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Exit, Option
 
-from dpsolve.api.studies import LECTURE_GRID, compare_as_asked
+from dpsolve.api.studies import LECTURE_GRID, compare_variants
+from dpsolve.api.variants import Variants
 from dpsolve.cli import streams
-from dpsolve.cli.options import FILE, NUMBER, Solving, assignments, number
+from dpsolve.cli.options import FILE, NUMBER, Root, Solving, assignments, number
 from dpsolve.cli.output import Output
 from dpsolve.cli.progress import progress
 from dpsolve.errors import InputError, Place
+from dpsolve.io.located import SPLIT_NUMBER, WITHOUT_THOUSANDS
 from dpsolve.model.options import METHODS, Options
 from dpsolve.report.results.comparison import label
 
@@ -34,6 +36,7 @@ def command(
         list[str] | None, Option("--set", metavar="NAME=A,B", help="Values of a param. A list goes in [brackets].")
     ] = None,
     average: Annotated[bool, Option("--average", help="Optimise the long-run average per step.")] = False,
+    root: Root = None,
 ) -> None:
     """Solve under several settings and mark where the policies differ.
 
@@ -45,6 +48,9 @@ def command(
       dpsolve compare forest --horizon 1 5 inf
       dpsolve compare frozenlake --method vi gs pi
     """
+    for text in (*(horizon or ()), *(params or ())):
+        if found := SPLIT_NUMBER.search(text):
+            raise InputError(f"the comma splits '{found[0]}' into two numbers", WITHOUT_THOUSANDS)
     if file is None:
         streams.say(f"No FILE was given, so this is the lecture's 4x4 grid ({LECTURE_GRID}).")
     choices: dict[str, list[Any]] = {
@@ -58,7 +64,9 @@ def command(
             chosen = solving._replace(method=method).options(problem)
             return chosen._replace(keep=output.keep(problem), progress=watched.progress)
 
-        comparison = compare_as_asked(file or LECTURE_GRID, choices, _params(params or []), average, options)
+        comparison = compare_variants(
+            Variants(file or LECTURE_GRID, root), choices, _params(params or []), average, options
+        )
     output.deliver(comparison)
     failed = [trial for trial in comparison.trials if trial.failure]
     if not (output.is_printed_page and sys.stdout.isatty()):  # a page on the screen has said it already

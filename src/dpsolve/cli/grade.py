@@ -1,3 +1,5 @@
+import glob
+import os
 import re
 from functools import partial
 from pathlib import Path
@@ -36,7 +38,7 @@ def command(
       dpsolve grade grid4x3 --values values.csv --policy arrows.txt --within 0.001
       dpsolve grade grid4x4 --values class/*.csv --iterations 3 --output marks.csv
     """
-    values, policy = values or [], policy or []
+    values, policy = _expanded(values or []), _expanded(policy or [])
     if file is None and len(longer := max(policy, values, key=len)) > 1:
         file = longer.pop()  # it came last, and was taken for one more submission
     if file is None:
@@ -52,8 +54,17 @@ def command(
         raise typer.Exit(1)
 
 
+def _expanded(names: list[str]) -> list[str]:
+    """With each pattern replaced by the files that it matches, which Windows' shells leave to the program."""
+    expanded = []
+    for name in names:
+        is_pattern = re.search(r"[*?]", name) and not os.path.lexists(name)
+        expanded += (is_pattern and sorted(glob.glob(name))) or [name]
+    return expanded
+
+
 def _paired(values: list[str], policies: list[str]) -> list[tuple[str, dict[str, Any]]]:
-    """Pairing by place alone would shift all the marks after one missing file."""
+    """Each student's name and files. They are paired by path, since by order one missing file would shift all."""
     if not (values and policies):
         return [(name, {"values": name}) for name in values] + [(name, {"policy": name}) for name in policies]
     tables, rules = ({_owner(name): name for name in names} for names in (values, policies))

@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, BadParameter, Option
@@ -12,6 +13,7 @@ from dpsolve.api import problems
 from dpsolve.api.checks import options_for, settings_for, whole
 from dpsolve.cli.progress import status
 from dpsolve.errors import InputError, Place
+from dpsolve.io.located import WITHOUT_THOUSANDS
 from dpsolve.model.options import METHODS, Options
 from dpsolve.model.settings import Settings
 
@@ -26,7 +28,8 @@ def number(text: str) -> float:
     except (ValueError, ZeroDivisionError):
         value = math.nan
     if math.isnan(value):
-        raise BadParameter(f"{text!r} is not a number." + " Write decimals with a point." * ("," in text))
+        hint = f" {WITHOUT_THOUSANDS}" if "," in text else ""
+        raise BadParameter(f"{text!r} is not a number.{hint}")
     return value
 
 
@@ -46,7 +49,7 @@ def complete_name(incomplete: str) -> list[str]:
 
 FILE = Argument(
     metavar="FILE",
-    help="A problem file, the name of a bundled problem, a .csv or .npz model, or - for standard input.",
+    help="A problem file, the name of a bundled problem, a .csv, .npz or .mat model, or - for standard input.",
     autocompletion=complete_name,
 )
 File = Annotated[str, FILE]
@@ -56,6 +59,11 @@ def real(help: str, metavar: str = "X") -> Any:
     return Option(parser=number, metavar=metavar, help=help)
 
 
+Root = Annotated[
+    Path | None, Option(metavar="DIR", help="Let the problem file name files anywhere in DIR, not only beside it.")
+]
+
+
 class Changes(NamedTuple):
     """What to change in the problem file."""
 
@@ -63,6 +71,7 @@ class Changes(NamedTuple):
     horizon: Annotated[float | None, real("The number of decisions; inf drops the file's.", "T")] = None
     average: Annotated[bool, Option("--average", help="Optimise the long-run average per step.")] = False
     params: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Replace a param.")] = None
+    root: Root = None
 
     @property
     def settings(self) -> Settings:
@@ -71,7 +80,7 @@ class Changes(NamedTuple):
     def load(self, file: str) -> Any:
         """A `Problem` or an `LQRProblem`."""
         with nullcontext() if file == "-" else status("Building the model"):  # someone may be typing
-            return problems.load(file, **self.settings._asdict())
+            return problems.load(file, **self.settings._asdict(), root=self.root)
 
 
 class Solving(NamedTuple):

@@ -26,5 +26,5 @@ def command(
       dpsolve thresholds grid4x3 --vary living --from -2 --to -0.001
     """
     with status("Following the policy"), solving.limited_threads():
-        found = thresholds(file, vary, low, high, **changes.settings._asdict())
+        found = thresholds(file, vary, low, high, **changes.settings._asdict(), root=changes.root)
     output.deliver(found)

@@ -19,10 +19,10 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.errors import Place, did_you_mean
 from dpsolve.expr.operations import FUNCTIONS, apply
-from dpsolve.expr.syntax import Node, Parser, Source, walk
-from dpsolve.expr.values import Array, Fault, Unfit, Value, code, constant, export, labels_in, show, varying
+from dpsolve.expr.syntax import POWERS, Node, Parser, Span, walk
+from dpsolve.expr.values import Array, LabelCodes, OperandError, Value, labels_in
 
 CONSTANTS = {"pi": math.pi, "π": math.pi, "inf": math.inf, "∞": math.inf, "True": 1, "true": 1, "False": 0, "false": 0}
 _UNKNOWN = {
@@ -30,9 +30,25 @@ _UNKNOWN = {
     "t": "The time t exists only with a horizon.",
     "T": "T is the horizon, and none is in force here.",
 }
+# Functions that the language lacks. Each is spelt nearly like one that means something else.
 _OTHERWISE = {
     "ln": "Write log.",
-    "int": "Write floor or round. A comparison is already worth 1 or 0.",
+    "log2": "Write log(x, 2).",
+    "log10": "Write log(x, 10).",
+    "log1p": "Write log(1 + x).",
+    "expm1": "Write exp(x) - 1.",
+    "sqr": "Write x^2 for a square, or sqrt(x) for its root.",
+    "cbrt": "Write sign(x) * abs(x)^(1/3).",
+    "sinh": "Write (exp(x) - exp(-x)) / 2.",
+    "cosh": "Write (exp(x) + exp(-x)) / 2.",
+    "tanh": "Write 1 - 2 / (exp(2 * x) + 1).",
+    "asin": "Write atan2(x, sqrt(1 - x^2)).",
+    "acos": "Write atan2(sqrt(1 - x^2), x).",
+    "atan": "Write atan2(x, 1).",
+    "cot": "Write 1 / tan(x).",
+    "gamma": "The gamma function is exp(lgamma(x)). Write a product as gamma * (...).",
+    "mean": "Write sum(list) / len(list).",
+    "int": "Write sign(x) * floor(abs(x)), which is floor(x) from 0 up. A comparison is already worth 1 or 0.",
     "pow": "Write x^y.",
     "mod": "Write x % y.",
     "factorial": "Write exp(lgamma(n + 1)).",
@@ -40,9 +56,11 @@ _OTHERWISE = {
 
 
 class Expression:
+    """A parsed formula. `nodes` lists its tree with arguments first, and `names` are those that it mentions."""
+
     def __init__(self, tree: Node) -> None:
-        self.tree, self.place = tree, tree.source.place
-        self.text = tree.source.whole
+        self.tree, self.place = tree, tree.span.place
+        self.text = tree.span.whole
         self.nodes = walk([tree])
         self.names = frozenset(node.atom for node in self.nodes if node.op == "name")
         for node in self.nodes:
@@ -61,35 +79,42 @@ class Expression:
         Arrays are float, or hold objects if there are labels among the items. They may be read-only.
         """
         params = {**dict(zip(labels, labels, strict=True)), **params} if labels else params
-        known, named = {}, dict[str, Value]()
-        for node in (node for node in self.nodes if node.op == "name"):
-            known[node] = named[node.atom] = named.get(node.atom) or look_up(node, params, variables)
+        codes, known, named = LabelCodes(), {}, dict[str, Value]()
+        for name in self.names & variables.keys():
+            if np.asarray(variables[name]).dtype == object:
+                codes.keep_apart(np.ravel(variables[name]).tolist())
+        for node in self.nodes:
+            if node.op == "name":
+                known[node] = named[node.atom] = named.get(node.atom) or look_up(node, params, variables, codes)
+            elif node.op == "label" or (node.op == "number" and node.atom in codes.codes):
+                known[node] = codes.constant(node.atom)
         if constants := {name: params[name] for name in self.names - variables.keys() if name in params}:
             keys = set(labels_in(list(constants.values())))
             both = constants.keys() & {*labels, *keys, *labels_in([variables.get(name) for name in self.names])}
             as_labels = self.label_uses(both, keys, not labels, lambda side: Program([side], known).run(known)[0])
-            known |= {node: constant(node.atom) for node in as_labels}
+            known |= {node: codes.constant(node.atom) for node in as_labels}
         [value] = Program([self.tree], known).run(known)
-        shape, source = np.broadcast_shapes(*map(np.shape, variables.values())), self.tree.source
+        shape, span = np.broadcast_shapes(*map(np.shape, variables.values())), self.tree.span
         for fault, cases in value.faults.items():
-            if (spoilt := np.broadcast_to(cases & where, shape)).any():
-                at = np.unravel_index(spoilt.argmax(), shape)
-                case = {name: code(np.broadcast_to(array, shape)[at]) for name, array in variables.items()}
-                raise fault_error(fault, describe(case))
+            if (faulty := np.broadcast_to(cases & where, shape)).any():
+                at = np.unravel_index(faulty.argmax(), shape)
+                case = {name: codes.code(np.broadcast_to(array, shape)[at]) for name, array in variables.items()}
+                raise codes.error(fault, codes.describe(case))
         if variables:
-            check_single(source, value)
-            items = export(value)
+            check_single(span, value)
+            items = codes.export(value)
             return np.broadcast_to(np.array(items, object) if isinstance(items, str) else items, shape)
         if len(value.keys) > 1 and all(axis is None for axis in value.keys) and np.isnan(value.data).any():
-            raise source.error(f"'{source.text}' has rows of different lengths")
-        return export(value)
+            raise span.error(f"'{span.text}' has rows of different lengths")
+        return codes.export(value)
 
     def label_uses(
         self, both: Set[str], keys: Container[str], as_number: bool, value_of: Callable[[Node], Value]
     ) -> set[Node]:
-        """Where the names that are `both` a label and a number mean the label: the second in 'fix if a == fix else 0'.
+        """The places at which a name that is `both` a label and a number means the label.
 
-        `keys` are those of mappings, and `as_number` says whether the whole must be a number.
+        In 'fix if a == fix else 0', that is the second. `keys` are the keys of mappings, and `as_number` says whether
+        the whole formula must give a number.
         """
         if not both:
             return set()
@@ -124,23 +149,25 @@ def parse_range(text: str, place: Place | None = None) -> tuple[Expression, Expr
     return (Expression(low), Expression(high)) if high else None
 
 
-def look_up(node: Node, params: Mapping[str, Any], variables: Mapping[str, Any]) -> Value:
+def look_up(node: Node, params: Mapping[str, Any], variables: Mapping[str, Any], codes: LabelCodes) -> Value:
     """The value of a name."""
     name = node.atom
     if name in variables:
-        return varying(variables[name])
+        return codes.varying(variables[name])
     if name in params:
         try:
-            return constant(params[name])
-        except Unfit as unfit:
-            raise node.source.error(f"'{name}' {unfit.args[0]}", *unfit.args[1:]) from None
+            return codes.constant(params[name])
+        except OperandError as error:
+            raise node.span.error(f"'{name}' {error.args[0]}", *error.args[1:]) from None
     labels = sorted(set(labels_in([*params.values(), *variables.values()])))
     if name in labels or name in CONSTANTS:
-        return constant(name if name in labels else CONSTANTS[name])
+        return codes.constant(name if name in labels else CONSTANTS[name])
     if name in FUNCTIONS:
-        raise node.source.error(f"'{name}' is a function", f"Call it, as in {name}(x).")
+        raise node.span.error(f"'{name}' is a function", f"Call it, as in {name}(x).")
     hint = _UNKNOWN.get(name) or did_you_mean(name, [*variables, *params, *labels, "pi", "inf"])
-    raise node.source.error(f"unknown name '{node.source.text}'", hint)
+    if any(sign.isnumeric() and not sign.isdecimal() for sign in name):  # x² or ½
+        hint = POWERS
+    raise node.span.error(f"unknown name '{node.span.text}'", hint)
 
 
 class Program:
@@ -161,25 +188,18 @@ class Program:
         return [values[root] for root in self.roots]
 
 
-def describe(case: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} = {show(item)}" for name, item in case.items())
-
-
-def fault_error(fault: Fault, case: str) -> InputError:
-    return fault.source.error(fault.cause + (f" where {case}" if case else ""), fault.hint)
-
-
-def check_single(source: Source, value: Value) -> None:
+def check_single(span: Span, value: Value) -> None:
     if value.keys:
-        raise source.error(f"'{source.text}' is a list where one value is needed", "Pick one item: p[i].")
+        raise span.error(f"'{span.text}' is a list where one value is needed", "Pick one item: p[i].")
 
 
 def _check_call(node: Node) -> None:
     name = node.atom
     if name not in FUNCTIONS:
-        hint = _OTHERWISE.get(name) or did_you_mean(name.rpartition(".")[2], FUNCTIONS)
-        raise node.source.error(f"unknown function '{name[:60]}'", hint)
+        bare = name.rpartition(".")[2]  # of np.exp
+        hint = _OTHERWISE.get(bare) or did_you_mean(bare, FUNCTIONS)
+        raise node.span.error(f"unknown function '{name[:60]}'", hint)
     _, fewest, most = FUNCTIONS[name]
     if not fewest <= len(node.args) <= most:
         wanted = f"{fewest}" if most == fewest else f"{fewest} or {'more' if most == math.inf else most}"
-        raise node.source.error(f"{name} takes {wanted} argument{'s' * (most > 1)}, not {len(node.args)}")
+        raise node.span.error(f"{name} takes {wanted} {'arguments' if most > 1 else 'argument'}, not {len(node.args)}")

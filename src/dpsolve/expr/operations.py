@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dpsolve.expr.syntax import Node
-from dpsolve.expr.values import Array, Fault, Unfit, Value, check_size, code, find, is_label, show
+from dpsolve.expr.values import Array, Fault, OperandError, Value, check_size, find, is_label
 
-_GUARD = "Guard it, as in 'log(x) if x > 0 else 0'."
+_RULE_OUT = "If that case is impossible, rule it out: in a system, an action with 'require' and a state with 'exclude'."
 
 
 def _lgamma(x: float) -> float:
@@ -61,14 +61,14 @@ _REDUCTIONS: dict[str, Callable[[Array], Array]] = {
 
 
 def apply(node: Node, args: Sequence[Value]) -> Value:
-    """The value of a node other than a name, from the values of its arguments. The caller silences numpy."""
+    """The value of a node other than a name or a label, from the values of its arguments. The caller silences numpy."""
     try:
         if node.op in ("if", "and", "or"):
             return _choose(node, args)
         result = _operate(node, args)
-    except Unfit as unfit:
-        cause, *hint = unfit.args
-        raise node.source.error(f"'{node.source.text}' {cause}", *hint) from None
+    except OperandError as error:
+        cause, *hint = error.args
+        raise node.span.error(f"'{node.span.text}' {cause}", *hint) from None
     if any(arg.faults for arg in args):
         return result._replace(faults=_merged([(value, True) for value in (*args, result)]))
     return result
@@ -76,8 +76,8 @@ def apply(node: Node, args: Sequence[Value]) -> Value:
 
 def _operate(node: Node, args: Sequence[Value]) -> Value:
     match node.op, node.atom:
-        case "number" | "label", atom:
-            return Value(np.asarray(code(atom)), labelled=node.op == "label")
+        case "number", atom:
+            return Value(np.asarray(float(atom)))
         case "list", _:
             return _stack(args)
         case "index", _:
@@ -110,13 +110,20 @@ def _calculate(
             data = np.asarray(function(*arrays))
     except FloatingPointError:
         data = np.asarray(function(*arrays))
-        hint = "0 times inf has no value. Write 'inf if condition else 0'." if node.op == "*" else _GUARD
-        faults[_fault(node, "is not a number (NaN)", hint)] = _by_case(np.isnan(data), keys)
+        faults[_fault(node, "is not a number (NaN)", _hint_for_nan(node))] = _by_case(np.isnan(data), keys)
     return Value(data, keys, False, {fault: cases for fault, cases in faults.items() if cases.any()})
 
 
-def _fault(node: Node, cause: str, hint: str = "") -> Fault:
-    return Fault(node.source, f"'{node.source.text}' {cause}", hint)
+def _hint_for_nan(node: Node) -> str:
+    if node.op == "*" and any(arg.span.text.lstrip("-") == "inf" for arg in node.args):
+        return "0 times inf has no value. In place of 'inf * condition', write '(inf if condition else 0)'."
+    if node.op in ("*", "/"):
+        return f"{_RULE_OUT} Otherwise give its value there, with 'a if condition else b'."
+    return _RULE_OUT
+
+
+def _fault(node: Node, cause: str, hint: str = "", choices: Sequence[float] = ()) -> Fault:
+    return Fault(node.span, f"'{node.span.text}' {cause}", hint, tuple(choices))
 
 
 def _by_case(entries: Array, keys: tuple[Array | None, ...]) -> Array:
@@ -128,8 +135,8 @@ def _merged(parts: Sequence[tuple[Value, Array | bool]]) -> dict[Fault, Array]:
     faults: dict[Fault, Array] = {}
     for value, used in parts:
         for fault, cases in value.faults.items():
-            if (spoilt := cases & used).any():
-                faults[fault] = faults.get(fault, False) | spoilt
+            if (faulty := cases & used).any():
+                faults[fault] = faults.get(fault, False) | faulty
     return faults
 
 
@@ -143,12 +150,12 @@ def _aligned(args: Sequence[Value]) -> tuple[list[Array], tuple[Array | None, ..
         data, missing = arg.data, len(widest.keys) - len(arg.keys)
         if arg.table_shape != widest.table_shape[missing:]:
             sizes = (" x ".join(map(str, value.table_shape)) for value in (widest, arg))
-            raise Unfit(f"combines tables of different sizes, {' and '.join(sizes)}")
+            raise OperandError(f"combines tables of different sizes, {' and '.join(sizes)}")
         for axis, (own, wanted) in enumerate(zip(arg.keys, widest.keys[missing:], strict=True), len(arg.cases)):
             if own is not None and wanted is not None and own is not wanted:
                 position, found = find(own, wanted)
                 if not found.all():
-                    raise Unfit("combines mappings with different keys")
+                    raise OperandError("combines mappings with different keys")
                 data = data.take(position, axis)
         arrays.append(data.reshape(arg.cases + (1,) * missing + arg.table_shape))
     check_size(np.broadcast_shapes(*(array.shape for array in arrays)), max(array.size for array in arrays))
@@ -157,7 +164,7 @@ def _aligned(args: Sequence[Value]) -> tuple[list[Array], tuple[Array | None, ..
 
 def _truth(node: Node, value: Value) -> Value:
     if value.keys:
-        raise Unfit("uses a whole list as a condition", "Pick one item, as in p[i].")
+        raise OperandError("uses a whole list as a condition", "Pick one item, as in p[i].")
     if value.labelled and (labels := is_label(value.data)).any():
         fault = _fault(node, "takes a label for true or false", "Compare the label with '=='.")
         value = value._replace(faults={**value.faults, fault: labels})
@@ -190,7 +197,7 @@ def _stack(items: Sequence[Value]) -> Value:
     if not items:
         return Value(np.zeros(0), (None,))
     if len({item.table_shape for item in items}) > 1:
-        raise Unfit("has items of different lengths")
+        raise OperandError("has items of different lengths")
     arrays, keys = _aligned(items)
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     check_size((len(items), *shape))
@@ -200,14 +207,14 @@ def _stack(items: Sequence[Value]) -> Value:
 
 def _index(node: Node, table: Value, indices: Sequence[Value]) -> Value:
     if len(indices) > len(table.keys):
-        raise Unfit(f"has too many indices: '{node.args[0].source.text}' takes {len(table.keys) or 'none'}")
+        raise OperandError(f"has too many indices: '{node.args[0].span.text}' takes {len(table.keys) or 'none'}")
     if any(index.keys for index in indices):
-        raise Unfit("has a list as an index", "Write M[i, j] or M[i][j].")
+        raise OperandError("has a list as an index", "Write M[i, j] or M[i][j].")
     positions, faults = list(np.indices(table.cases, sparse=True)), {}
     for axis, (index, keys, length) in enumerate(zip(indices, table.keys, table.table_shape, strict=False), 1):
         which = f"Index {axis}" if len(indices) > 1 else "The index"
         if not length:
-            raise Unfit("indexes an empty list")
+            raise OperandError("indexes an empty list")
         if keys is None:
             nearest = np.rint(index.data, dtype=float)
             found = (nearest >= 0) & (nearest < length) & (np.abs(index.data - nearest) < 1e-9)
@@ -215,9 +222,10 @@ def _index(node: Node, table: Value, indices: Sequence[Value]) -> Value:
             hint = f"{which} must be a whole number from 0 to {length - 1}."
         else:
             position, found = find(keys, index.data)
-            hint = f"{which} must be one of: {', '.join(map(show, keys[:16]))}."
+            hint = f"{which} must be one of:"
         if not found.all():
-            faults[_fault(node, "has no such index", hint)] = np.asarray(~found)
+            choices = () if keys is None else keys[:16].tolist()
+            faults[_fault(node, "has no such index", hint, choices)] = np.asarray(~found)
         positions.append(position)
     shape = np.broadcast_shapes(*(np.shape(position) for position in positions))
     if rest := table.keys[len(indices) :]:
@@ -234,7 +242,7 @@ def _contains(item: Value, table: Value) -> Value:
         present = _by_case(~np.isnan(table.data), table.keys[1:])
         return Value(np.asarray(len(names) and found & present[*np.indices(table.cases, sparse=True), position], bool))
     if len(table.keys) != len(item.keys) + 1:
-        raise Unfit("needs a list of such items after 'in'", "Write it as 'x in [1, 2, 3]'.")
+        raise OperandError("needs a list of such items after 'in'", "Write it as 'x in [1, 2, 3]'.")
     if not item.keys and not table.cases and table.keys[0] is None:
         return Value(np.asarray(find(table.data[~np.isnan(table.data)].astype(float), item.data)[1]))
     (first, second), keys = _aligned([item, table])
@@ -243,13 +251,13 @@ def _contains(item: Value, table: Value) -> Value:
 
 def _length(table: Value) -> Value:
     if not table.keys:
-        raise Unfit("needs a list")
+        raise OperandError("needs a list")
     return Value(np.asarray(_by_case(~np.isnan(table.data), table.keys[1:]).sum(-1), float))
 
 
 def _reduce(node: Node, table: Value) -> Value:
     """Over all the entries of a table."""
     if not table.keys:
-        raise Unfit("needs a list, or two or more numbers")
+        raise OperandError("needs a list, or two or more numbers")
     entries = table.data.reshape(*table.cases, math.prod(table.table_shape))
     return _calculate(node, _REDUCTIONS[node.atom], [table], [entries], ())

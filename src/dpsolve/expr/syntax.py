@@ -15,6 +15,7 @@ _TOKEN = re.compile(
 _TYPOGRAPHIC = str.maketrans("−–—×·÷‘’“”\ufeff\u200b", "---**/''\"\"  ")
 _SYNONYMS = {"**": "^", "≤": "<=", "≥": ">=", "≠": "!="}
 KEYWORDS = frozenset({"if", "else", "and", "or", "not", "in"})
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "in")
 
 _CHOICE, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _SIGN, _POWER, _INDEX = range(1, 11)
 _BINDING = {
@@ -23,10 +24,13 @@ _BINDING = {
     "and": _AND,
     "^": _POWER,
     "[": _INDEX,
-    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!=", "in", "not"], _COMPARE),
+    **dict.fromkeys([*COMPARISONS, "not"], _COMPARE),
     **dict.fromkeys(["+", "-"], _SUM),
     **dict.fromkeys(["*", "/", "//", "%"], _PRODUCT),
 }
+_COMMA = "Write decimals with a point, thousands with no mark, and a list in [square brackets]."
+_SPLIT_NUMBER = re.compile(r",(\d{3},)*0\d\d(?!\d)")  # after the 1 of 1,000
+POWERS = "Write a power as x^2, and a fraction as (1 + 1/2)."
 _HINTS = {
     "=": "Compare with '=='.",
     "&": "Write 'and'.",
@@ -35,7 +39,7 @@ _HINTS = {
     "?": "Write a choice as 'a if condition else b'.",
     "if": "Write a choice as 'a if condition else b'.",
     "for": "There are no loops. sum(a * b) multiplies two lists item by item and adds them up.",
-    ",": "Write decimals with a point, and a list in [square brackets].",
+    ",": _COMMA,
     "..": "A range a..b is a domain and cannot be part of a formula. Write 'a <= x <= b'.",
     "in": "Quote a label that is also a word of the language: 'in'.",
     ":": "There are no slices. Pick one item, as in p[i].",
@@ -45,7 +49,7 @@ _HINTS = {
 }
 
 
-class Source(NamedTuple):
+class Span(NamedTuple):
     """A stretch of an expression's text."""
 
     whole: str
@@ -69,10 +73,10 @@ class Source(NamedTuple):
 class Node:
     """An operation on `args`; or a "number", "label" or "name", which is then in `atom`. Equal only to itself."""
 
-    __slots__ = ("args", "atom", "op", "source")
+    __slots__ = ("args", "atom", "op", "span")
 
-    def __init__(self, op: str, args: tuple["Node", ...], source: Source, atom: str = "") -> None:
-        self.op, self.args, self.source, self.atom = op, args, source, atom
+    def __init__(self, op: str, args: tuple["Node", ...], span: Span, atom: str = "") -> None:
+        self.op, self.args, self.span, self.atom = op, args, span, atom
 
 
 def walk(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
@@ -124,10 +128,11 @@ class Parser:
         if not self.token:
             return here.error(f"the expression '{whole}' ends where {wanted} should follow")
         product = "Write a product with '*'." if self.token in ("name", "number", "(") else ""
+        product = POWERS if self.token == "name" and self.word[0].isnumeric() else product
         return here.error(f"expected {wanted} but found '{here.text}' in '{whole}'", _HINTS.get(self.word, product))
 
-    def span(self, start: int, stop: int) -> Source:
-        return Source(self.text, self.place, start, stop)
+    def span(self, start: int, stop: int) -> Span:
+        return Span(self.text, self.place, start, stop)
 
     def node(self, op: str, start: int, *args: Node, atom: str = "") -> Node:
         return Node(op, args, self.span(start, self.last_stop), atom)
@@ -148,6 +153,8 @@ class Parser:
         start, token = self.start, self.token
         if token not in ("number", "label", "name", "not", "-", "+", "(", "["):
             raise self.unexpected("a value")
+        if token == "number" and re.fullmatch(r"[1-9]\d{0,2}", self.word) and _SPLIT_NUMBER.match(self.text, self.stop):
+            raise self.span(start, self.stop + 4).error("the comma splits this number in two", _COMMA)
         word = self.advance()
         if token == "name" and self.accept("("):
             return self.node("call", start, *self.items(")"), atom=word)

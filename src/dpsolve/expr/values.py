@@ -1,40 +1,42 @@
-"""What an expression is worth: numbers, labels and tables, for one case or a whole array of cases.
+"""The values of expressions: numbers, labels and tables, for one case or a whole array of cases.
 
 Labels are stored as numbers from a reserved range, so that arrays of them are as fast as any others.
 """
 
 import math
 import re
-from collections.abc import Iterator, Mapping
-from itertools import count
-from types import MappingProxyType
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.expr.syntax import NUMBER, Source
+from dpsolve.errors import InputError
+from dpsolve.expr.syntax import NUMBER, Span
 from dpsolve.limits import EXPRESSION_ENTRIES
 
 Array = NDArray[Any]
 
 _LABEL_STEP, _FIRST_LABEL = 2.0**950, 2.0**1000 * 1.25
 _LAST_LABEL = _FIRST_LABEL + _LABEL_STEP * 2**32
-_codes: dict[str, float] = {}
-_labels: dict[float, str] = {}
-_serial = count()
+_NUMERAL = re.compile(rf"[-+]?{NUMBER}")
 
 
-class Unfit(Exception):
+class OperandError(Exception):
     """An operation cannot take such values in any case. Its arguments are the cause and perhaps the hint."""
 
 
 class Fault(NamedTuple):
     """Why some cases have no value. It is an error only if such a case is used."""
 
-    source: Source
+    span: Span
     cause: str
     hint: str = ""
+    choices: tuple[float, ...] = ()  # the keys with which the hint ends
+
+
+_NO_FAULTS: Mapping[Fault, Array] = {}
 
 
 class Value(NamedTuple):
@@ -43,7 +45,7 @@ class Value(NamedTuple):
     data: Array
     keys: tuple[Array | None, ...] = ()  # a mapping's keys, or None for positions. Gaps in a table are NaN
     labelled: bool = False  # whether `data` may hold labels
-    faults: Mapping[Fault, Array] = MappingProxyType({})  # the cases that each one spoils
+    faults: Mapping[Fault, Array] = _NO_FAULTS  # the cases that have each
 
     @property
     def cases(self) -> tuple[int, ...]:
@@ -54,47 +56,87 @@ class Value(NamedTuple):
         return self.data.shape[self.data.ndim - len(self.keys) :]
 
 
-def code(item: Any) -> float:
-    """The number that stands for a number or a label."""
-    if not isinstance(item, str) or (item not in _codes and re.fullmatch(rf"[-+]?{NUMBER}", item)):
-        return float(item)
-    if item not in _codes:
-        _labels[_codes.setdefault(item, _FIRST_LABEL + _LABEL_STEP * next(_serial))] = item
-    return _codes[item]
-
-
 def is_label(data: Array) -> Array:
     return (data >= _FIRST_LABEL) & (data < _LAST_LABEL)
 
 
-def plain(number: float) -> str | int | float:
-    """The label or number that a code stands for, as a user would write it."""
-    number = float(number)
-    return _labels.get(number, int(number) if number.is_integer() and abs(number) < 2**53 else number)
+class LabelCodes:
+    """The numbers that stand for labels in one evaluation, or in one system, and the way to and from values."""
 
+    def __init__(self) -> None:
+        self.codes: dict[str, float] = {}
+        self._labels: dict[float, str] = {}
 
-def show(number: float) -> str:
-    item = plain(number)
-    return f"{item:.10g}" if isinstance(item, float) else str(item)
+    def code(self, item: Any) -> float:
+        """The number for a number or a label. Text that looks like a number is one, unless it was `add`ed."""
+        if not isinstance(item, str) or (item not in self.codes and _NUMERAL.fullmatch(item)):
+            return float(item)
+        return self.codes.get(item) or self.add(item)
 
+    def add(self, label: str) -> float:
+        code = self.codes.setdefault(label, _FIRST_LABEL + _LABEL_STEP * len(self.codes))
+        self._labels[code] = label
+        return code
 
-def varying(items: Any) -> Value:
-    """One number or label for each case."""
-    array = np.asarray(items)
-    if array.dtype.kind not in "OU":
-        return Value(array.astype(float, copy=False))
-    codes = np.array([code(item) for item in array.ravel().tolist()], float).reshape(array.shape)
-    return Value(codes, labelled=bool(is_label(codes).any()))
+    def keep_apart(self, items: Iterable[Any]) -> None:
+        """Make labels of the names that would be the same number as another of the items, as '1.10' beside 1.1."""
+        names = {item for item in items if not isinstance(item, str) or _NUMERAL.fullmatch(item)}
+        counts = Counter(map(float, names))
+        for name in sorted(name for name in names if isinstance(name, str) and counts[float(name)] > 1):
+            self.add(name)
 
+    def plain(self, number: float) -> str | int | float:
+        """The label or number that a code stands for, as a user would write it."""
+        number = float(number)
+        return self._labels.get(number, int(number) if number.is_integer() and abs(number) < 2**53 else number)
 
-def constant(item: Any) -> Value:
-    """A param: a number, a label, or lists and mappings of them."""
-    if isinstance(item, Mapping):
-        return _table([constant(part) for part in item.values()], np.array([code(key) for key in item]))
-    if isinstance(item, list | tuple):
-        return _table([constant(part) for part in item], None)
-    value = varying(item)
-    return value._replace(keys=(None,) * value.data.ndim)
+    def show(self, number: float) -> str:
+        item = self.plain(number)
+        return f"{item:.10g}" if isinstance(item, float) else str(item)
+
+    def varying(self, items: Any) -> Value:
+        """From one number or label for each case."""
+        array = np.asarray(items)
+        if array.dtype.kind not in "OU":
+            return Value(array.astype(float, copy=False))
+        codes = np.array([self.code(item) for item in array.ravel().tolist()], float).reshape(array.shape)
+        return Value(codes, labelled=bool(is_label(codes).any()))
+
+    def constant(self, item: Any) -> Value:
+        """From a param: a number, a label, or lists and mappings of them."""
+        if isinstance(item, Mapping):
+            self.keep_apart(item)
+            return _table([self.constant(part) for part in item.values()], np.array(list(map(self.code, item))))
+        if isinstance(item, list | tuple):
+            return _table([self.constant(part) for part in item], None)
+        value = self.varying(item)
+        return value._replace(keys=(None,) * value.data.ndim)
+
+    def export(self, value: Value) -> Any:
+        """The inverse of `constant` and `varying`."""
+        if not value.cases and any(axis is not None for axis in value.keys):
+            keys, *inner = value.keys
+            names = range(len(value.data)) if keys is None else map(self.plain, keys)
+            entries = {
+                name: self.export(value._replace(data=np.asarray(row), keys=tuple(inner)))
+                for name, row in zip(names, value.data, strict=True)
+                if not np.isnan(row).all()
+            }
+            return list(entries.values()) if keys is None else entries
+        data = value.data.astype(float, copy=False)
+        if len(value.keys) == data.ndim == 1:
+            data = data[~np.isnan(data)]
+        if value.labelled and is_label(data).any():
+            return np.frompyfunc(self.plain, 1, 1)(data)
+        return data if data.ndim else float(data)
+
+    def describe(self, case: Mapping[str, float]) -> str:
+        return ", ".join(f"{name} = {self.show(item)}" for name, item in case.items())
+
+    def error(self, fault: Fault, case: str = "") -> InputError:
+        """The error for a fault in a case that is used. `case` describes that case."""
+        hint = f"{fault.hint} {', '.join(map(self.show, fault.choices))}." if fault.choices else fault.hint
+        return fault.span.error(f"{fault.cause} where {case}" if case else fault.cause, hint)
 
 
 def _table(parts: list[Value], keys: Array | None) -> Value:
@@ -103,7 +145,7 @@ def _table(parts: list[Value], keys: Array | None) -> Value:
     if not any(part.keys for part in parts):
         return Value(np.array([part.data for part in parts], float), (keys,), labelled)
     if len({tuple(axis is None for axis in part.keys) for part in parts}) > 1:
-        raise Unfit("mixes numbers, lists and mappings", "Give all its entries the same form.")
+        raise OperandError("mixes numbers, lists and mappings", "Give all its entries the same form.")
     axes = [_common_axis(parts, axis) for axis in range(len(parts[0].keys))]
     shape = (len(parts), *(len(axis) for axis in axes))
     check_size(shape)
@@ -138,23 +180,9 @@ def find(levels: Array, wanted: Array) -> tuple[Array, Array]:
 
 def check_size(shape: tuple[int, ...], given: int = 0) -> None:
     if math.prod(shape) > max(EXPRESSION_ENTRIES, given) or len(shape) > 24:
-        raise Unfit(f"makes a table of {math.prod(shape):,} entries; the limit is {EXPRESSION_ENTRIES:,}, on 24 axes")
-
-
-def export(value: Value) -> Any:
-    """The inverse of `constant` and `varying`."""
-    if not value.cases and any(axis is not None for axis in value.keys):
-        keys, *inner = value.keys
-        parts = [value._replace(data=np.asarray(row), keys=tuple(inner)) for row in value.data]
-        names = range(len(parts)) if keys is None else map(plain, keys)
-        entries = {name: export(part) for name, part in zip(names, parts, strict=True) if not np.isnan(part.data).all()}
-        return list(entries.values()) if keys is None else entries
-    data = value.data.astype(float, copy=False)
-    if len(value.keys) == data.ndim == 1:
-        data = data[~np.isnan(data)]
-    if value.labelled and is_label(data).any():
-        return np.frompyfunc(plain, 1, 1)(data)
-    return data if data.ndim else float(data)
+        raise OperandError(
+            f"makes a table of {math.prod(shape):,} entries; the limit is {EXPRESSION_ENTRIES:,}, on 24 axes"
+        )
 
 
 def labels_in(item: Any) -> Iterator[str]:

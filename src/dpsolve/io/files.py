@@ -1,34 +1,78 @@
 """Opens the files that a user, or a user's file, names."""
 
+import io
 import json
+import os
 import stat
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from dpsolve import limits
-from dpsolve.errors import InputError, Place
-from dpsolve.io.located import Source, nearest
+from dpsolve.errors import InputError, Place, nearest
+from dpsolve.io.located import Source, Text
 
-_DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".map", ".yaml", ".yml", ".json"}
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".map", ".yaml", ".yml", ".json")
+_ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 
 opened_paths: set[Path] = set()  # so that output can refuse to overwrite an input
+
+
+def named_path(name: Text) -> Path:
+    """The path that a file or an option names. A problem file may not reach outside its roots."""
+    path, roots = name.source.folder / name, name.source.roots
+    if "\0" in name:
+        raise name.error("this is not the name of a file")
+    if roots is not None and not lies_in(path, roots):
+        hint = "Copy the file into that folder, or, if you trust the problem file, name a wider folder with --root."
+        raise name.error(f"{name.shown} leads outside the problem's folder", hint)
+    return path
+
+
+def lies_in(path: Path, folders: Iterable[Path]) -> bool:
+    """Whether the path is in one of the folders once all links are resolved."""
+    target = Path(os.path.realpath(path))
+    return any(target.is_relative_to(os.path.realpath(folder)) for folder in folders)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it names an open stream, as a shell's <(...) does, and so has no folder of its own."""
+    return str(path).startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))
 
 
 def read_source(path: Path, named_at: Place | None = None, limit: int = limits.TABLE_FILE_BYTES) -> Source:
     """A text file. `named_at` is where another file names it; then it cannot be a pipe or a device."""
     with opened(path, named_at, limit) as file:
-        data = _read_stream(file, str(path), limit) if named_at is None else file.read(path.stat().st_size)
-    return decode(data, str(path), named_at is not None and is_private(path))
+        return _read(file, str(path), limit, private=named_at is not None and is_private(path))
+
+
+def read_stdin(limit: int = limits.TABLE_FILE_BYTES) -> Source:
+    return _read(sys.stdin.buffer, "<stdin>", limit, private=False)
+
+
+def _read(stream: BinaryIO, name: str, limit: int, private: bool) -> Source:
+    data = io.BytesIO()
+    while piece := stream.read(limits.MIB):  # a pipe does not tell its size
+        data.write(piece)
+        check_size(data.tell(), name, limit, None)
+    return Source(name, unicodedata.normalize("NFC", decoded(data).read()), private)
+
+
+def decoded(file: BinaryIO) -> TextIO:
+    """The file from its start, as text in UTF-8, UTF-16 or UTF-32 with any line ends."""
+    file.seek(0)
+    encoding = json.detect_encoding(file.read(4))
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, errors="replace")
 
 
 def is_private(path: Path) -> bool:
-    """A problem file can name any path, so messages quote only from files that are plainly meant as data."""
-    return path.resolve().suffix.lower() not in _DATA_SUFFIXES
+    """A problem's folder may hold other things too, so messages quote only from files that are plainly data."""
+    return path.resolve().suffix.lower() not in _TEXT_SUFFIXES
 
 
 @contextmanager
@@ -55,30 +99,11 @@ def opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO]
 def similar(path: Path) -> str:
     """The hint for a file that is not there: one beside it with nearly the same name."""
     others = [other for other in islice(path.parent.glob("*"), 10_000) if nearest(path.stem, [other.stem])]
-    return nearest(
-        path.name, (other.name for other in others if other.suffix.lower() in (*_DATA_SUFFIXES, ".npy", ".npz"))
-    )
-
-
-def read_stdin(limit: int = limits.TABLE_FILE_BYTES) -> Source:
-    return decode(_read_stream(sys.stdin.buffer, "<stdin>", limit), "<stdin>")
-
-
-def _read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
-    pieces, size = [], 0
-    while piece := stream.read(16 * limits.MIB):
-        pieces.append(piece)
-        size += len(piece)
-        check_size(size, name, limit, None)
-    return b"".join(pieces)
+    suffixes = _TEXT_SUFFIXES + _ARRAY_SUFFIXES
+    return nearest(path.name, (other.name for other in others if other.suffix.lower() in suffixes))
 
 
 def check_size(size: int, name: str, limit: int, place: Place | None) -> None:
     if size > limit:
         hint = "Keep large tables and models in files of their own." if limit == limits.PROBLEM_FILE_BYTES else ""
-        raise InputError(f"'{name}' is too large: the limit is {limit // limits.MIB:,} MiB", hint, place)
-
-
-def decode(data: bytes, name: str, private: bool = False) -> Source:
-    text = unicodedata.normalize("NFC", data.decode(json.detect_encoding(data), "replace"))
-    return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"), private)
+        raise InputError(f"'{name}' is too large: the limit is {limit / limits.MIB:,.4g} MiB", hint, place)

@@ -4,26 +4,40 @@ A scalar stays the text that was typed, whatever it looks like: what it means de
 """
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
+from pathlib import Path
 from typing import Any, Self
 
 from dpsolve import limits
-from dpsolve.errors import InputError, Place, did_you_mean
+from dpsolve.errors import InputError, Place
 
-HOLES = ("", "#", "~", "-", ".", "_", "x", "wall", "null", "nan", ".nan")  # what a table may have at a wall
+PLACEHOLDERS = ("", "#", "~", "-", ".", "_", "x", "wall", "null", "nan", ".nan")  # what a table may have at a wall
 SAVE_AS_UTF8 = "Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,17})", re.ASCII)
 _FRACTIONAL = re.compile(r"[-+]?(0|[1-9]\d{0,17})?(\.\d+|(\.\d+)?[eE][-+]?\d\d?)", re.ASCII)
 
+_TRAILING_ZERO = re.compile(r"[-+]?\d*\.0*[1-9]\d*0", re.ASCII)
+SPLIT_NUMBER = re.compile(r"(?<![\w.])[1-9]\d{0,2}(,\d{3})*,0\d\d(?!\d)", re.ASCII)  # 1,000 but not 2,100
+WITHOUT_THOUSANDS = "Write numbers with no mark between thousands, and with a point before any decimals."
 
+Label = int | float | str
+
+
+@dataclass(eq=False, repr=False)
 class Source:
-    """A file's text. Messages quote nothing from a `private` one."""
+    """The text of a file, or of an option."""
 
-    def __init__(self, name: str, text: str, private: bool = False) -> None:
-        self.name, self.text, self.private = name, text, private
+    name: str
+    text: str
+    private: bool = False  # messages quote nothing from it
+    lines_above: int = 0  # if the text is only a part of its file
+    folder: Path = Path()  # what the paths in it are relative to
+    roots: tuple[Path, ...] | None = None  # the folders in which those paths must lie; None for anywhere
 
     @cached_property
     def lines(self) -> list[str]:
@@ -37,10 +51,13 @@ class Source:
         if line < 0:
             return Place(self.name)
         text = "" if self.private else self.line(line)
-        return Place(self.name, line + 1, column + 1, text, max(1, min(width, len(text) - column)))
+        width = max(1, min(width, len(text) - column))
+        return Place(self.name, self.lines_above + line + 1, column + 1, text, width)
 
 
 class Located:
+    """A value that knows its source, line and column, both counted from 0."""
+
     __slots__ = ()
     source: Source
     line: int
@@ -70,14 +87,9 @@ class Text(str, Located):
         return not self.style and self in ("", "~", "null", "Null", "NULL")
 
     @property
-    def label(self) -> int | float | str:
+    def label(self) -> Label:
         """As the name of a state or action: a number if it is written bare as one, else the text."""
-        if not self.style and NUMBER.fullmatch(self):
-            if _WHOLE.fullmatch(self):
-                return int(self)
-            if _FRACTIONAL.fullmatch(self):
-                return float(self)
-        return str(self)
+        return str(self) if self.style else as_label(self)
 
     @property
     def shown(self) -> str:
@@ -101,6 +113,14 @@ class StyledText(Text):
 class Items(list["Node"], Located):
     __slots__ = ("column", "line", "source")
 
+    def check_thousands(self) -> None:
+        """Refuse `[1,000, 2,500]`, which YAML reads as four numbers."""
+        for before, item in pairwise(self):
+            if isinstance(item, Text) and item[:1] == "0" and item[:3].isdigit() and before.line == item.line >= 0:
+                found = SPLIT_NUMBER.match(self.source.line(item.line), before.column)
+                if found and found.end() > item.column:
+                    raise before.error(f"the comma splits '{found[0]}' into two numbers", WITHOUT_THOUSANDS)
+
 
 class Fields(dict[Text, "Node"], Located):
     __slots__ = ("column", "line", "source")
@@ -114,6 +134,28 @@ class Fields(dict[Text, "Node"], Located):
 
 
 Node = Text | Items | Fields
+
+
+def as_label(text: str) -> Label:
+    """A number if the text is plainly one, else the text itself: `7` and `0.5`, but not `007`."""
+    if NUMBER.fullmatch(text):
+        if _WHOLE.fullmatch(text):
+            return int(text)
+        if _FRACTIONAL.fullmatch(text):
+            return float(text)
+    return str(text)
+
+
+def name_key(text: str) -> Label:
+    """Equal for two spellings of one name. `1` and `1.0` are one, as pandas writes both; `1.1` and `1.10` are two."""
+    return str(text) if _TRAILING_ZERO.fullmatch(text) else as_label(text)
+
+
+def distinct_labels(names: Sequence[str]) -> list[Label]:
+    """How to show different names: a number as that number, unless it is also another name's, as in `1.1, 1.10`."""
+    labels = [name.label if isinstance(name, Text) else as_label(name) for name in names]
+    counts = Counter(labels)
+    return [label if counts[label] == 1 else name_key(name) for name, label in zip(names, labels, strict=True)]
 
 
 def as_written(value: Any, where: Located) -> Any:
@@ -130,12 +172,6 @@ def quoted(item: object, place: Place | None = None) -> str:
     if place and place.line and not place.text:
         return "this"
     return f"'{item}'" if len(str(item)) <= 40 else f"'{str(item)[:37]}...'"
-
-
-def nearest(word: object, choices: Iterable[object]) -> str:
-    """'Did you mean ...?', or nothing if no choice is near."""
-    hint = did_you_mean(word, choices)
-    return hint if hint.startswith("Did") else ""
 
 
 def refuse(mistakes: Iterable[InputError]) -> None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 _Item = TypeVar("_Item")
+_NULL = {"type": "null"}
 _SHAPES: dict[type, str] = {Text: "a single value", Items: "a list", Fields: "a mapping (key: value)"}
 
 
@@ -77,6 +78,8 @@ def _shaped(shape: type) -> GetPydanticSchema:
     )
 
 
+# For a mapping that may be left empty.
+or_null = GetPydanticSchema(None, lambda schema, handler: {"anyOf": [handler(schema), _NULL]})
 Scalar = Annotated[Text, checked_by(lambda node: expect(node, Text), {"type": ["number", "string", "boolean"]})]
 Value = Annotated[Node, checked_by(lambda node: node, {})]
 Flag = Annotated[bool, checked_by(_flag, {"type": "boolean"})]
@@ -101,6 +104,17 @@ class Spec(BaseModel):
         except ValidationError as error:
             refuse(_mistakes(error, cls, node))
             raise
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
+        """Any key that may be left out may be null."""
+        schema = handler(core_schema)
+        written = handler.resolve_ref_schema(schema)
+        for key, field in written["properties"].items():
+            if key not in written.get("required", ()) and _NULL not in field.get("anyOf", ()):
+                notes = {name: field.pop(name) for name in ("title", "description", "default") if name in field}
+                written["properties"][key] = {"anyOf": [field, _NULL], **notes}
+        return schema
 
     @classmethod
     def expand(cls, node: Node) -> Fields:

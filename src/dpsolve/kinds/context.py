@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dpsolve import limits
-from dpsolve.io.located import HOLES, NUMBER, Fields, Items, Node, Text, as_written
+from dpsolve.io import files
+from dpsolve.io.located import NUMBER, PLACEHOLDERS, Fields, Items, Node, Text, as_written, name_key
 from dpsolve.io.spec import expect
 from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
 
 if TYPE_CHECKING:
     from dpsolve.expr import Expression
+    from dpsolve.io.tables.matrix import Matrix
 
 _INFINITIES = {f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", ".inf", ".Inf")}
 _ENTRY_WEIGHT = 250
@@ -23,11 +25,11 @@ _ENTRY_WEIGHT = 250
 class Context:
     """Evaluates a file's values. `scope` holds the params, and `gamma` and `T` where there are such."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self) -> None:
         self.criterion = Criterion()
         self.params: dict[str, Any] = {}
         self.scope: dict[str, Any] = {}
+        self.written: dict[str, Node] = {}  # the params as they were written, in the order of their evaluation
         self.labels: set[str] = set()  # the words that a param may hold in place of numbers
         self.reads_criterion = False
         self._results: dict[str, Any] = {}
@@ -67,15 +69,22 @@ class Context:
             table = self.array(node)
             return table.ravel() if table.ndim == 2 and 1 in table.shape else table  # one row or column is a list
         if isinstance(node, Items):
+            node.check_thousands()
             lengths = {len(item) for item in node if isinstance(item, Items)}
             is_table = len(lengths) < 2 and not (self.labels and self.labels.intersection(texts(node)))
             return self.array(node, constants) if is_table else [self.evaluate(item, constants) for item in node]
-        mapping = {key.label: self.evaluate(value, constants) for key, value in node.items()}
-        copies = (mapping[key.label] for key, value in node.items() if isinstance(value, Text))
+        mapping = {}
+        for key, value in node.items():
+            label = str(key) if key.style else name_key(key)
+            if label in mapping:
+                raise key.error(f"{key.shown} is given twice", "Keep one of the two.")
+            mapping[label] = self.evaluate(value, constants)
+        copies = (copy for copy, value in zip(mapping.values(), node.values(), strict=True) if isinstance(value, Text))
         self._count(sum(_weight(copy) for copy in copies if not isinstance(copy, float)), node)
         return mapping
 
     def number(self, node: Node, low: float = -math.inf, high: float = math.inf, what: str = "this") -> float:
+        refuse_flag(node)
         value = self.evaluate(expect(node, Text))
         if type(value) is not float:
             if isinstance(value, dict | str) or np.ndim(value):
@@ -94,32 +103,35 @@ class Context:
             raise node.error(f"{what} must be a whole number, not {value:.12g}")
         return round(value)
 
-    def array(self, node: Node, constants: Mapping[str, Any] | None = None, holes: bool = False) -> Floats:
-        """Numbers in any shape. With `holes`, a cell that is blank or a placeholder such as # is NaN."""
+    def array(self, node: Node, constants: Mapping[str, Any] | None = None, blanks: bool = False) -> Floats:
+        """Numbers in any shape. With `blanks`, a cell that is blank or a placeholder such as # is NaN."""
         if is_file(node):
-            from dpsolve.io.tables.table import read_numbers
-
-            return read_numbers(self.path(node), node.place, holes)
+            matrix = read_table(node, blanks)
+            return _read_npy(node, blanks) if matrix is None else matrix.numbers(blanks)
         if isinstance(node, Items):
-            return self._stacked(node, constants, holes)
-        if holes and isinstance(node, Text) and node.lower() in HOLES and node not in self.scope:
+            return self._stacked(node, constants, blanks)
+        if blanks and isinstance(node, Text) and node.lower() in PLACEHOLDERS and node not in self.scope:
             return np.array(np.nan)
         value = node if isinstance(node, Fields) else self.evaluate(node, constants)
         if np.asarray(value).dtype.kind != "f":
-            hint = "A table in a file is written {file: path}." * isinstance(node, Fields)
+            hint = "A table in a file is written {file: path}." if isinstance(node, Fields) else ""
             raise node.error(f"expected numbers here, not {_describe(value)}", hint)
         return np.asarray(value, float)
 
-    def spelt_out(self, node: Node) -> Node:
-        """For a formula that gives a list or a mapping, such as a param's name: that, as if written in its place."""
+    def expanded(self, node: Node) -> Node:
+        """The node itself; or if it is a formula for a list or a mapping, that value as if written in its place."""
         value = self.evaluate(node) if isinstance(node, Text) else None
         if isinstance(value, np.ndarray) and value.size > limits.ALIASED_VALUES:
             raise node.error(f"expected a short list here, not {describe_shape(value.shape)}")
+        if isinstance(node, Items):
+            node.check_thousands()
         return as_written(value, node) if isinstance(value, dict | np.ndarray) else node
 
-    def path(self, node: Node) -> Path:
-        """The path in {file: path}."""
-        return self.folder / expect(expect(node, Fields).field("file"), Text)
+    def define(self, name: str, value: Any) -> None:
+        """Give a param its value, perhaps in place of an earlier one."""
+        if name in self.params:
+            self._results.clear()
+        self.params[name] = self.scope[name] = value
 
     def _formula(self, text: Text) -> Any:
         """Each is worked out once, since a table may have 1/3 in every cell."""
@@ -130,10 +142,11 @@ class Context:
             self._count(0 if text in self.scope else _weight(value), text)
         return self._results[text]
 
-    def _stacked(self, items: Items, constants: Mapping[str, Any] | None, holes: bool) -> Floats:
+    def _stacked(self, items: Items, constants: Mapping[str, Any] | None, blanks: bool) -> Floats:
+        items.check_thousands()
         if all(isinstance(item, Text) and NUMBER.fullmatch(item) for item in items):
             return np.array(list(map(float, items)))  # type: ignore[arg-type]
-        rows = [self.array(item, constants, holes) for item in items]
+        rows = [self.array(item, constants, blanks) for item in items]
         for item, row in zip(items, rows, strict=True):
             if row.shape != rows[0].shape:
                 cause = f"this is {describe_shape(row.shape)}, but the first is {describe_shape(rows[0].shape)}"
@@ -155,6 +168,35 @@ class Context:
 
 def is_file(node: Node) -> bool:
     return isinstance(node, Fields) and list(node) == ["file"]
+
+
+def path_in(node: Node) -> Path:
+    """The path in {file: path}."""
+    return files.named_path(expect(expect(node, Fields).field("file"), Text))
+
+
+def read_table(node: Node, blanks: bool) -> "Matrix | None":
+    """The table of text that {file: path} names; None for a .npy file."""
+    from dpsolve.io.tables.matrix import read_matrix
+    from dpsolve.io.tables.table import Table
+
+    path = path_in(node)
+    return None if path.suffix.lower() == ".npy" else read_matrix(Table(files.read_source(path, node.place)), blanks)
+
+
+def _read_npy(node: Node, blanks: bool) -> Floats:
+    from dpsolve.io.arrays import read_npy
+
+    numbers = read_npy(path_in(node), node.place)
+    if not blanks and np.isnan(numbers).any():
+        raise node.error(f"the file has NaN at {np.argwhere(np.isnan(np.atleast_1d(numbers)))[0].tolist()}")
+    return numbers
+
+
+def refuse_flag(node: Node) -> None:
+    """In a formula `true` is 1, but on its own it is no number."""
+    if isinstance(node, Text) and node.lower() in ("true", "false"):
+        raise node.error(f"expected a number here, not {node.shown}")
 
 
 def texts(node: Node) -> Iterator[Text]:

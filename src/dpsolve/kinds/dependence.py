@@ -1,8 +1,9 @@
-"""Reads from a file's formulas how its model depends on one name, which no number of samples could tell."""
+"""Reads from a file's formulas how its model depends on one name."""
 
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from dpsolve.errors import InputError
@@ -32,7 +33,19 @@ def is_polynomial(spec: ProblemSpec, name: str, replaced: Mapping[str, Any]) -> 
 
 
 def uses(spec: ProblemSpec, name: str) -> Iterator[Text]:
+    """The formulas that mention the name."""
     return (text for _, text in _formulas(spec) if _degree(text, {name: 1}))
+
+
+def indices_of(spec: ProblemSpec, name: str) -> list[tuple[Formula, ...]]:
+    """The indices with which formulas look something up in a param, or in one that is made from it."""
+    tables, found = _degrees(spec, name), []
+    for _, text in _formulas(spec):
+        if "[" in text and not tables.keys().isdisjoint(re.findall(r"\w+", text)):
+            with suppress(InputError):
+                nodes = [node for end in text.split("..") for node in parse(end).nodes]
+                found += [node.args[1:] for node in nodes if node.op == "index" and node.args[0].atom in tables]
+    return found
 
 
 def _formulas(spec: ProblemSpec) -> Iterator[tuple[tuple[str, ...], Text]]:

@@ -1,4 +1,4 @@
-"""kind: line"""
+"""kind: line. The states are whole numbers, and each action moves by a whole number."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,18 @@ import numpy as np
 from pydantic import Field
 
 from dpsolve import limits
-from dpsolve.errors import did_you_mean
+from dpsolve.errors import choose_from
 from dpsolve.io.located import Fields, Items, Node, Text
 from dpsolve.io.spec import Value, expect
 from dpsolve.kinds.context import Context
-from dpsolve.kinds.finite import Dynamics, assemble, distribution, per_state_payoffs
+from dpsolve.kinds.finite import Dynamics, assemble, distribution
 from dpsolve.kinds.lower import offered_pairs
-from dpsolve.kinds.moves import MovingSpec, Payments, move_payoffs, payments
+from dpsolve.kinds.moves import MovingSpec, StepPayoffs, move_payoffs, read_payoffs, step_payoffs
+from dpsolve.kinds.params import join_params
 from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import Outcomes, Problem
-from dpsolve.model.spaces import Axis, Column, States, listed_actions
+from dpsolve.model.spaces import Axis, Column, ListedActions, States
 
 
 class LineSpec(MovingSpec):
@@ -26,19 +27,19 @@ class LineSpec(MovingSpec):
     terminal: Value | None = Field(None, description="The states in which the run is over.")
 
 
-class Walk(NamedTuple):
+class LineDynamics(NamedTuple):
     """x' = x + u + w, clipped to the ends."""
 
     length: int
     moves: Ints
     noise: Ints
     probabilities: Floats
-    payments: Payments
+    payoffs: StepPayoffs
 
-    def outcomes(self, states: Ints, actions: Ints) -> Outcomes:
+    def outcomes(self, t: int, states: Ints, actions: Ints) -> Outcomes:
         aimed = (states + self.moves[actions])[:, None] + self.noise
         reached = np.clip(aimed, 0, self.length - 1)
-        payoff = self.payments.payoffs(states, actions, reached, reached != aimed)
+        payoff = self.payoffs.of(states, actions, reached, reached != aimed)
         origin, way = np.indices(aimed.shape, np.int32).reshape(2, -1)
         noise = (Column("w", self.noise, way),) if len(self.noise) > 1 else ()
         return Outcomes(origin, self.probabilities[way], reached.ravel(), payoff.ravel(), noise)
@@ -51,24 +52,25 @@ def build(spec: LineSpec, context: Context) -> Problem:
     n_pairs = len(span) * len(moves)
     limits.check_model_size(len(span), n_pairs, n_pairs * len(noise), spec.states.place)
     states = States((Axis("x", np.arange(span.start, span.stop)),))
+    join_params(spec, context, states.axes)
     finder = StateFinder(states, context)
     terminal = _terminal(spec.terminal, finder)
 
     def find_action(key: Text) -> int:
         move = context.whole(key, what="an action")
         if move not in moves:
-            raise key.error(f"unknown action {key.shown}", did_you_mean("", moves))
+            raise key.error(f"unknown action {key.shown}", choose_from(moves))
         return moves.index(move)
 
     steps = np.array(moves)
-    payoffs = per_state_payoffs(spec, context, ["x"])
     move = move_payoffs(spec, context, steps != 0, find_action)
-    walk = Walk(len(span), steps, noise, probabilities, payments(payoffs, states, ~terminal, move))
+    payoffs = step_payoffs(read_payoffs(spec, context, ["x"]), states, ~terminal, terminal, move, "line")
+    line = LineDynamics(len(span), steps, noise, probabilities, payoffs)
     counts, action = offered_pairs(_offered(spec, steps, terminal, states))
-    dynamics = Dynamics(states, listed_actions(steps), counts, action, walk.outcomes, len(action) * len(noise))
+    dynamics = Dynamics(states, ListedActions(steps), counts, action, line.outcomes, len(action) * len(noise))
     start = None if spec.start is None else finder.state(spec.start)
     marks = {"terminal": np.flatnonzero(terminal)} if terminal.any() else {}
-    return assemble(spec, context, dynamics, objective, payoffs.get("final"), start=start, marks=marks)
+    return assemble(spec, context, dynamics, objective, start=start, marks=marks)
 
 
 def _range(node: Node, context: Context) -> range | None:
@@ -94,7 +96,7 @@ def _span(node: Node, context: Context) -> range:
 def _moves(node: Node | None, context: Context) -> range | list[int]:
     if node is None:
         return range(-1, 2)
-    return _range(node, context) or _distinct(list(expect(context.spelt_out(node), Items)), node, "action", context)
+    return _range(node, context) or _distinct(list(expect(context.expanded(node), Items)), node, "action", context)
 
 
 def _distinct(items: list[Node], where: Node, what: str, context: Context) -> list[int]:
@@ -112,7 +114,7 @@ def _distinct(items: list[Node], where: Node, what: str, context: Context) -> li
 def _noise(node: Node | None, context: Context) -> tuple[Ints, Floats]:
     if node is None:
         return np.zeros(1, int), np.ones(1)
-    given = expect(context.spelt_out(node), Fields)
+    given = expect(context.expanded(node), Fields)
     displacements = np.array(_distinct(list(given), node, "displacement", context))
     probabilities = distribution([context.number(value) for value in given.values()], node, "'noise'")
     return displacements[probabilities > 0], probabilities[probabilities > 0]
@@ -125,7 +127,7 @@ def _terminal(node: Node | None, finder: StateFinder) -> Bools:
     context, levels = finder.context, finder.states.axes[0].levels
     if isinstance(node, Text) and ".." not in node and "x" in context.names(node):
         return context.expression(node).evaluate(context.scope, {"x": levels}) != 0
-    listed = node if ".." in node else context.spelt_out(node)
+    listed = node if ".." in node else context.expanded(node)
     for item in listed if isinstance(listed, Items) else [listed]:
         span = _range(item, context)
         ends = [Text(end).beside(item) for end in (span[0], span[-1])] if span else [item]
@@ -140,5 +142,6 @@ def _offered(spec: LineSpec, moves: Ints, terminal: Bools, states: States) -> Bo
         offered &= (moves >= -x) & (moves < len(states) - x)
         if (stuck := ~terminal & ~offered.any(axis=1)).any():
             cause = f"state {state_name(states, int(stuck.argmax()))} offers no action: every move leaves the line"
-            raise spec.error("blocked", cause, "Add 0 to the actions, or make the state terminal.")
+            hint = "If one may stay there, add 0 to the actions. If the run ends there, make the state terminal."
+            raise spec.error("blocked", cause, hint)
     return offered

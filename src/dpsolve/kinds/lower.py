@@ -11,21 +11,21 @@ from dpsolve.model.problem import ENDED, Outcomes
 
 _CHUNK = 100_000  # outcomes: few enough for the processor's cache
 SUM_TOLERANCE, NEGATIVE_TOLERANCE = 1e-6, 1e-12
-ONLY_FORBIDS = "An infinite payoff can only forbid an action: a cost of inf, or a reward of -inf."
+INFINITE_PAYOFFS = "An infinite payoff can only forbid an action: a cost of inf, or a reward of -inf."
 
 # Makes the error for a row of probabilities, or for a state, from its number, the cause and the hint.
-Blame = Callable[[int, str, str], InputError]
+MakeError = Callable[[int, str, str], InputError]
 
 
-def normalised(probability: Floats, row: Ints, n_rows: int, blame: Blame) -> Floats:
+def normalised(probability: Floats, row: Ints, n_rows: int, error: MakeError) -> Floats:
     """Probabilities that sum to 1 in each row. Those that are 0 remain, for the caller to drop."""
     if not probability.min(initial=0.0) >= 0:
         if (wrong := ~(probability >= -NEGATIVE_TOLERANCE)).any():
-            raise blame(int(row[wrong.argmax()]), *complaint(probability[wrong]))
+            raise error(int(row[wrong.argmax()]), *describe_bad_distribution(probability[wrong]))
         probability = np.maximum(probability, 0.0)
     total = np.bincount(row, probability, n_rows).astype(float, copy=False)
     if (wrong := is_not_one(total)).any():
-        raise blame(int(wrong.argmax()), *complaint(probability[row == wrong.argmax()]))
+        raise error(int(wrong.argmax()), *describe_bad_distribution(probability[row == wrong.argmax()]))
     total[abs(total - 1) <= EPS] = 1.0  # as near as doubles come: keep the numbers as they were written
     return probability if (total == 1).all() else probability / total[row]
 
@@ -34,12 +34,13 @@ def is_not_one(total: Floats) -> Bools:
     return ~(abs(total - 1) <= SUM_TOLERANCE + 4 * EPS)
 
 
-def complaint(probabilities: Floats) -> tuple[str, str]:
-    """The cause and the hint for those that are no distribution."""
+def describe_bad_distribution(probabilities: Floats) -> tuple[str, str]:
+    """The cause and the hint of the error for probabilities that are no distribution."""
     if (wrong := ~(probabilities >= -NEGATIVE_TOLERANCE)).any():
         return f"include {probabilities[wrong][0]:.12g}", "A probability is from 0 to 1."
     total = sum(probabilities.tolist())
-    return f"sum to {total:.12g}, not 1", "Write fractions such as 1/3, or more digits." * (abs(total - 1) < 0.011)
+    hint = "Write fractions such as 1/3, or more digits." if abs(total - 1) < 0.011 else ""
+    return f"sum to {total:.12g}, not 1", hint
 
 
 def expected(probability: Floats, payoff: Floats, starts: Ints) -> tuple[Floats, float]:
@@ -70,12 +71,15 @@ def offered_pairs(offered: Bools) -> tuple[Ints, Ints]:
 def lower(
     counts: Ints,
     action: Ints,
-    outcomes: Callable[[Ints, Ints], Outcomes],
+    outcomes: Callable[[int, Ints, Ints], Outcomes],
     most_outcomes: int,
     sign: float,
-    blame: Blame,
+    error: MakeError,
 ) -> MDP:
-    """State s offers the next counts[s] codes of `action`, and is terminal if that is none."""
+    """The stored model, in which state s offers the next counts[s] codes of `action`.
+
+    A state that offers none gets a free loop, and outcomes that end the run lead to a sink after the last state.
+    """
     n_states, terminal = len(counts), np.flatnonzero(counts == 0)
     action = np.insert(action, offsets(counts)[terminal], NO_ACTION)
     first_pair = offsets(np.maximum(counts, 1))
@@ -89,13 +93,14 @@ def lower(
         pairs = slice(block[0], block[-1])
         rows = _with_loops(outcomes, owners(block) + low, action[pairs])
         starts = offsets(np.bincount(rows.origin))
-        reward[pairs], error = expected(rows.probability, rows.payoff, starts)
-        reward_error = max(reward_error, error)
+        reward[pairs], rounding = expected(rows.probability, rows.payoff, starts)
+        reward_error = max(reward_error, rounding)
         row_start[pairs.start : pairs.stop + 1] = starts = starts + row_start[pairs.start]
         next_state[starts[0] : starts[-1]] = rows.next_state
         probability[starts[0] : starts[-1]] = rows.probability
     n_pairs, n_entries = len(action), int(row_start[len(action)])
-    if sink := bool(next_state[:n_entries].min() == ENDED):
+    sink = bool(next_state[:n_entries].min() == ENDED)
+    if sink:
         next_state[n_entries], probability[n_entries], row_start[-1] = ENDED, 1.0, n_entries + 1
         first_pair, action = np.append(first_pair, np.int32(n_pairs + 1)), np.append(action, np.int32(NO_ACTION))
     next_state, reward = next_state[: n_entries + sink], reward[: n_pairs + sink]
@@ -105,31 +110,30 @@ def lower(
     reward += 0.0  # turns -0.0 into 0.0
     rows_of = (row_start[: n_pairs + sink + 1], next_state, probability[: n_entries + sink])
     mdp = MDP(first_pair, action, reward, None, *rows_of, reward_error)
-    return mdp if np.isfinite(reward).all() else without_forbidden(mdp, blame)
+    return mdp if np.isfinite(reward).all() else _without_forbidden(mdp, error)
 
 
-def _with_loops(outcomes: Callable[[Ints, Ints], Outcomes], states: Ints, actions: Ints) -> Outcomes:
+def _with_loops(outcomes: Callable[[int, Ints, Ints], Outcomes], states: Ints, actions: Ints) -> Outcomes:
     """The outcomes of these pairs, with a free loop for each that belongs to a terminal state."""
     idle = actions == NO_ACTION
     if not idle.any():
-        return outcomes(states, actions)
+        return outcomes(0, states, actions)
     acting, loops = np.flatnonzero(~idle), np.flatnonzero(idle)
-    rows = outcomes(states[acting], actions[acting])
+    rows = outcomes(0, states[acting], actions[acting])
     origin = acting[rows.origin]
     at = np.searchsorted(origin, loops)
     parts = (origin, loops), (rows.probability, 1.0), (rows.next_state, states[loops]), (rows.payoff, 0.0)
     return Outcomes(*(np.insert(old, at, new) for old, new in parts))  # type: ignore[arg-type]
 
 
-def without_forbidden(mdp: MDP, blame: Blame) -> MDP:
+def _without_forbidden(mdp: MDP, error: MakeError) -> MDP:
+    """Drop the pairs whose reward is -inf. A state that has no other keeps its first, and is worth -inf."""
     allowed = mdp.reward != -np.inf
     if (wrong := allowed & ~np.isfinite(mdp.reward)).any():
-        raise blame(int(mdp.state_of_pair[wrong.argmax()]), "has a step that is infinitely good", ONLY_FORBIDS)
+        raise error(int(mdp.state_of_pair[wrong.argmax()]), "has a step that is infinitely good", INFINITE_PAYOFFS)
     counts = np.add.reduceat(allowed, mdp.first_pair[:-1], dtype=np.int32)
-    if not counts.all():
-        hint = "Leave it one finite action, or make it terminal (in a grid, or a wall)."
-        raise blame(int(counts.argmin()), "offers no action: an infinite payoff forbids each one", hint)
+    allowed[mdp.first_pair[:-1][counts == 0]] = True
     kept = np.flatnonzero(allowed)
     row_start, entries = mdp.entries(kept)
     rows = row_start, mdp.next_state[entries], mdp.probability[entries]
-    return MDP(offsets(counts), mdp.action[kept], mdp.reward[kept], None, *rows, mdp.reward_error)
+    return MDP(offsets(np.maximum(counts, 1)), mdp.action[kept], mdp.reward[kept], None, *rows, mdp.reward_error)

@@ -1,6 +1,6 @@
 """What a step pays in a grid or on a line."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ from pydantic import Field
 from dpsolve.io.located import Fields, Text
 from dpsolve.io.spec import Value, one_of
 from dpsolve.kinds.context import Context
+from dpsolve.kinds.payoffs import PerState
 from dpsolve.kinds.spec import FiniteSpec, Payoffs
-from dpsolve.kinds.states import PerState
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.spaces import States
 
@@ -29,7 +29,7 @@ class MovingSpec(FiniteSpec):
     )
 
 
-class Payments(NamedTuple):
+class StepPayoffs(NamedTuple):
     """Payoffs per state, with NaN where `enter` is not given, and `move` per action."""
 
     step: Floats
@@ -37,7 +37,7 @@ class Payments(NamedTuple):
     bump: Floats | None
     move: Floats
 
-    def payoffs(self, states: Ints, actions: Ints, reached: Ints, bumped: Bools) -> Floats:
+    def of(self, states: Ints, actions: Ints, reached: Ints, bumped: Bools) -> Floats:
         """`reached` and `bumped` have a row for each pair and a column for each of its outcomes."""
         payoff = self.step[states, None]
         if self.enter is not None:
@@ -49,22 +49,32 @@ class Payments(NamedTuple):
             return np.broadcast_to(payoff + self.move[actions, None], reached.shape)
 
 
-def payments(given: Mapping[str, PerState], states: States, acting: Bools, move: Floats) -> Payments:
-    step = given["step"].over(states, acting) if "step" in given else np.broadcast_to(0.0, len(states))
-    enter = bump = None
+def read_payoffs(spec: MovingSpec, context: Context, variables: Sequence[str]) -> dict[str, PerState]:
+    """Those of `step`, `enter` and `bump` that the file gives."""
+    given = {key: getattr(spec.payoffs, key) for key in ("step", "enter", "bump")}
+    return {key: PerState(node, context, variables) for key, node in given.items() if node is not None}
+
+
+def step_payoffs(
+    given: Mapping[str, PerState], states: States, paying: Bools, terminal: Bools, move: Floats, kind: str
+) -> StepPayoffs:
+    """`paying` are the states from which the block's `step` is paid."""
+    step, enter, bump = np.broadcast_to(0.0, len(states)), None, None
+    if "step" in given:
+        step = given["step"].as_step(states, paying, terminal, kind)
     if "enter" in given:
-        by_formula = given["enter"].constant is None  # a table may leave cells blank
-        enter = given["enter"].over(states, np.broadcast_to(by_formula, len(states)), elsewhere=np.nan)
+        needed = np.broadcast_to(given["enter"].is_formula, len(states))  # a table may leave cells blank
+        enter = given["enter"].over(states, needed, elsewhere=np.nan)
     if "bump" in given:
-        bump = given["bump"].over(states, acting)
-    return Payments(step, enter, bump, move)
+        bump = given["bump"].over(states, paying)
+    return StepPayoffs(step, enter, bump, move)
 
 
 def move_payoffs(spec: MovingSpec, context: Context, moving: Bools, find_action: Callable[[Text], int]) -> Floats:
     """One number for every action but staying, or a mapping by action with 0 for those left out."""
     if (given := getattr(spec.payoffs, "move", None)) is None:
         return np.zeros(len(moving))
-    node = context.spelt_out(given)
+    node = context.expanded(given)
     if not isinstance(node, Fields):
         return np.where(moving, context.number(node), 0.0)
     payoffs = np.full(len(moving), np.nan)

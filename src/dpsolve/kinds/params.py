@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,12 @@ import numpy as np
 
 from dpsolve import limits
 from dpsolve.errors import InputError, did_you_mean
-from dpsolve.io import document
+from dpsolve.io import yaml
 from dpsolve.io.located import Node, Source, Text
-from dpsolve.kinds.context import Context, texts
+from dpsolve.kinds.context import Context, is_file, read_table, texts
 from dpsolve.kinds.spec import ProblemSpec
 from dpsolve.model.settings import Settings
+from dpsolve.model.spaces import Axis
 
 # These two take their turn among the params, under names that no param can have.
 _HORIZON, _DISCOUNT = "the horizon", "the discount"
@@ -23,9 +24,12 @@ _WORD = re.compile(r"(?!not )[^\W\d]\w*( (?!(if|and|or|in)\b)\w+)*")  # such as 
 
 
 def evaluate_params(spec: ProblemSpec, settings: Settings, folder: Path) -> Context:
-    """Params go in order, but those that use gamma or T wait for them, as these wait for the params they use."""
-    context = Context(folder)
-    pending = _given_params(spec, settings)
+    """Evaluate the params in order, and gamma and T as soon as the params that they use are known.
+
+    `folder` is what a path in `settings` is relative to.
+    """
+    context = Context()
+    pending = _given_params(spec, settings, folder)
     if spec.kind.lower() == "system":
         context.labels = _labels(spec, pending)
     criterion = _given_criterion(spec, settings)
@@ -40,14 +44,29 @@ def evaluate_params(spec: ProblemSpec, settings: Settings, folder: Path) -> Cont
         waiting = len(pending)
         for name in list(pending):
             if not any(need in pending for need in needs[name]):
-                _settle(name, pending.pop(name), context)
+                _define(name, pending.pop(name), context)
         if len(pending) == waiting:
             name = _DISCOUNT if _DISCOUNT in pending else _HORIZON
             raise pending[name].error(f"{name} depends on itself", "Define it without gamma and T.")
     return context
 
 
-def _given_params(spec: ProblemSpec, settings: Settings) -> dict[str, Any]:
+def join_params(spec: ProblemSpec, context: Context, axes: Sequence[Axis]) -> None:
+    """Once the states are known, join the labels of the params' tables to them, and evaluate the later params again."""
+    is_stale = False
+    for name, node in context.written.items():
+        if is_file(node) and (matrix := read_table(node, blanks=False)):
+            from dpsolve.kinds.dependence import indices_of
+            from dpsolve.kinds.tables import as_param
+
+            if (joined := as_param(matrix, axes, indices_of(spec, name))) is not None:
+                context.define(name, joined)
+                is_stale = True
+        elif is_stale:
+            context.define(name, context.evaluate(node))
+
+
+def _given_params(spec: ProblemSpec, settings: Settings, folder: Path) -> dict[str, Any]:
     for key in spec.params:
         if not key.isidentifier():
             raise key.error(f"{key.shown} cannot name a param", "Use letters, digits and _, starting with a letter.")
@@ -56,7 +75,8 @@ def _given_params(spec: ProblemSpec, settings: Settings) -> dict[str, Any]:
         if name not in given:
             hint = f"Use {_OPTIONS[name]}." if name in _OPTIONS else did_you_mean(name, given) or "It has no params."
             raise InputError(f"the problem has no param '{name}' to set", hint)
-        given[name] = document.parse(Source(f"--set {name}", value or "''")) if isinstance(value, str) else value
+        is_text = isinstance(value, str)
+        given[name] = yaml.parse(Source(f"--set {name}", value or "''", folder=folder)) if is_text else value
     return given
 
 
@@ -110,14 +130,16 @@ def _check_order(spec: ProblemSpec, needs: dict[str, set[str]]) -> None:
         below.remove(name)
 
 
-def _settle(name: str, given: Any, context: Context) -> None:
+def _define(name: str, given: Any, context: Context) -> None:
     if name == _DISCOUNT:
         gamma = 1.0 if given is None else context.number(given, 0, 1, "gamma")
         context.criterion = context.criterion._replace(gamma=gamma, average=given is None)
         context.scope.setdefault("gamma", gamma)
+    elif name != _HORIZON and isinstance(given, Node):
+        context.written[name] = given
+        context.define(name, context.evaluate(given))
     elif name != _HORIZON:
-        value = context.evaluate(given) if isinstance(given, Node) else _from_python(name, given)
-        context.params[name] = context.scope[name] = value
+        context.define(name, _from_python(name, given))
     elif given is not None and context.number(given) != math.inf:
         horizon = context.whole(given, 0, limits.HORIZON, "the horizon")
         context.criterion = context.criterion._replace(horizon=horizon)

@@ -25,21 +25,22 @@ def shared(rows: Rows) -> tuple[Rows, Ints | None]:
         return rows, None
     # Among m random rows of which D are distinct, about m^2 / 2D repeat an earlier one.
     sample = np.random.default_rng(0).choice(rows.n_rows, min(rows.n_rows, 4 * isqrt(rows.n_rows)), replace=False)
-    twins = _first_twins(rows.only(sample), len(sample))
-    distinct = len(sample) ** 2 // (2 * int((twins != np.arange(len(sample))).sum()) + 1)
+    first_equal = _first_equal_rows(rows.only(sample), len(sample))
+    distinct = len(sample) ** 2 // (2 * int((first_equal != np.arange(len(sample))).sum()) + 1)
     if distinct > rows.n_rows // 2:
         return rows, None
-    twins = _first_twins(rows, max(distinct, len(sample)))
+    first_equal = _first_equal_rows(rows, max(distinct, len(sample)))
     first = np.zeros(rows.n_rows, bool)
-    first[twins] = True
-    return rows.only(np.flatnonzero(first)), (np.cumsum(first, dtype=np.int32) - 1)[twins]
+    first[first_equal] = True
+    return rows.only(np.flatnonzero(first)), (np.cumsum(first, dtype=np.int32) - 1)[first_equal]
 
 
-def _first_twins(rows: Rows, expected: int) -> Ints:
-    twins, table = np.empty(rows.n_rows, np.int32), np.full(1 << (8 * expected).bit_length(), -1, np.int64)
+def _first_equal_rows(rows: Rows, expected: int) -> Ints:
+    """For each row, an earlier one that equals it, or else itself. About `expected` rows are distinct."""
+    first_equal, table = np.empty(rows.n_rows, np.int32), np.full(1 << (8 * expected).bit_length(), -1, np.int64)
     # Threads share the table. A lost update only leaves two equal rows apart, since every match is compared.
-    _find_twins.over(rows.n_rows, len(rows.probability), *rows, table, twins)
-    return twins
+    _find_equal_rows.over(rows.n_rows, len(rows.probability), *rows, table, first_equal)
+    return first_equal
 
 
 @Kernel
@@ -59,12 +60,12 @@ def _are_clean(start: int, stop: int, row_start: Ints, next_state: Ints, probabi
 
 
 @Kernel
-def _find_twins(
-    start: int, stop: int, row_start: Ints, next_state: Ints, probability: Floats, table: Ints, twins: Ints
+def _find_equal_rows(
+    start: int, stop: int, row_start: Ints, next_state: Ints, probability: Floats, table: Ints, first_equal: Ints
 ) -> None:
-    """The key samples a row at three places, so only the comparison reads all of it."""
+    """Hashing with linear probing. The hash samples a row at three places, so only the comparison reads all of it."""
     for row in range(start, stop):
-        twins[row], first = row, row_start[row]
+        first_equal[row], first = row, row_start[row]
         for entry in range(first, row_start[row + 1], 8):
             prefetch(probability, entry + AHEAD)
             prefetch(next_state, entry + AHEAD)
@@ -86,5 +87,5 @@ def _find_twins(
                     differs |= next_state[entry] != next_state[entry - back]
                     differs |= probability[entry] != probability[entry - back]
                 if not differs:
-                    twins[row] = other
+                    first_equal[row] = other
                     break

@@ -50,7 +50,7 @@ class Payoffs(Spec):
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
         short = {"propertyNames": {"not": {"enum": list(cls.model_fields)}}}
-        return {"anyOf": [handler(core_schema), short]}
+        return {"anyOf": [super().__get_pydantic_json_schema__(core_schema, handler), short]}
 
 
 BLOCK_KEYS = ("step", "final", "move", "enter", "bump")

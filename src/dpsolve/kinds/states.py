@@ -1,18 +1,15 @@
-"""Finds the states that a problem file names, and spreads its per-state payoffs over them."""
+"""Names states in messages, and finds the states that a problem file names."""
 
 from bisect import bisect
-from collections.abc import Collection
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from dpsolve.errors import InputError, did_you_mean
-from dpsolve.io.located import Fields, Items, Node, Text, nearest
+from dpsolve.errors import did_you_mean
+from dpsolve.io.located import Fields, Items, Node, Text, as_label
 from dpsolve.io.spec import expect
-from dpsolve.kinds.context import Context, describe_shape, is_file
-from dpsolve.kinds.spec import BLOCK_KEYS
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.kinds.context import Context
+from dpsolve.model.arrays import Ints
 from dpsolve.model.spaces import States, labels
 
 NO_STATE = -1  # at a wall, or where a state is excluded
@@ -34,7 +31,7 @@ def state_at(states: States) -> Ints:
 
 
 def state_numbers(states: States, cells: Ints) -> Ints:
-    """The same for only some cells."""
+    """The state in each of these cells of the box, or NO_STATE."""
     if states.cells is None:
         return cells
     state = np.minimum(np.searchsorted(states.cells, cells), len(states) - 1)
@@ -63,7 +60,7 @@ class StateFinder:
     def _parts(self, node: Node) -> list[Node]:
         names = [axis.name for axis in self.states.axes]
         if isinstance(node, Text) and len(names) > 1 and node.partition("[")[0] in self.context.params:
-            node = self.context.spelt_out(node)
+            node = self.context.expanded(node)
         if isinstance(node, Fields):
             parts = [node.field(name) for name in names] if set(node) == set(names) else []
         elif isinstance(node, Text) and len(names) > 1:
@@ -79,7 +76,8 @@ class StateFinder:
         name, levels = self.states.axes[index][:2]
         if levels.dtype == object:
             known = self._labels[index]
-            for spelling in (str(text), str(text.label), str(self.context.params.get(text, text)).removesuffix(".0")):
+            meant = str(self.context.params.get(text, as_label(text)))
+            for spelling in (str(text), str(text.label), meant, meant.removesuffix(".0")):
                 if spelling in known:
                     return known[spelling]
             raise text.error(f"unknown {name} {text.shown}", did_you_mean(text, known))
@@ -102,78 +100,3 @@ class StateFinder:
     def _orders(self) -> list[Ints]:
         numbered = (axis.levels[:0] if axis.levels.dtype == object else axis.levels for axis in self.states.axes)
         return [np.argsort(levels, kind="stable") for levels in numbered]
-
-
-class PerState:
-    """One number, a table shaped like the states, a mapping from state to number, or an expression."""
-
-    def __init__(self, node: Node, context: Context, variables: Collection[str]) -> None:
-        self.node, self.context = node, context
-        self.constant: Any = None  # the number, table or mapping of a param, if it does not vary by formula
-        if isinstance(node, Items) or is_file(node):
-            self.constant = context.array(node, holes=True)
-        elif isinstance(node, Text) and context.names(node).isdisjoint(variables):
-            self.constant = context.evaluate(node)
-
-    def over(self, states: States, needed: Bools, elsewhere: float = 0.0) -> Floats:
-        """One payoff per state; a mapping leaves `elsewhere`. Where it is not needed, a payoff may be NaN."""
-        node = self.node
-        if isinstance(self.constant, dict):
-            node = self.context.spelt_out(node)
-        elif self.constant is not None:
-            return self._from_table(states, needed)
-        if isinstance(node, Fields):
-            return self._from_mapping(node, states, elsewhere)
-        variables = {column.name: column.values for column in states.columns()}
-        payoffs = self.context.expression(node).evaluate(self.context.scope, variables, where=needed)
-        if payoffs.dtype == object:
-            raise node.error("this gives a label where a number is needed")
-        return payoffs
-
-    def _from_mapping(self, node: Fields, states: States, elsewhere: float) -> Floats:
-        finder, given = StateFinder(states, self.context), {}
-        for key, value in node.items():
-            try:
-                state = finder.state(key)
-            except InputError:
-                if key in BLOCK_KEYS:
-                    raise key.error(f"only grids and lines have {key.shown}", "Make it part of 'step'.") from None
-                is_word = key.isidentifier() and key not in self.context.scope and states.axes[0].levels.dtype != object
-                if (near := nearest(key, BLOCK_KEYS)) or is_word:
-                    raise key.error(f"unknown key {key.shown}", near or "Write 'step', 'final' or a state.") from None
-                raise
-            if state in given:
-                raise key.error(f"state {state_name(states, state)} is given twice", "Keep one of the two.")
-            given[state] = self.context.number(value)
-        payoffs = np.full(len(states), elsewhere)
-        payoffs[list(given)] = list(given.values())
-        return payoffs
-
-    def _from_table(self, states: States, needed: Bools) -> Floats:
-        table = np.asarray(self.constant)
-        if table.dtype.kind != "f":
-            raise self.node.error("this gives a label where a number is needed")
-        if not table.ndim:
-            return np.broadcast_to(table, len(states))
-        if table.squeeze().shape != tuple(size for size in states.shape if size != 1):
-            wanted = describe_shape(states.shape)
-            raise self.node.error(f"this is {describe_shape(table.shape)}, but the states need {wanted}")
-        payoffs = table.ravel() if states.cells is None else table.ravel()[states.cells]
-        if (gaps := np.isnan(payoffs) & needed).any():
-            cause = f"the table has no number for state {state_name(states, int(gaps.argmax()))}"
-            raise self.node.error(cause, "Only walls and terminal states may be left blank.")
-        return payoffs
-
-
-def final_payoffs(final: PerState, states: States, terminal: Bools, sign: float) -> Floats:
-    """What is paid at the horizon. One number is meant for the states that are not terminal."""
-    payoffs = final.over(states, ~terminal)
-    if not isinstance(final.constant, float) and (paid := terminal & (abs(payoffs) > 0)).any():
-        state = int(paid.argmax())
-        cause = f"'final' is {payoffs[state]:g} in state {state_name(states, state)}, which is terminal and so worth 0"
-        raise final.node.error(cause, "Make it 0 there, and pay for entering the state instead.")
-    payoffs = np.where(terminal, 0.0, payoffs)
-    if (boundless := sign * payoffs == np.inf).any():
-        cause = f"'final' is infinitely good in state {state_name(states, int(boundless.argmax()))}"
-        raise final.node.error(cause, "A hard end constraint is a cost of inf, or a reward of -inf.")
-    return payoffs

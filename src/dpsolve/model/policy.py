@@ -1,8 +1,7 @@
 """A policy that the user gave, and the values or matrices of a submission."""
 
 from collections.abc import Callable, Mapping
-from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import Problem
 
 ANY_TIME = -1  # stands for the time of a table that names none
+_NOTHING: Mapping[int, Any] = {}  # an empty default that can be pickled
 
 
 class Rule(NamedTuple):
@@ -18,7 +18,7 @@ class Rule(NamedTuple):
 
     pairs: Ints
     probability: Floats
-    rejected: Mapping[int, str] = MappingProxyType({})  # by state: what stands there in place of an offered action
+    rejected: Mapping[int, str] = _NOTHING  # by state: what stands there in place of an offered action
     rounded: bool = False  # some numbers were moved to the nearest action on offer
 
     @classmethod
@@ -26,7 +26,7 @@ class Rule(NamedTuple):
         return cls(pairs, np.ones(len(pairs)))
 
     def completed(self, mdp: MDP, actions: Ints | None = None) -> "Rule":
-        """With a pair in every state. Where the rule has none, it is that of these action codes, or the first."""
+        """The rule with a pair in every state: where it has none, that of these action codes, or else the first."""
         spare = mdp.first_pair[:-1].copy()
         if actions is not None:
             spare[: len(actions)] = mdp.find_pairs(actions)
@@ -48,13 +48,15 @@ class Rule(NamedTuple):
 
 
 class Policy(NamedTuple):
+    """A decision rule for each time."""
+
     rule: Callable[[int], Rule]  # at time t; it may leave out states in which there is nothing to choose
     times: range | None = None  # those for which it says something of its own; None if it ignores the time
     name: str = ""
 
 
 def acting_states(problem: Problem, *without: str) -> Bools:
-    """Those that are not terminal, less the cells of a grid that have one of these roles."""
+    """Which states are not terminal, and are not cells of a grid with one of the roles `without`."""
     mdp = problem.mdp
     acting = mdp.action[mdp.first_pair[: len(problem.states)]] != NO_ACTION
     for role in without:
@@ -62,6 +64,21 @@ def acting_states(problem: Problem, *without: str) -> Bools:
     return acting
 
 
-# A submission's numbers by time: values per state, with NaN where there is none, or LQR matrices by name.
-Tables = Mapping[int, Floats]
-Matrices = Mapping[int, Mapping[str, Floats]]
+class Numbers(NamedTuple):
+    """Submitted numbers, one per state or per pair."""
+
+    values: Floats  # NaN where there is none
+    unreadable: Mapping[int, str] = _NOTHING  # what stands there in place of a number
+    units: Floats | float = 0.0  # of the last figure that was written; 0 where that is not known
+
+
+Matrices = Mapping[int, Mapping[str, Floats]]  # of an LQR answer, by time and name
+
+
+class Answer(NamedTuple):
+    """What was handed in as values. Each table is `Numbers`, or for LQR matrices by name."""
+
+    values: Mapping[int, Any]  # by time
+    q: Mapping[int, Numbers] | None = _NOTHING  # by time; None if there seem to be some that cannot be read
+    iterations: Mapping[int, Any] = _NOTHING  # by number; None for one that cannot be read
+    method: str | None = None  # that the submission names

@@ -1,8 +1,9 @@
 """What a caller may change in a problem file without editing it."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple
+
+_NO_PARAMS: Mapping[str, Any] = {}
 
 
 class Settings(NamedTuple):
@@ -11,4 +12,4 @@ class Settings(NamedTuple):
     gamma: float | None = None
     horizon: float | None = None  # a whole number, or inf to drop the file's
     average: bool = False
-    params: Mapping[str, Any] = MappingProxyType({})  # values, or the text given to --set
+    params: Mapping[str, Any] = _NO_PARAMS  # values, or the text given to --set

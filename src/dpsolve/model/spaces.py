@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpsolve.model.arrays import Ints
+
+_Item = TypeVar("_Item")
 
 DRAWABLE_STATES = 1000  # above this a problem gets a summary instead of tables
 
@@ -31,6 +33,11 @@ class Axis(NamedTuple):
     name: str
     levels: NDArray[Any]
     continuous: bool = False
+
+    @property
+    def has_names(self) -> bool:
+        """Whether its values are looked up by their text, and not as numbers."""
+        return self.levels.dtype.kind in "OU"
 
 
 class Column(NamedTuple):
@@ -87,9 +94,26 @@ class States:
 ActionNames = Callable[[int, Ints, Ints], list[Column]]
 
 
-def listed_actions(levels: NDArray[Any]) -> ActionNames:
-    """Actions whose code is their place in one list."""
-    return lambda t, states, codes: [Column("action", levels, codes)]
+@dataclass(frozen=True, eq=False)
+class ListedActions:
+    """Names actions whose code is their place in one list, or with no list, the number that they are called by."""
+
+    levels: NDArray[Any] | None
+
+    def __call__(self, t: int, states: Ints, codes: Ints) -> list[Column]:
+        if self.levels is None:
+            return [Column("action", codes.astype(np.int64), np.arange(len(codes)))]
+        return [Column("action", self.levels, codes)]
+
+
+@dataclass(frozen=True)
+class Stationary(Generic[_Item]):
+    """A function of time that is the same at every time. Unlike a lambda, it can be pickled."""
+
+    item: _Item
+
+    def __call__(self, t: int) -> _Item:
+        return self.item
 
 
 # Grid cells that a drawing marks, by role ("terminal", "exit", "jump", "teleport"): the states with that role.

@@ -18,7 +18,7 @@ from dpsolve.report.formats.columns import CHUNK, chunks
 
 def export(problem: Any, path: Path) -> None:
     """The suffix picks the form. Each action's payoff is written as its mean over the outcomes."""
-    if problem.kind == "lqr":
+    if not isinstance(problem, Problem):
         raise InputError("an lqr problem has no finite model to export", "'dpsolve run --format json' gives P and K.")
     if problem.time_varying:
         hint = "Make the time one of the state variables, in place of t."
@@ -28,7 +28,7 @@ def export(problem: Any, path: Path) -> None:
         raise InputError(f"written out pair by pair, this model has {size:,} transitions: too many to read back")
     if path.suffix.lower() == ".npz":
         with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, **_arrays(problem))
+            np.savez(file, **_arrays(problem))
     elif path.suffix.lower() == ".csv":
         with path.open("wb") as file:
             file.writelines(csv.write(_batches(problem)))
@@ -41,7 +41,7 @@ def _names(columns: list[Column]) -> NDArray[Any]:
     if len(columns) == 1:
         return columns[0].values
     parts = [
-        np.array([f"{',' * bool(index)}{part.name}={level}" for level in part.levels.tolist()], object)[part.codes]
+        np.array([f"{',' if index else ''}{part.name}={level}" for level in part.levels.tolist()], object)[part.codes]
         for index, part in enumerate(columns)
     ]
     return np.sum(parts, axis=0)

@@ -1,8 +1,10 @@
 """Reads the answers that users bring: policies and values, to evaluate, grade or start from.
 
-policy, values, gains   the three things that can be read
-given                   tells a formula, a table of text and lists or mappings apart
-entries                 one item per state, from lists and mappings
-sheets                  the same from text: under a header (`listed`), in any shape, or pasted (`screens`)
-naming, actions         states and actions as people write them
+policy, values, gains, initial   the things that can be read
+given                            opens a formula, a file, or lists and mappings
+reading                          tries each way of reading that, and takes the one that explains it best
+data                             one item per state from lists and mappings
+markup, sections, cells          from text to rows of cells
+listed, sheets, statements       one item per state from those: under a header, by position, or as `V(0,1) = ...`
+naming, actions                  states and actions as people write them
 """

@@ -7,27 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.expr.values import code, varying
+from dpsolve.expr.values import LabelCodes
+from dpsolve.kinds.labels import PRINTED, LabelIndex, to_numbers
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, owners
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
-from dpsolve.submissions.naming import PRINTED, Labels, by_variable, to_numbers
+from dpsolve.submissions.naming import by_variable
 
 _SPELLINGS = {
-    "up": "↑ ⬆ ⇧ ⇑ ▲ ∧ ^ u n north",
-    "down": "↓ ⬇ ⇩ ⇓ ▼ ∨ v d s south",
-    "left": "← ⬅ ⇦ ⇐ ◀ ◄ < <- l w west",
-    "right": "→ ➡ ⮕ ⇨ ⇒ ▶ ► > -> r e east",
-    "stay": "• · ● ○ o . 0",
-    "up-left": "↖ (^<) ul nw north-west northwest",
-    "up-right": "↗ (^>) ur ne north-east northeast",
-    "down-left": "↙ (v<) dl sw south-west southwest",
-    "down-right": "↘ (v>) dr se south-east southeast",
+    "up": "↑ ⬆ ⇧ ⇑ ▲ ∧ ^ u n north uparrow",
+    "down": "↓ ⬇ ⇩ ⇓ ▼ ∨ v d s south downarrow",
+    "left": "← ⬅ ⇦ ⇐ ◀ ◄ < <- l w west leftarrow",
+    "right": "→ ➡ ⮕ ⇨ ⇒ ▶ ► > -> r e east rightarrow",
+    "stay": "• · ● ○ o . 0 bullet circ",
+    "up-left": "↖ (^<) ul nw north-west northwest nwarrow",
+    "up-right": "↗ (^>) ur ne north-east northeast nearrow",
+    "down-left": "↙ (v<) dl sw south-west southwest swarrow",
+    "down-right": "↘ (v>) dr se south-east southeast searrow",
 }
 _MOVES = {sign: move for move, signs in _SPELLINGS.items() for sign in (move, *signs.split())}
 _ON_A_LINE = {"left": -1, "stay": 0, "right": 1}
 
-Action = tuple[float, ...]  # a number for each variable; labels are coded as expressions code them
+Action = tuple[float, ...]  # a number for each variable; a label as its code
 Choice = list[tuple[Action, float]]  # actions with their probabilities
 
 
@@ -39,14 +40,16 @@ class Offer:
         acting = np.flatnonzero(self.mdp.action != NO_ACTION)
         columns = problem.actions(t, self.mdp.state_of_pair[acting], self.mdp.action[acting])
         self.variables = tuple(column.name for column in columns)
+        self.codes = LabelCodes()
         self.fractional = [column.levels.dtype.kind == "f" for column in columns]
         self.values = np.full((len(columns), self.mdp.n_pairs), np.inf)
         for row, column in zip(self.values, columns, strict=True):
-            row[acting] = varying(column.levels).data[column.codes]
+            self.codes.keep_apart(column.levels.tolist() if column.levels.dtype == object else ())
+            row[acting] = self.codes.varying(column.levels).data[column.codes]
         named = (level for column in columns if column.levels.dtype.kind in "OU" for level in column.levels.tolist())
         self.labels = [label for label in dict.fromkeys(named) if isinstance(label, str)]
-        self._labels = Labels(self.labels)
-        self._moves = {_MOVES[key]: code(name) for name in self.labels if (key := name.lower()) in _MOVES}
+        self._labels = LabelIndex(self.labels)
+        self._moves = {_MOVES[key]: self.codes.code(name) for name in self.labels if (key := name.lower()) in _MOVES}
         self._moves |= _ON_A_LINE if self.kind == "line" else {}
         self._s_is_stay = False
 
@@ -57,16 +60,16 @@ class Offer:
 
     def choice(self, item: Any) -> Choice | None:
         """One action, several that are equally likely, or several with their probabilities; otherwise None."""
-        if (action := self._action(item)) is not None:
+        if (action := self.action(item)) is not None:
             return [(action, 1.0)]
         if isinstance(item, str):
             item = _several(item)
         if not (isinstance(item, Mapping | list | tuple) and item):
             return None
-        probabilities = (
-            to_numbers(list(item.values())).tolist() if isinstance(item, Mapping) else [1 / len(item)] * len(item)
-        )
-        actions = [action for action in map(self._action, item) if action is not None]
+        probabilities = [1 / len(item)] * len(item)
+        if isinstance(item, Mapping):
+            probabilities = to_numbers(list(item.values())).tolist()
+        actions = [action for action in map(self.action, item) if action is not None]
         if len(actions) < len(item) or (len(set(actions)) < len(item)) or np.isnan(probabilities).any():
             return None
         return list(zip(actions, probabilities, strict=True))
@@ -95,7 +98,7 @@ class Offer:
         found = np.where(least < np.inf, pairs[nearest[np.searchsorted(nearest, first)]], -1)
         return found, (found >= 0) & (least > PRINTED * abs(wanted[:, self.fractional]).sum(axis=1) + 1e-9)
 
-    def _action(self, item: Any) -> Action | None:
+    def action(self, item: Any) -> Action | None:
         if len(self.variables) == 1 and not isinstance(item, Mapping | list | tuple):
             parts = [str(item).removeprefix(f"{self.variables[0]}=")]
         else:
@@ -105,7 +108,7 @@ class Offer:
 
     def _value(self, text: str) -> float | None:
         if (position := self._labels.position(text)) >= 0:
-            return code(self.labels[position])
+            return self.codes.code(self.labels[position])
         sign = re.sub(r"[_ ]", "-", text.strip().strip("'\"").lower().replace("\ufe0f", ""))
         move = "stay" if sign == "s" and self._s_is_stay else _MOVES.get(sign)
         if move in self._moves and (self.kind == "grid" or sign not in "0."):

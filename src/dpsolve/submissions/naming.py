@@ -2,20 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from dpsolve.errors import InputError, Place, did_you_mean
-from dpsolve.expr.values import find
-from dpsolve.io.located import SAVE_AS_UTF8, quoted
-from dpsolve.io.tables.numerals import parse_numbers
+from dpsolve.errors import InputError, Place
+from dpsolve.io.located import quoted
+from dpsolve.kinds.labels import find_levels, to_numbers, unknown_level
 from dpsolve.kinds.states import NO_STATE, state_at
-from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.spaces import Axis, States
-
-PRINTED = 1e-5  # the relative error of a number as the screen prints it
+from dpsolve.model.arrays import Bools, Ints
+from dpsolve.model.spaces import States
 
 Locate = Callable[[int], Place | None]  # where the item with this index was written
 
@@ -29,57 +25,48 @@ def read_state(states: States, given: Any, option: str) -> int:
     return state
 
 
-def find_states(states: States, columns: Sequence[Sequence[Any]], locate: Locate, snap: bool = False) -> Ints:
-    """From the values of each variable in turn. A wall, or a state that is excluded, gives NO_STATE."""
-    positions = []
-    for axis, names in zip(states.axes, columns, strict=True):
-        positions.append(found := find_levels(axis, names, snap and axis.continuous))
+def find_states(
+    states: States, columns: Sequence[Sequence[Any]], locate: Locate, snap: bool = False, may_count: bool = False
+) -> Ints:
+    """From the values of each variable in turn. A wall, or a state that is excluded, gives NO_STATE.
+
+    With `may_count`, names that are not all known may instead count each variable's values from 0 or from 1.
+    """
+    positions = _positions(states, columns, snap, may_count)
+    for axis, names, found in zip(states.axes, columns, positions, strict=True):
         if (found < 0).any():
-            index = int(found.argmin())
-            raise _unknown(axis, names[index], locate(index))
+            raise unknown_level(axis, names[int(found.argmin())], locate(int(found.argmin())))
     return state_at(states)[np.ravel_multi_index(positions, states.shape)]
 
 
-def find_levels(axis: Axis, names: Sequence[Any], snap: bool = False) -> Ints:
-    """The position of each among the variable's values, or -1."""
-    if axis.levels.dtype.kind in "OU":
-        known = Labels(axis.levels.tolist())
-        return np.fromiter(map(known.position, map(str, names)), np.intp, len(names))
-    levels, numbers = axis.levels.astype(float), to_numbers(names, ";")
-    nearest, _ = find(levels, numbers)
-    slack = (PRINTED * abs(levels[nearest]) + 1e-12) * (axis.levels.dtype.kind == "f")
-    inside = snap & (levels.min() <= numbers) & (numbers <= levels.max())
-    return np.where(inside | (abs(levels[nearest] - numbers) <= slack), nearest, -1)
+def known_states(states: States, names: Sequence[Sequence[str]], may_count: bool) -> tuple[Ints, Bools]:
+    """The state of each name, given as its variables' values, and whether it names one. `s3` is the number 3."""
+    columns = [
+        [name[index] if axis.has_names else re.sub(r"^[A-Za-z]+_?(?=\d)", "", name[index]) for name in names]
+        for index, axis in enumerate(states.axes)
+    ]
+    positions = np.array(_positions(states, columns, False, may_count))
+    cells = np.ravel_multi_index(tuple(positions), states.shape, mode="clip")
+    return state_at(states)[cells], positions.min(axis=0) >= 0
 
 
-class Labels:
-    """Looks a name up as it is written, and failing that in any letter case, as a number, or without CSV's quote."""
-
-    def __init__(self, labels: Sequence[Any]) -> None:
-        self.exact = dict(zip(map(str, labels), range(len(labels)), strict=True))
-        self.loose: dict[str | float, int] = {}
-
-    def position(self, name: str) -> int:
-        if (found := self.exact.get(name)) is not None:
-            return found
-        if not self.loose:
-            for label, position in self.exact.items():
-                self.loose[_loosely(label)] = -1 if _loosely(label) in self.loose else position
-        return self.exact.get(name.strip().removeprefix("'"), self.loose.get(_loosely(name), -1))
-
-
-def to_numbers(items: Sequence[Any], separator: str = ",") -> Floats:
-    """From numbers or their text; NaN for anything else."""
-    if set(map(type, items)) <= {int, float}:
-        with suppress(OverflowError):
-            return np.array(items, float)
-    return parse_numbers([str(item).lower().replace(".inf", "inf") for item in items], separator)
+def _positions(states: States, columns: Sequence[Sequence[Any]], snap: bool, may_count: bool) -> list[Ints]:
+    named = zip(states.axes, columns, strict=True)
+    positions = [find_levels(axis, names, snap and axis.continuous) for axis, names in named]
+    if not may_count or all((found >= 0).all() for found in positions):
+        return positions
+    numbers = np.array([to_numbers(names) for names in columns])
+    given = numbers[:, ~np.isnan(numbers).any(axis=0)]
+    for first in (0, 1) if given.size and (given == np.floor(given)).all() else ():
+        if given.min() >= first and (given.max(axis=1) == np.array(states.shape) - 1 + first).all():
+            return list(np.nan_to_num(numbers - first, nan=-1).clip(-1, 2**31).astype(np.intp))
+    return positions
 
 
 def split_states(states: States, names: Sequence[Any], locate: Locate) -> list[Sequence[Any]]:
     """From whole states to the values of each variable."""
     variables = [axis.name for axis in states.axes]
-    if len(variables) == 1 and (states.axes[0].levels.dtype.kind in "OU" or set(map(type, names)) <= {int, float}):
+    if len(variables) == 1 and (states.axes[0].has_names or set(map(type, names)) <= {int, float}):
         prefix = f"{variables[0]}="
         return [[name.removeprefix(prefix) if isinstance(name, str) else name for name in names]]
     rows = [name if isinstance(name, list | tuple) else by_variable(name, variables) for name in names]
@@ -101,18 +88,3 @@ def by_variable(name: Any, variables: Sequence[str]) -> Sequence[Any]:
         if len(name) < len(parts):
             return []
     return [name[variable] for variable in variables] if set(name) == set(variables) else []
-
-
-def _loosely(name: str) -> str | float:
-    name = " ".join(name.replace("−", "-").split()).casefold()
-    return float(name) if re.fullmatch(r"[-+]?\d+(\.\d*)?", name) else name
-
-
-def _unknown(axis: Axis, name: Any, place: Place | None) -> InputError:
-    if "\ufffd" in str(name):
-        hint = SAVE_AS_UTF8
-    elif axis.levels.dtype.kind in "OU":
-        hint = did_you_mean(name, axis.levels)
-    else:
-        hint = f"It runs from {axis.levels.min()} to {axis.levels.max()}."
-    return InputError(f"there is no {axis.name} {quoted(name, place)}", hint, place)

@@ -6,59 +6,49 @@ from itertools import chain
 import numpy as np
 
 from dpsolve.errors import InputError, Place
-from dpsolve.io.located import HOLES, Source
-from dpsolve.io.tables.table import Table
+from dpsolve.io.located import PLACEHOLDERS
+from dpsolve.io.tables.matrix import counts
+from dpsolve.kinds.labels import find_levels, to_numbers, unknown_level
 from dpsolve.kinds.states import NO_STATE, state_at
 from dpsolve.model.arrays import Ints, offsets
-from dpsolve.model.policy import ANY_TIME
 from dpsolve.model.spaces import Axis
-from dpsolve.submissions.entries import Entries, Subject, states_in_order
+from dpsolve.submissions.cells import Cells
+from dpsolve.submissions.entries import Entries, Found, Subject, states_in_order
 from dpsolve.submissions.listed import read_listed
-from dpsolve.submissions.naming import find_levels, find_states, to_numbers
-from dpsolve.submissions.screens import own_part, split_at_spaces
+from dpsolve.submissions.naming import Locate, find_states
+from dpsolve.submissions.sections import Q
 
 ROWS_ABOVE = 30  # of titles and notes, at most
 
 
-def read_sheet(source: Source, subject: Subject) -> dict[int, Entries]:
-    source = own_part(source, subject.headings)
-    labelled = [axis.levels for axis in subject.problem.states.axes if axis.levels.dtype.kind in "OU"]
-    names = map(str, chain(subject.labels, *labelled))
-    table = Table(source)
-    if table.rows and table.separator == "|" and all("," in source.lines[line] for line in table.lines[-ROWS_ABOVE:]):
-        table = table if "|" in source.lines[table.lines[0]] else Table(source, ",")  # the bars are those of ties
-    try:
-        return _read(split_at_spaces(source, names) if table.separator == " " else table, subject)
-    except InputError as mistake:
-        if table.separator not in ",|" or len(table.rows) > 10_000:
-            raise
-        try:  # the commas or bars may have been inside the cells: "a=1,b=2" or "a | b"
-            return _read(split_at_spaces(source, names), subject)
-        except InputError:
-            raise mistake from None
+def read_under_header(cells: Cells, subject: Subject) -> Found | None:
+    listings = (read_listed(cells, top, subject) for top in range(min(len(cells.rows), ROWS_ABOVE)))
+    return next(filter(None, listings), None)
 
 
-def _read(table: Table, subject: Subject) -> dict[int, Entries]:
-    if not table.rows:
-        raise InputError("there is no table in this file", "", table.source.place(-1))
-    for top in range(min(len(table.rows), ROWS_ABOVE)):
-        if listed := read_listed(table, top, subject):
-            return listed
-    sheet = _Sheet(table, subject)
-    return {ANY_TIME: sheet.under_names() or sheet.beside_names() or sheet.in_order() or sheet.in_shape()}
+def read_cells(cells: Cells, subject: Subject) -> Found | None:
+    """None if there are no rows, or no Q-values."""
+    if (found := read_under_header(cells, subject)) or not cells.rows:
+        return found
+    if subject.part == Q:  # without a header, only a row for each state will do
+        state = states_in_order(len(cells.rows), subject)
+        rows = [list(filter(None, row)) for row in cells.rows]
+        return None if state is None else Found.of(Entries(state, rows, lambda row: cells.place(row, 0)))
+    sheet = _Sheet(cells, subject)
+    return Found.of(sheet.under_names() or sheet.beside_names() or sheet.in_order() or sheet.in_shape())
 
 
 class _Sheet:
     """A table with no header to say how it is arranged. Each public method tries one arrangement."""
 
-    def __init__(self, table: Table, subject: Subject) -> None:
-        self.table, self.subject, self.states = table, subject, subject.problem.states
-        self.rows = [[cell.strip() for cell in row] for row in table.rows]
+    def __init__(self, cells: Cells, subject: Subject) -> None:
+        self.subject, self.states = subject, subject.problem.states
+        self.rows, self.separator, self._place = cells
         every = range(len(self.rows))
         top = next((row for row in every[:ROWS_ABOVE] if not self._is_words(row)), 0)
         bottom = next((row for row in every[::-1][:ROWS_ABOVE] if not self._is_words(row)), every[-1])
         self.body = every[top : bottom + 1]
-        self._signs_touch = table.separator == " " and any(len(self.rows[row]) == 1 for row in self.body[:ROWS_ABOVE])
+        self._signs_touch = self.separator == " " and any(len(self.rows[row]) == 1 for row in self.body[:ROWS_ABOVE])
 
     def under_names(self) -> Entries | None:
         """The states along the top, and one row below them."""
@@ -68,6 +58,8 @@ class _Sheet:
         found = find_levels(self.states.axes[0], self.rows[row - 1])
         columns = np.flatnonzero(found[: len(self.rows[row])] >= 0)
         if not (_are_distinct(found[columns]) and len(columns) >= max(2, self.subject.needed.sum())):
+            if len(self.body) == 1 and len(found) == len(self.rows[row]):
+                self._refuse_unknown(self.states.axes[0], self.rows[row - 1], row - 1)
             return None
         return self._entries(state_at(self.states)[found[columns]], [(row, c) for c in columns.tolist()])
 
@@ -76,27 +68,29 @@ class _Sheet:
         axes, body = self.states.axes, self.body
         left = min(self._filled(row)[0] for row in body)
         own = left + len(axes)
-        if max(self._filled(row)[-1] for row in body) != own or (
-            len(axes) == 2 and len(body) <= len(axes[0].levels) + 1
-        ):
+        may_be_drawn = len(axes) == 2 and len(body) <= len(axes[0].levels) + 1
+        if max(self._filled(row)[-1] for row in body) != own or may_be_drawn:
             return None
         if len(axes) == 1:  # a name is a word, so the rows of words above and below may belong too
+            index = body[1:] if not self._text(body[0], left) else body  # as pandas or R writes it
+            labels = [self._text(row, left) for row in index]
+            if index.start and not self._text(index.start - 1, left) and counts(labels):
+                state = find_states(self.states, [labels], self._at(index), may_count=True)
+                return self._entries(state, [(row, own) for row in index])
             known = find_levels(axes[0], [row[left].rstrip(":") if left < len(row) else "" for row in self.rows]) >= 0
             if 2 * known[body.start : body.stop].sum() <= len(body):
                 return None
             body = range(int(known.argmax()), max(body.stop, len(known) - int(known[::-1].argmax())))
         names = [[self._text(row, c).rstrip(":") for row in body] for c in range(left, own)]
-        state = find_states(self.states, names, lambda index: self._place(body[index], left))
+        state = find_states(self.states, names, self._at(body), may_count=self.subject.lenient)
         return self._entries(state, [(row, own) for row in body])
 
     def in_order(self) -> Entries | None:
-        """One row or one column in the order of the states. Unless they form a grid, rows may break anywhere."""
+        """In the order of the states. Unless they have two variables, rows may break anywhere."""
         body, shape = self.body, self.states.shape
-        if len(shape) == 2 and (1 < len(body) <= shape[0] + 1 or shape[0] == 1):
+        if len(shape) == 2 and (shape[0] == 1 or not self._is_flat(*shape)):
             return None
         filled = [(row, c) for row in body for c in self._filled(row)]
-        if len(shape) == 2 and len(body) not in (1, len(filled)):
-            return None
         for cells in (filled, [(row, c) for row in body for c in range(len(self.rows[row]))]):
             if (state := states_in_order(len(cells), self.subject)) is not None:
                 return self._entries(state, cells)
@@ -105,7 +99,7 @@ class _Sheet:
             return Entries(state, signs, lambda _: self._place(body[0], 0))
         if len(shape) == 2:
             return None
-        header = ",".join([*(axis.name for axis in self.states.axes), self.subject.headings[1]])
+        header = ",".join([*(axis.name for axis in self.states.axes), "action" if self.subject.variables else "value"])
         cause = f"the table has {len(filled):,} entries, but there are {len(self.states):,} states"
         hint = f"Give one for each in order, or a row for each under the header {header}."
         raise InputError(cause, hint, self._place(body[0], 0))
@@ -113,19 +107,24 @@ class _Sheet:
     def in_shape(self) -> Entries:
         """A row for each row of states, perhaps with labels at its side and along the top or the bottom."""
         (down, across), box = self.states.axes, state_at(self.states).reshape(self.states.shape)
-        rows, heads = self._rows_and_heads()
+        if self._is_transposed(down, across):
+            (down, across), box = (across, down), box.T
+        rows, heads = self._rows_and_heads(len(box), across)
         if len(rows) != len(box):
             box = box[((box != NO_STATE) & self.subject.needed[box]).any(axis=1)]  # a row of blanks cannot be seen
         if len(rows) != len(box):
             cause = f"the table has {len(rows):,} rows, but the states have {len(down.levels):,}"
-            raise InputError(cause, "Is it transposed?" * (len(rows) == box.shape[1]), self._place(rows[-1], 0))
+            hint = "Is it transposed?" if len(rows) == box.shape[1] else ""
+            raise InputError(cause, hint, self._place(rows[-1], 0))
         left = min(self._filled(row)[0] for row in rows)
         left = min(left, max(0, max(len(self.rows[row]) for row in rows) - box.shape[1]))
         labels = [self._text(row, left) for row in rows]
         is_wider = any(self._filled(row)[-1] >= left + box.shape[1] for row in rows)
-        if (is_wider or (heads and self._is_short(rows, left))) and self._are_labels(labels, down):
-            box, left = box[self._order(labels, down, len(box))], left + 1
-        box = box[:, self._order(heads, across, box.shape[1])]
+        if (
+            is_wider or (heads and any(len(self.rows[row]) - left < box.shape[1] for row in rows))
+        ) and self._are_labels(labels, down):
+            box, left = box[self._order(labels, down, len(box), rows[0])], left + 1
+        box = box[:, self._order(heads, across, box.shape[1], max(rows[0] - 1, 0))]
         states, items = zip(*(self._row(row, left, cells) for row, cells in zip(rows, box, strict=True)), strict=True)
         starts = offsets(np.array(list(map(len, items))))
 
@@ -133,18 +132,32 @@ class _Sheet:
             line = int(np.searchsorted(starts, index, "right")) - 1
             return self._place(rows[line], min(left + index - int(starts[line]), len(self.rows[rows[line]]) - 1))
 
-        return Entries(np.concatenate(states), list(chain.from_iterable(items)), locate, self.table.separator)
+        return Entries(np.concatenate(states), list(chain.from_iterable(items)), locate, self.separator)
 
-    def _rows_and_heads(self) -> tuple[range, list[str]]:
+    def _is_flat(self, height: int, width: int) -> bool:
+        """Whether the rows are no picture of the states, but one long row, perhaps wrapped, or one column."""
+        *lengths, last = (len(self._filled(row)) for row in self.body)
+        if not lengths or set(lengths) == {1} == {last}:
+            return not 1 < len(self.body) <= height + 1
+        return len(set(lengths)) == 1 and lengths[0] > max(last, width + 1)
+
+    def _is_transposed(self, down: Axis, across: Axis) -> bool:
+        """Whether names show that the first variable runs along the top."""
+        side, top = [row[0] for row in self.rows], self.rows[max(self.body.start - 1, 0)]
+
+        def names(axis: Axis, cells: list[str]) -> bool:
+            return axis.has_names and (find_levels(axis, cells) >= 0).sum() > 1
+
+        return (names(across, side) or names(down, top)) and not (names(down, side) or names(across, top))
+
+    def _rows_and_heads(self, height: int, across: Axis) -> tuple[range, list[str]]:
         """Titles, notes and the columns' labels are dropped only for as long as there are too many rows."""
-        rows, (height, width) = range(len(self.rows)), self.states.shape
-        heads: list[str] = []
-        for wanted in (self._is_words, self._is_heads):
+        rows, heads = range(len(self.rows)), list[str]()
+        fewest = max(height, len(self.rows) - 2 * ROWS_ABOVE)
+        for is_extra in (self._is_words, lambda row: bool(self._heads(row, across))):
             for end in (0, -1):
-                while len(rows) > max(height, len(self.rows) - 2 * ROWS_ABOVE) and wanted(rows[end]):
-                    heads = (
-                        [cell for cell in self.rows[rows[end]] if cell][-width:] if self._is_heads(rows[end]) else heads
-                    )
+                while len(rows) > fewest and is_extra(rows[end]):
+                    heads = self._heads(rows[end], across) or heads
                     rows = rows[:-1] if end else rows[1:]
         return rows, heads
 
@@ -159,16 +172,13 @@ class _Sheet:
         cause = f"this row has {len(cells):,} cells, but the states have {len(every):,} columns"
         raise InputError(cause, "Mark a wall or a terminal cell with # or -.", self._place(row, left))
 
-    def _is_short(self, rows: range, left: int) -> bool:
-        return any(len(self.rows[row]) - left < self.states.shape[1] for row in rows)
-
     def _signs(self, cells: list[str]) -> list[str]:
         signs = list("".join(cells)) if self.subject.variables else []
         return signs if 2 * sum(map(self.subject.fits, signs[:100])) >= len(signs[:100]) or len(cells) == 1 else []
 
     def _is_words(self, row: int) -> bool:
         """Whether the row is a title or a note. A label before one item is neither."""
-        cells = [cell for cell in self.rows[row][:50] if cell.lower() not in HOLES]
+        cells = [cell for cell in self.rows[row][:50] if cell.lower() not in PLACEHOLDERS]
         words = {
             cell for cell in cells if len(cell) > 1 and any(map(str.isalpha, cell)) and not self.subject.fits(cell)
         }
@@ -176,28 +186,37 @@ class _Sheet:
             return bool(find_levels(self.states.axes[0], [cells[0].rstrip(":")])[0] < 0)
         return bool(words) and 2 * len(words) >= len(cells)
 
-    def _is_heads(self, row: int) -> bool:
-        width, cells = self.states.shape[1], [cell for cell in self.rows[row] if cell]
-        return len(cells) in (width, width + 1) and self._are_labels(cells[-width:], self.states.axes[1])
+    def _heads(self, row: int, across: Axis) -> list[str]:
+        """The labels of the columns, if the row has them."""
+        width, cells = len(across.levels), [cell for cell in self.rows[row] if cell]
+        return cells[-width:] if len(cells) in (width, width + 1) and self._are_labels(cells[-width:], across) else []
 
     def _are_labels(self, cells: Sequence[str], axis: Axis) -> bool:
         """The variable's values, a count from 0 or 1 in either direction, or words that all differ."""
         numbers = to_numbers(cells)
-        counts = (np.arange(len(cells))[::way] + first for first in (0, 1) for way in (1, -1))
-        if any((numbers == count).all() for count in counts):
+        countings = (np.arange(len(cells))[::way] + first for first in (0, 1) for way in (1, -1))
+        if any((numbers == count).all() for count in countings):
             return True
-        are_words = all(cell.lower() not in HOLES for cell in cells) and not all(map(self.subject.fits, cells))
+        are_words = all(cell.lower() not in PLACEHOLDERS for cell in cells) and not all(map(self.subject.fits, cells))
         return _are_distinct(find_levels(axis, cells)) or (are_words and len(set(cells)) == len(cells))
 
-    def _order(self, labels: Sequence[str], axis: Axis, count: int) -> Ints:
+    def _order(self, labels: Sequence[str], axis: Axis, count: int, row: int) -> Ints:
         """A grid is read as it is drawn, however its rows are numbered; other tables go by their labels."""
         order = find_levels(axis, labels)
-        by_label = self.subject.problem.kind != "grid" and len(order) == count == len(axis.levels)
-        return order if by_label and _are_distinct(order) else np.arange(count)
+        if self.subject.problem.kind == "grid" or not len(order) == count == len(axis.levels):
+            return np.arange(count)
+        self._refuse_unknown(axis, labels, row)
+        return order if _are_distinct(order) else np.arange(count)
+
+    def _refuse_unknown(self, axis: Axis, labels: Sequence[str], row: int) -> None:
+        """If any label names a value, all must."""
+        found = find_levels(axis, labels)
+        if axis.has_names and found.min() < 0 <= found.max():
+            raise unknown_level(axis, labels[int(found.argmin())], self._place(row, 0))
 
     def _entries(self, state: Ints, cells: list[tuple[int, int]]) -> Entries:
         items = [self._text(*cell) for cell in cells]
-        return Entries(state, items, lambda index: self._place(*cells[index]), self.table.separator)
+        return Entries(state, items, lambda index: self._place(*cells[index]), self.separator)
 
     def _filled(self, row: int) -> list[int]:
         return [c for c, cell in enumerate(self.rows[row]) if cell]
@@ -205,8 +224,8 @@ class _Sheet:
     def _text(self, row: int, column: int) -> str:
         return self.rows[row][column] if column < len(self.rows[row]) else ""
 
-    def _place(self, row: int, column: int) -> Place:
-        return self.table.cell(row, column).place
+    def _at(self, rows: range) -> Locate:
+        return lambda index: self._place(rows[index], self._filled(rows[index])[0])
 
 
 def _are_distinct(positions: Ints) -> bool:

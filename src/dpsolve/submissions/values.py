@@ -1,68 +1,97 @@
 """Reads values for every state: a number, an expression, a table, a mapping, or what `run` wrote."""
 
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dpsolve.errors import InputError
-from dpsolve.io.located import HOLES, Node, Text, quoted
-from dpsolve.io.tables.numerals import not_a_number
-from dpsolve.kinds.states import PerState, state_name
+from dpsolve.io.located import Node, Text, quoted
+from dpsolve.io.tables.numerals import is_number, not_a_number
+from dpsolve.kinds.labels import to_numbers
+from dpsolve.kinds.payoffs import PerState
+from dpsolve.kinds.states import state_name
 from dpsolve.model.arrays import Bools, Floats
-from dpsolve.model.policy import ANY_TIME, Tables, acting_states
+from dpsolve.model.policy import ANY_TIME, Answer, Numbers, acting_states
 from dpsolve.model.problem import Problem
-from dpsolve.submissions.entries import Entries, Subject, read_entries
-from dpsolve.submissions.given import as_text, context_of, open_given
-from dpsolve.submissions.naming import to_numbers
-
-_HEADINGS = ("values", "value", "bias", "v", "v*")
-
-
-def read_values(problem: Any, given: Any, folder: Path) -> Floats:
-    """V_0, with 0 in the states that a mapping leaves out; for LQR, the matrix P_0."""
-    if problem.kind == "lqr":
-        from dpsolve.submissions.gains import read_matrices
-
-        matrices = read_matrices(problem, given, folder, "--init", "Pp")
-        return matrices[min(matrices)]["P"]
-    tables = read_tables(problem, given, folder, "--init", strict=True)
-    return np.nan_to_num(tables[min(tables)], nan=0.0, posinf=np.inf, neginf=-np.inf)
+from dpsolve.submissions.entries import Entries, Subject, as_numbers
+from dpsolve.submissions.given import Given, answer_size, as_text, context_of, method_of, open_given
+from dpsolve.submissions.q_values import mentions_q, read_q_values
+from dpsolve.submissions.reading import read_entries
+from dpsolve.submissions.sections import VALUES
 
 
-def read_tables(problem: Problem, given: Any, folder: Path, option: str, strict: bool = False) -> Tables:
-    """Values by time, with NaN where there is none. That is an error only if `strict`."""
-    states, acting = problem.states, acting_states(problem)
-    opened = open_given(given.values if hasattr(given, "error_bound") else given, folder, option)
-    content = opened.content
-    if isinstance(content, Text) or (isinstance(given, Node) and not opened.from_file):
-        payoffs = PerState(content, context_of(problem, folder), [axis.name for axis in states.axes])
-        return {ANY_TIME: np.array(payoffs.over(states, acting))}
-    if isinstance(content, int | float | np.number):
-        return {ANY_TIME: np.full(len(states), float(content))}
-    needed = acting_states(problem, "jump")  # no run is ever there
-    subject = Subject(problem, _HEADINGS, lambda cell: not np.isnan(to_numbers([cell], ";")[0]), needed)
-    found = read_entries(opened, subject)
-    tables = {t: _table(problem, entries.within(acting), needed) for t, entries in found.items()}
-    for t, table in tables.items():
-        if strict and not found[t].partial and (gaps := np.isnan(table) & needed).any():
-            cause = f"there is no value for state {state_name(states, int(gaps.argmax()))}"
+def read_initial_values(problem: Problem, given: Any) -> Floats:
+    """V_0, with 0 in the states that a mapping leaves out."""
+    opened = _open(given, "--init", None)
+    if (values := _computed(problem, given, opened)) is None:
+        subject = _subject(problem, lenient=False)
+        found = read_entries(opened, subject).by_time
+        entries = found[min(found)].within(acting_states(problem))
+        numbers = _numbers(problem, entries)
+        _refuse_unreadable(subject, entries, numbers)
+        values = numbers.values
+        if not entries.partial and (gaps := np.isnan(values) & subject.needed).any():
+            cause = f"there is no value for state {state_name(problem.states, int(gaps.argmax()))}"
             raise InputError(cause, "Only walls and terminal states may be left blank.", opened.place)
-    return tables
+    return np.where(np.isnan(values), 0.0, values)
 
 
-def _table(problem: Problem, entries: Entries, needed: Bools) -> Floats:
+def read_answer(problem: Problem, given: Any) -> Answer:
+    """A submission's values, with any Q-values and iterations. It may have Q-values alone."""
+    opened = _open(given, "--values", answer_size(problem))
+    if (values := _computed(problem, given, opened)) is not None:
+        return Answer({ANY_TIME: Numbers(values)})
+    subject, acting = _subject(problem, lenient=True), acting_states(problem)
+    try:
+        found = read_entries(opened, subject)
+        tables = {}
+        for t, entries in found.by_time.items():
+            tables[t] = numbers = _numbers(problem, entries.within(acting))
+            if 2 * len(numbers.unreadable) > subject.needed.sum():
+                _refuse_unreadable(subject, entries.within(acting), numbers)
+    except InputError:
+        if q := read_q_values(problem, opened):
+            return Answer({}, q)
+        raise
+    q = read_q_values(problem, opened) if mentions_q(opened) else {}
+    iterations = {k: entries and _numbers(problem, entries.within(acting)) for k, entries in found.iterations.items()}
+    return Answer(tables, q, iterations, method_of(opened) if iterations else None)
+
+
+def _open(given: Any, option: str, size: int | None) -> Given:
+    return open_given(given.values if hasattr(given, "error_bound") else given, option, size)
+
+
+def _computed(problem: Problem, given: Any, opened: Given) -> Floats | None:
+    """The values of a number, a formula, or a value in the problem file; None for anything else."""
+    data, states = opened.data, problem.states
+    if isinstance(data, Text) or (isinstance(given, Node) and not opened.from_file):
+        payoffs = PerState(data, context_of(problem), [axis.name for axis in states.axes])
+        return np.array(payoffs.over(states, acting_states(problem)))
+    return np.full(len(states), float(data)) if isinstance(data, int | float | np.number) else None
+
+
+def _subject(problem: Problem, lenient: bool) -> Subject:
+    def readable(entries: Entries) -> Bools:
+        return ~np.isnan(to_numbers(entries.items, entries.separator))
+
+    def fits(cell: str) -> bool:
+        return is_number(cell.lower().replace(".inf", "inf"))
+
+    return Subject(problem, VALUES, fits, readable, acting_states(problem, "jump"), lenient)  # no run is ever on a jump
+
+
+def _numbers(problem: Problem, entries: Entries) -> Numbers:
     entries.refuse_repeats(problem)
-    numbers = to_numbers(entries.items, entries.separator)
-    for index in np.flatnonzero(np.isnan(numbers) & needed[entries.state]).tolist():
-        item, place = entries.items[index], entries.locate(index)
-        if item is not None and str(item).strip().lower() not in HOLES:
-            if isinstance(item, Mapping | list) or np.isnan(to_numbers([item], ";")[0]):
-                where = f"in state {state_name(problem.states, int(entries.state[index]))}"
-                raise InputError(f"{quoted(item, place)} is not a number, {where}", "", place)
-            doubt = not_a_number(as_text(str(item), ""))
-            raise InputError(doubt.cause, doubt.hint, place)
-    table = np.full(len(problem.states), np.nan)
-    table[entries.state] = numbers
-    return table
+    return as_numbers(entries.items, entries.separator, entries.state, len(problem.states))
+
+
+def _refuse_unreadable(subject: Subject, entries: Entries, numbers: Numbers) -> None:
+    for state, text in numbers.unreadable.items():
+        if subject.needed[state]:
+            place = entries.locate(int((entries.state == state).argmax()))
+            if subject.fits(text):
+                doubt = not_a_number(as_text(text, ""))
+                raise InputError(doubt.cause, doubt.hint, place)
+            where = f"in state {state_name(subject.problem.states, state)}"
+            raise InputError(f"{quoted(text, place)} is not a number, {where}", "", place)

@@ -6,7 +6,6 @@ import math
 import random
 import re
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -189,7 +188,7 @@ def spread(name, value, points):
 
 
 def reference_pair(file, case, states):
-    """The expected reward and the chance of each next state; None if the action is ruled out."""
+    """The expected reward and the chance of each next state; None if the action leads outside the states."""
     draws, reward, row, outside, faulty = [(case, 1)], 0, defaultdict(float), False, False
     for name, law in file["noise"].items():
         draws = extend(file, draws, name, lambda scope, law=law: chances(law, scope))
@@ -208,7 +207,9 @@ def reference_pair(file, case, states):
             target = tuple(point for point, _ in corner)
             outside |= target not in states
             row[target] += p * math.prod(weight for _, weight in corner)
-    if (reward == -math.inf and not faulty) or (outside and file["outside"] == "forbid"):
+    if reward == -math.inf and not faulty:
+        return reward, {}
+    if outside and file["outside"] == "forbid":
         return None
     if outside or faulty:
         raise Mistake
@@ -230,6 +231,8 @@ def reference(file, t):
                 offers[tuple(case[name] for name in file["actions"])] = pair
         if not offers:
             raise Mistake
+        finite = {action: pair for action, pair in offers.items() if pair[0] > -math.inf}
+        states[cell] = finite or {next(iter(offers)): (-math.inf, {cell: 1})}  # stored as a loop
     if not states:
         raise Mistake
     return states
@@ -262,17 +265,21 @@ def compare(problem, t, expected):
 
     starts, entries = mdp.entries(acting)
     listing = problem.outcomes(t, state, action)
+    forbidden = np.flatnonzero(np.isinf(rewards))  # where these lead does not matter
+    rows = {key: p for key, p in rows.items() if key[0] not in forbidden}
     by_rows = np.repeat(np.arange(len(acting)), np.diff(starts)), mdp.probability[entries], mdp.next_state[entries]
     for origin, probability, next_state in (by_rows, listing[:3]):
         found = defaultdict(float)
         for i, p, target in zip(origin.tolist(), probability.tolist(), next_state.tolist(), strict=True):
-            found[i, None if target in (ENDED, len(cells)) else cells[target]] += p
+            if i not in forbidden:
+                found[i, None if target in (ENDED, len(cells)) else cells[target]] += p
         assert_same(found, rows)
     means = np.bincount(listing.origin, listing.probability * listing.payoff, len(acting))
     np.testing.assert_allclose(means, rewards, atol=1e-9)
     if problem.sample:
         drawn = problem.sample(t, state, action, np.random.default_rng(0))
-        assert all((i, None if s == ENDED else cells[s]) in rows for i, s in enumerate(drawn.next_state))
+        reached = {(i, None if s == ENDED else cells[s]) for i, s in enumerate(drawn.next_state) if i not in forbidden}
+        assert reached <= rows.keys()
 
 
 def check(seed, monkeypatch):
@@ -281,7 +288,7 @@ def check(seed, monkeypatch):
         monkeypatch.setattr(grouping, "CHUNK", 24)
         monkeypatch.setattr(system, "LISTED_DRAWS", 0)
     file = random_system(seed)
-    source = read_problem(Source("p.yaml", json.dumps(file, indent=1)), Path())
+    source = read_problem(Source("p.yaml", json.dumps(file, indent=1)))
     try:
         expected = [reference(file, t) for t in range(2)]
     except Mistake:

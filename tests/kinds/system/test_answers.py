@@ -1,7 +1,6 @@
 """Published answers and closed forms."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from dpsolve.model.problem import ENDED
 
 
 def build(text):
-    return read_problem(Source("p.yaml", f"kind: system\n{text}"), Path()).build()
+    return read_problem(Source("p.yaml", f"kind: system\n{text}")).build()
 
 
 def test_gambler(cli):

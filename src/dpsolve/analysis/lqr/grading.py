@@ -1,43 +1,51 @@
 """Marks submitted matrices P and gains K against the solution of a linear-quadratic problem."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dpsolve.analysis.grading import AnswerKey, Findings, Grading, Submission, WrongNumbers, default_within, mark
-from dpsolve.control import solve
-from dpsolve.model.lqr import LQRProblem
+from dpsolve import control
+from dpsolve.analysis.grading import AnswerKey, Findings, Grading, Submission, WrongNumbers, mark
+from dpsolve.model.arrays import Floats
+from dpsolve.model.lqr import LQRProblem, LQRSolution
 from dpsolve.model.options import EVERY_STAGE, Options
-from dpsolve.model.policy import ANY_TIME, Matrices
+from dpsolve.model.policy import ANY_TIME, Answer, Numbers
 
 
 def grade(problem: LQRProblem, submissions: Iterable[Submission], within: float | None, options: Options) -> Grading:
-    solution = solve(problem, options if options.stop_is_asked else options.to_convergence(problem.criterion))
-    return mark(submissions, _GainKey(solution, options, default_within(solution.P) if within is None else within))
+    solution = control.solve(problem, options if options.stop_is_asked else options.to_convergence(problem.criterion))
+    return mark(submissions, _LinearKey(solution, options, within, solution.P))
 
 
-class _GainKey(AnswerKey):
+class _LinearKey(AnswerKey):
+    def solve(self, options: Options) -> LQRSolution:
+        return control.solve(self.problem, options)
+
     @cached_property
     def every_stage(self) -> Sequence[Any]:
-        return solve(
-            self.problem, self.options.to_convergence(self.problem.criterion)._replace(keep=EVERY_STAGE)
-        ).stages
+        return self.solve(self.options.to_convergence(self.problem.criterion)._replace(keep=EVERY_STAGE)).stages
 
-    def check_values(self, matrices: Matrices) -> Findings:
-        return self._check(matrices, "value", "Pp")
+    def check_values(self, answer: Answer) -> Findings:
+        return self._check(answer.values, "value", "Pp")
 
-    def check_policy(self, matrices: Matrices) -> Findings:
-        return self._check(matrices, "law", "Kk")
+    def check_policy(self, answer: Answer) -> Findings:
+        return self._check(answer.values, "law", "Kk")
 
-    def _check(self, matrices: Matrices, part: str, names: str) -> Findings:
-        """A vector that is left out stands for 0."""
+    def check_iteration(self, table: Mapping[str, Numbers], expected: Any, k: int) -> Findings:
+        return self._matrix("P", table["P"], expected.P, None, k)
+
+    def _check(self, matrices: Mapping[int, Mapping[str, Numbers]], part: str, names: str) -> Findings:
         self.require_now(matrices)
         for t, parts in sorted(matrices.items()):
             truth = getattr(self.solution if t == ANY_TIME else self.stage(t), part)
             for name, expected in zip(names, truth, strict=False):
-                given = parts.get(name, 0 * expected)
-                off, when = self.is_off(given, expected), self.now if t == ANY_TIME else t
-                shown = given[off] if name in parts else np.full(off.sum(), np.nan)
-                yield WrongNumbers(name, when, np.argwhere(off), shown, expected[off], expected.size)
+                yield from self._matrix(name, parts.get(name), expected, self.now if t == ANY_TIME else t, None)
+
+    def _matrix(self, name: str, given: Numbers | None, expected: Floats, t: int | None, k: int | None) -> Findings:
+        """A vector that is left out stands for 0."""
+        is_off, notes = self.compare(given or Numbers(0 * expected), expected)
+        shown = given.values[is_off] if given else np.full(is_off.sum(), np.nan)
+        yield WrongNumbers(name, t, np.argwhere(is_off), shown, expected[is_off], expected.size, k=k)
+        yield from notes

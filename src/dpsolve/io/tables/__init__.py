@@ -1,1 +1,5 @@
-"""Tables in files of their own: small ones of text, long ones by column, and NumPy's."""
+"""Tables of text. `table` splits them into cells, and `numerals` reads numbers from cells.
+
+On those stand the two shapes that a table may have: `matrix`, a rectangle of numbers with labels at its edges, and
+`columns`, any number of records under a header.
+"""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpsolve.errors import InputError
-from dpsolve.io.located import Text
+from dpsolve.io.located import WITHOUT_THOUSANDS, Text
 
 _TYPOGRAPHIC = str.maketrans({"−": "-", "–": "-", "—": "-", "‐": "-", "⁄": "/", "∞": "inf", "’": "'"})
 _GROUPED = {  # by decimal mark
@@ -20,51 +20,55 @@ _GROUPED = {  # by decimal mark
 
 
 def parse_numbers(cells: Sequence[str], separator: str = ",") -> NDArray[np.float64]:
-    """NaN for a cell that is no number. Whether 1,234 and 1.234 are whole is settled by the other cells."""
-    joined = "\n".join(cells)
-    with suppress(ValueError):
-        if "_" not in joined:  # which float() would skip
-            plain = joined.replace(",", ".").split("\n") if separator == ";" and "." not in joined else cells
-            return np.fromiter(map(float, plain), float).reshape(len(cells))
+    """The numbers in the cells of one file, with NaN for any other cell.
+
+    A file has one decimal mark, so the cells that show it settle what 1,234 and 1.234 are. Where none does, a point
+    is decimal, and so is a comma between semicolons. Any other such cell is NaN.
+    """
+    joined = "".join(cells)
+    if "_" not in joined:  # which float() would skip
+        with suppress(ValueError):
+            only_commas = separator == ";" and "." not in joined
+            return np.array([cell.replace(",", ".") for cell in cells] if only_commas else cells, float)
     codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     point, comma = (np.fromiter((_read(cell, mark) for cell in codes), float) for mark in ".,")
     only_point, only_comma = np.isnan(comma) & ~np.isnan(point), np.isnan(point) & ~np.isnan(comma)
     numbers = np.where(only_comma, comma, point)
     unsure = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
-    if only_comma.any() and only_point.any():
-        numbers[unsure] = np.nan
-    elif only_comma.any():
-        numbers[unsure] = comma[unsure]
+    if only_comma.any():
+        numbers[unsure] = np.nan if only_point.any() else comma[unsure]
     elif not only_point.any():
         with_comma = unsure & (abs(comma) < abs(point))
         numbers[with_comma] = comma[with_comma] if separator == ";" else np.nan
     return numbers[np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells))]
 
 
+def is_number(cell: str) -> bool:
+    """Whether it is one with either decimal mark."""
+    return not (math.isnan(_read(cell, ".")) and math.isnan(_read(cell, ",")))
+
+
 def not_a_number(cell: Text) -> InputError:
     """Why `parse_numbers` gave NaN for this cell."""
     if not cell:
         return cell.error("a number is missing here")
-    if not math.isnan(_read(cell, ".")) and not math.isnan(_read(cell, ",")):
-        return cell.error(
-            f"{cell.shown} may have decimals or thousands",
-            "Write it with no mark between thousands, and with a decimal point.",
-        )
+    if is_number(cell):
+        return cell.error(f"{cell.shown} may have decimals or thousands", WITHOUT_THOUSANDS)
     return cell.error(f"{cell.shown} is not a number")
 
 
 def _read(cell: str, decimal_mark: str) -> float:
+    numerals = "" if cell.isascii() else "".join(filter(str.isnumeric, cell))
+    if len(numerals) > 1 and not numerals.isdecimal():  # normalising would make 106 of 10⁶, and 11/2 of 1½
+        return math.nan
     text = unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHIC).strip()
     if text.startswith("(") and text.endswith(")"):
-        return -_decimal(text[1:-1], decimal_mark)
+        return -abs(_decimal(text[1:-1], decimal_mark))
     if text.endswith("%"):
         return _decimal(text[:-1].rstrip(), decimal_mark) / 100
     top, slash, bottom = text.partition("/")
-    return (
-        _decimal(top, decimal_mark) / (_decimal(bottom, decimal_mark) or math.nan)
-        if slash
-        else _decimal(text, decimal_mark)
-    )
+    divisor = _decimal(bottom, decimal_mark) if slash else 1.0
+    return _decimal(top, decimal_mark) / divisor if divisor else math.nan
 
 
 def _decimal(text: str, decimal_mark: str) -> float:

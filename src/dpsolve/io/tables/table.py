@@ -1,82 +1,48 @@
-"""Tables as people save or paste them: any usual separator, a title on top, empty rows and columns."""
+"""Splits text into rows of cells. Every table, small or large, is split by `split`."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.errors import InputError, Place
-from dpsolve.io import files
-from dpsolve.io.located import HOLES, Source, Text
-from dpsolve.io.tables.numerals import not_a_number, parse_numbers
+from dpsolve import limits
+from dpsolve.errors import InputError
+from dpsolve.io.located import Source, Text
 
+SEPARATORS = "\t;|,"  # besides " ", which stands for any white space
+_ABSENT = "\x1f"  # fills up a short row. It counts as white space
 _DECORATION = re.compile(r"\s*(```.*|sep=.|\|[-:| ]*--[-:| ]*)\s*")  # a code fence, Excel's hint, a Markdown rule
 _SPACED_DECIMAL_COMMAS = re.compile(r"[^\s,]+(,\d+)?(\s+[^\s,]+(,\d+)?)+")
 
 
-class Table:
-    """The rows that have something in them, as plain strings. `cell` finds where one of those was written."""
-
-    def __init__(self, source: Source, separator: str | None = None) -> None:
-        self.source = source
-        self.separator = separator or find_separator(source)
-        self.lines: list[int] = []  # where each row starts
-        self.rows: list[list[str]] = []
-        for line, row in split_rows(source, self.separator):
-            self.lines.append(line)
-            self.rows.append(row)
-
-    def cell(self, row: int, column: int) -> Text:
-        return next(islice(self.cells(row), column, None))
-
-    def first_blank(self) -> Text | None:
-        """Empty columns at the edges do not count."""
-        columns = _used_columns(self.rows)
-        for index, row in enumerate(self.rows):
-            if "" in (cells := [cell.strip() for cell in row[columns.start : columns.stop]]):
-                return self.cell(index, columns.start + cells.index(""))
-        return None
-
-    def cells(self, row: int) -> Iterator[Text]:
-        """Those of one row without the spaces around them, and then empty ones for ever."""
-        line, start = self.source.lines[self.lines[row]], 0
-        for cell in self.rows[row]:
-            text = cell.strip()
-            start = max(start, line.find(text, start))
-            yield Text(text).at(self.source, self.lines[row], start)
-            start = line.find(self.separator, start + len(text)) + 1 or min(start + len(text), len(line))
-        while True:
-            yield Text().at(self.source, self.lines[row], len(line))
+def split(lines: Iterable[str], separator: str, dtype: Any, **options: Any) -> NDArray[Any]:
+    delimiter = None if separator == " " else separator
+    return np.loadtxt(lines, dtype, comments=None, delimiter=delimiter, quotechar='"', **options)
 
 
-def split_rows(source: Source, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that has something in it, with the line on which it starts."""
-    lines = source.lines
-    quoted = separator != " " and '"' in source.text
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    start = 0
-    try:
-        for row in reader if quoted else (line.split(separator.strip(" ") or None) for line in lines):
-            if "".join(row).strip() and not _DECORATION.fullmatch(lines[start][:200]):
-                yield start, row
-            start = reader.line_num if quoted else start + 1
-    except csv.Error:
-        hint = "Check that its quotes are closed."
-        raise InputError("this row cannot be split into cells", hint, source.place(start)) from None
+def split_lines(source: Source, separator: str) -> list[str]:
+    """The lines, without spaces before an opening quote, after which `split` would not take it for one."""
+    text = source.text
+    if '"' not in text or ' "' not in text or separator == " ":
+        return list(source.lines)
+    text = re.sub(rf'(?<![^{separator}\n]) *+("[^"]*")+', lambda cell: cell[0].lstrip(" "), text)
+    return text.split("\n")
 
 
-def find_separator(source: Source) -> str:
-    """Judged by the first lines, taken together so that a title has no say. " " stands for any white space."""
-    head = [line[:2000] for line in source.text[:200_000].split("\n", 60)[:60] if line.strip()]
+def find_separator(text: str, is_heading: Callable[[str], bool] | None = None) -> str:
+    """The one that parts two headings, if any are known; else the one that most of the first lines have."""
+    head = [line[:2000] for line in text[:200_000].split("\n", 100)[:100] if line.strip()]
     if head and (hint := re.fullmatch(r"sep=([,;|\t]) *", head[0])):
         return hint[1]
+    if is_heading:
+        found = {each: max((sum(map(is_heading, line.split(each))) for line in head), default=0) for each in ",;\t| "}
+        if max(found.values()) > 1:
+            return max(found, key=found.__getitem__)
     head = [re.sub(r'"[^"]*"', "0", line) for line in head if not _DECORATION.fullmatch(line)]
     head = [line for line in head if not re.match(r"# *[^\W\d]{2}", line)] or head
-    for separator in "\t;|,":
+    for separator in SEPARATORS:
         having = [line.strip() for line in head if separator in line.strip()]
         if having and (2 * len(having) > len(head) or separator in head[-1].strip()):
             spaced = separator == "," and all(_SPACED_DECIMAL_COMMAS.fullmatch(line) for line in having)
@@ -84,68 +50,64 @@ def find_separator(source: Source) -> str:
     return " "
 
 
-def read_numbers(path: Path, named_at: Place | None = None, holes: bool = False) -> NDArray[np.float64]:
-    """A .npy file, or a table of text. With `holes`, a cell that is blank or a placeholder such as # is NaN."""
-    if path.suffix.lower() != ".npy":
-        return table_numbers(Table(files.read_source(path, named_at)), holes)
-    from dpsolve.io.tables.binary import read_npy
+class Table:
+    """The rows that have something in them, as a rectangle of strings with the spaces around them."""
 
-    numbers = read_npy(path, named_at)
-    if not holes and np.isnan(numbers).any():
-        at = np.argwhere(np.isnan(np.atleast_1d(numbers)))[0].tolist()
-        raise InputError(f"'{path}' has NaN at {at}", "", named_at)
-    return numbers
+    def __init__(self, source: Source, separator: str | None = None) -> None:
+        self.source = source
+        self.separator = separator = separator or find_separator(source.text)
+        texts = split_lines(source, separator)
+        if '"' in source.text:
+            self._join_quoted_lines(texts)
+        blank = f' \t\xa0"{separator}'
+        self.lines = [
+            n for n, text in enumerate(texts) if text.strip(blank).strip() and not _DECORATION.fullmatch(text)
+        ]
+        self.cells = self._split([texts[number] for number in self.lines])
 
+    def row(self, index: int) -> list[str]:
+        """The cells that were written in a row, without the spaces around them."""
+        return [cell.strip() for cell in self.cells[index].tolist() if cell != _ABSENT]
 
-def table_numbers(table: Table, holes: bool = False) -> NDArray[np.float64]:
-    """The rectangle of numbers, without the title and headings above it and the labels to its left."""
-    top = _first_row_of_numbers(table, holes)
-    rows = table.rows[top:]
-    columns = _used_columns(rows)
-    for index, row in enumerate(rows):
-        if len(row) < columns.stop:
-            found = f"this row has {len(row) - columns.start} of the table's {len(columns)} columns"
-            raise table.cell(top + index, len(row)).error(found, "Give every row the same length.")
-    cells = list(chain.from_iterable(row[columns.start : columns.stop] for row in rows))
-    numbers = parse_numbers(cells, table.separator).reshape(len(rows), -1)
-    first_column = {cell.strip().lower() for cell in cells[:: len(columns)]} if np.isnan(numbers[:, 0]).all() else set()
-    left = int(len(columns) > 1 and len(first_column) == len(rows) > 1 and first_column.isdisjoint(HOLES))
-    numbered = _is_numbered(numbers, cells[0])
-    left, below = max(left, numbered), int(numbered)
-    gaps = np.isnan(numbers)
-    gaps[:below], gaps[:, :left] = False, False
-    for position in np.flatnonzero(gaps).tolist():
-        if not (holes and cells[position].strip().lower() in HOLES):
-            raise not_a_number(table.cell(top + position // len(columns), columns[position % len(columns)]))
-    return numbers[below:, left:]
+    def cell(self, row: int, column: int) -> Text:
+        """One cell with its place, for a message."""
+        line, cells, start = self.source.line(self.lines[row]), self.row(row), 0
+        for index, text in enumerate(cells):
+            start = max(start, line.find(text, start))
+            if index == column:
+                return Text(text).at(self.source, self.lines[row], start)
+            start = line.find(self.separator, start + len(text)) + 1 or min(start + len(text), len(line))
+        return Text().at(self.source, self.lines[row], len(line))
 
+    def used_columns(self, rows: range) -> range:
+        """From the first column that has something in these rows to the last."""
+        columns = self.cells[rows.start : rows.stop].T
+        used = [index for index, column in enumerate(columns) if any(map(str.strip, column))]
+        return range(used[0], used[-1] + 1) if used else range(0)
 
-def _is_numbered(numbers: NDArray[np.float64], corner: str) -> bool:
-    """Whether the first row and column only count the others, around an empty corner, as pandas writes them."""
-    edges = numbers[0, 1:], numbers[1:, 0]
-    counting = (len(edge) > 0 and edge[0] in (0, 1) and bool((np.diff(edge) == 1).all()) for edge in edges)
-    return not corner.strip() and numbers.size > 4 and all(counting)
+    def _split(self, texts: list[str]) -> NDArray[np.object_]:
+        if not texts:
+            return np.empty((0, 0), object)
+        try:
+            return split(texts, self.separator, object, ndmin=2)
+        except ValueError:  # the rows differ in length
+            lengths = [len(text.split(self.separator.strip(" ") or None)) for text in texts]
+        width = max(lengths)
+        if width * len(texts) > max(4 * sum(lengths), limits.RAGGED_CELLS):
+            place = self.source.place(self.lines[lengths.index(width)])
+            raise InputError(f"this row has {width:,} cells, far more than the others", "", place)
+        filling = f'{self.separator}"{_ABSENT}"' * width
+        return split((text + filling for text in texts), self.separator, object, ndmin=2, usecols=range(width))
 
-
-def _first_row_of_numbers(table: Table, holes: bool) -> int:
-    """A row above the numbers has words in it, and either no number or fewer cells than the last row."""
-    for index, row in enumerate(table.rows[:100]):
-        filled = [cell.strip().lower() for cell in row if cell.strip()]
-        gaps = np.isnan(parse_numbers(filled, ";"))
-        words = [cell for cell, gap in zip(filled, gaps, strict=True) if gap and not (holes and cell in HOLES)]
-        if not words or (not gaps.all() and len(filled) >= sum(bool(cell.strip()) for cell in table.rows[-1])):
-            return index
-    raise InputError("there is no table of numbers in this file", "", table.source.place(0))
-
-
-def _used_columns(rows: list[list[str]]) -> range:
-    """From the first column that has something in it to the last. No row is empty."""
-
-    def margin(cells: Iterable[str]) -> int:
-        return next(count for count, cell in enumerate(cells) if cell.strip())
-
-    start = 0 if any(row[0].strip() for row in rows) else min(map(margin, rows), default=0)
-    width = max(map(len, rows), default=0)
-    if any(len(row) == width and row[-1].strip() for row in rows):
-        return range(start, width)
-    return range(start, max((len(row) - margin(reversed(row)) for row in rows), default=0))
+    def _join_quoted_lines(self, texts: list[str]) -> None:
+        """Bring a quoted cell that has line breaks onto one line. It may not run over what look like further rows."""
+        separator = r"\s" if self.separator == " " else self.separator
+        opens = re.compile(rf'(?:(?:"(?:[^"]|"")*+"|(?!"))[^{separator}]*+[{separator}])*+"(?:[^"]|"")*+')
+        for first in (number for number, text in enumerate(texts) if '"' in text):
+            last, width = first, texts[first].count(self.separator)
+            while opens.fullmatch(texts[first]):
+                last += 1
+                is_lost = last == len(texts) or last - first > limits.LINES_IN_A_CELL
+                if is_lost or texts[last].partition('"')[0].count(self.separator) >= max(width, 2):
+                    raise InputError("a quote in this row is not closed", "Close it.", self.source.place(first))
+                texts[first], texts[last] = f"{texts[first]} {texts[last]}", ""

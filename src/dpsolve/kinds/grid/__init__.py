@@ -1,4 +1,4 @@
-"""kind: grid"""
+"""kind: grid. `map` and `cells` say what stands where, and `dynamics` where a step leads."""
 
 from collections.abc import Callable
 
@@ -6,17 +6,18 @@ import numpy as np
 
 from dpsolve.io.located import Fields, Items, Node, Text
 from dpsolve.io.spec import choose, expect
-from dpsolve.kinds.context import Context
-from dpsolve.kinds.finite import Dynamics, assemble, distribution, per_state_payoffs
+from dpsolve.kinds.context import Context, refuse_flag
+from dpsolve.kinds.finite import Dynamics, assemble, distribution
 from dpsolve.kinds.grid.cells import Cells
-from dpsolve.kinds.grid.floor import DIRECTIONS, Floor, World
+from dpsolve.kinds.grid.dynamics import DIRECTIONS, Geometry, GridDynamics
 from dpsolve.kinds.grid.spec import GridSpec
 from dpsolve.kinds.lower import NEGATIVE_TOLERANCE, offered_pairs
-from dpsolve.kinds.moves import Payments, move_payoffs, payments
-from dpsolve.kinds.states import PerState, state_name
+from dpsolve.kinds.moves import StepPayoffs, move_payoffs, read_payoffs, step_payoffs
+from dpsolve.kinds.payoffs import PerState, refuse_unpaid_step
+from dpsolve.kinds.states import state_name
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import ENDED, Problem
-from dpsolve.model.spaces import MOVES, States, listed_actions
+from dpsolve.model.spaces import MOVES, ListedActions, States
 
 # Where a move (down, right) goes instead, as seen by the one who makes it.
 _SLIPS: dict[str, Callable[[int, int], tuple[int, int]]] = {
@@ -32,23 +33,23 @@ def build(spec: GridSpec, context: Context) -> Problem:
     objective, names = spec.objective, _actions(spec.actions)
     directions, probabilities = _slips(spec.slip, [*names, "stay"], context)  # the last action is `exit`
     ways = probabilities.shape[1]
-    payoffs = per_state_payoffs(spec, context, ("row", "col"))
-    cells = Cells(spec, context, payoffs.values(), len(names), len(names) * ways)
+    payoffs = read_payoffs(spec, context, ("row", "col"))
+    cells = Cells(spec, context, payoffs, len(names), len(names) * ways)
     roles = {role: cells.having(role) for role in ("terminal", "exit", "jump", "teleport")}
-    world = World(
-        Floor(cells.states, _wind(spec.wind, cells.states.shape, context)),
+    grid = GridDynamics(
+        Geometry(cells.states, _wind(spec.wind, cells.states.shape, context)),
         directions,
         probabilities,
-        _payments(spec, context, names, payoffs, cells),
+        _payoffs(spec, context, names, payoffs, cells),
         jump=cells.destinations("jump") if roles["jump"].any() else None,
         departs=roles["exit"] | roles["teleport"],
         departure=np.where(roles["exit"], ENDED, cells.destinations("teleport")),
     )
-    counts, action = offered_pairs(_offered(spec, names, world.floor, roles, cells.states))
-    actions = listed_actions(np.array([*names, "exit"], object))
-    dynamics = Dynamics(cells.states, actions, counts, action, world.outcomes, len(action) * ways)
+    counts, action = offered_pairs(_offered(spec, names, grid.geometry, roles, cells.states))
+    actions = ListedActions(np.array([*names, "exit"], object))
+    dynamics = Dynamics(cells.states, actions, counts, action, grid.outcomes, len(action) * ways)
     marks = {role: np.flatnonzero(has) for role, has in roles.items() if has.any()}
-    return assemble(spec, context, dynamics, objective, payoffs.get("final"), start=cells.start, marks=marks)
+    return assemble(spec, context, dynamics, objective, start=cells.start, marks=marks)
 
 
 def _actions(node: Node | None) -> list[str]:
@@ -68,7 +69,7 @@ def _actions(node: Node | None) -> list[str]:
 def _slips(node: Node | None, names: list[str], context: Context) -> tuple[Ints, Floats]:
     """For each action and each way of slipping that can happen: the direction taken, and its probability."""
     ways = {"forward": 1.0}
-    if node is not None and isinstance(node := context.spelt_out(node), Fields):
+    if node is not None and isinstance(node := context.expanded(node), Fields):
         given = {choose(key, _SLIPS, "way to slip"): context.number(value) for key, value in node.items()}
         ways = dict(zip(given, distribution(list(given.values()), node, "'slip'"), strict=True))
     elif node is not None:
@@ -86,6 +87,7 @@ def _slips(node: Node | None, names: list[str], context: Context) -> tuple[Ints,
 def _wind(node: Node | None, shape: tuple[int, ...], context: Context) -> Ints | None:
     if node is None:
         return None
+    refuse_flag(node)
     rows, cols = shape
     if isinstance(node, Text) and "col" in context.names(node):
         wind = context.expression(node).evaluate(context.scope, {"col": np.arange(cols)})
@@ -98,30 +100,35 @@ def _wind(node: Node | None, shape: tuple[int, ...], context: Context) -> Ints |
     return np.broadcast_to(np.clip(wind.ravel(), -rows - 1, rows + 1).astype(int), cols)
 
 
-def _payments(
+def _payoffs(
     spec: GridSpec, context: Context, names: list[str], payoffs: dict[str, PerState], cells: Cells
-) -> Payments:
+) -> StepPayoffs:
     """The block's payoffs, with those of single cells in their place."""
     moving = np.array([name != "stay" for name in names] + [False])
     move = move_payoffs(spec, context, moving, lambda key: names.index(choose(key, names, "action")))
-    paid = payments(payoffs, cells.states, ~(cells.having("terminal") | cells.having("exit")), move)
+    terminal, has_own = cells.having("terminal"), cells.having("step")
+    paying = ~(terminal | cells.having("exit"))
+    paid = step_payoffs(payoffs, cells.states, paying, terminal & ~has_own, move, "grid")
     step = cells.overlay(cells.overlay(paid.step, "step"), "exit")
+    for text, where in cells.terminal_steps():
+        refuse_unpaid_step(step, paying, where, True, text, cells.states, "grid")
     if paid.enter is None and not cells.having("enter").any():
         return paid._replace(step=step)
     return paid._replace(step=step, enter=cells.overlay(np.nan if paid.enter is None else paid.enter, "enter"))
 
 
-def _offered(spec: GridSpec, names: list[str], floor: Floor, roles: dict[str, Bools], states: States) -> Bools:
+def _offered(spec: GridSpec, names: list[str], geometry: Geometry, roles: dict[str, Bools], states: States) -> Bools:
     """By state and action, the last action being `exit`."""
     acting = ~(roles["terminal"] | roles["exit"])
     offered = np.repeat(acting[:, None], len(names) + 1, axis=1)
     offered[:, -1] = roles["exit"]
     if spec.blocked == "forbid":
         for action, name in enumerate(names):
-            offered[:, action] &= floor.is_open(DIRECTIONS[MOVES[name]])
+            offered[:, action] &= geometry.is_open(DIRECTIONS[MOVES[name]])
         stuck = acting & ~offered.any(axis=1)
         offered[stuck, :-1] = True  # a teleport needs no way out
         if (stuck := stuck & ~roles["teleport"]).any():
             cause = f"state {state_name(states, int(stuck.argmax()))} offers no action: every move from it is blocked"
-            raise spec.error("blocked", cause, "Add 'stay' to the actions, or make the cell a wall or terminal.")
+            hint = "If one may stay there, add 'stay' to the actions. If no run can be there, make the cell a wall."
+            raise spec.error("blocked", cause, hint)
     return offered

@@ -1,7 +1,8 @@
 """What stands in each cell of a grid: its map, its legend and its list of cells, put together."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 
 from dpsolve import limits
 from dpsolve.errors import InputError
-from dpsolve.io import files
 from dpsolve.io.located import Items, Node, Text, refuse
-from dpsolve.kinds.context import Context, is_file
-from dpsolve.kinds.grid.map import Map, read_map, rows_of_file, rows_of_node
+from dpsolve.kinds.context import Context
+from dpsolve.kinds.grid.map import Map, read_map
 from dpsolve.kinds.grid.spec import CellSpec, GridSpec
-from dpsolve.kinds.states import PerState, StateFinder, state_name
+from dpsolve.kinds.payoffs import PerState
+from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.spaces import Axis, States
 
@@ -28,51 +29,57 @@ class Cells:
     """Cells that are alike share one set of properties, so that a large grid needs no work per cell."""
 
     def __init__(
-        self, spec: GridSpec, context: Context, payoffs: Iterable[PerState], n_pairs: int, n_outcomes: int
+        self, spec: GridSpec, context: Context, payoffs: Mapping[str, PerState], n_pairs: int, n_outcomes: int
     ) -> None:
         self.context = context
-        picture = _map(spec, context)
-        rows, cols = _shape(spec, context, picture, payoffs)
+        drawing = _map(spec)
+        rows, cols = _shape(spec, context, drawing, payoffs)
         size = rows * cols
         limits.check_model_size(size, size * n_pairs, size * n_outcomes, spec.error("size", "").place)
         self.states = States((Axis("row", np.arange(rows)), Axis("col", np.arange(cols))))
-        self.sorts: list[Properties] = self._legend(spec, picture) if picture else [{}]
-        self.sort = picture.cells.flatten() if picture else np.zeros(size, np.int32)  # per state, a place in `sorts`
+        self.kinds: list[Properties] = self._legend(spec, drawing) if drawing else [{}]
+        self.kind_of = drawing.cells.flatten() if drawing else np.zeros(size, np.int32)  # per state, a place in `kinds`
         self._apply(spec.cells)
         if (walls := self.having("wall")).all():
             raise spec.error("map", "every cell is a wall")
         if walls.any():
-            self.states, self.sort = (
+            self.states, self.kind_of = (
                 States(self.states.axes, np.flatnonzero(~walls).astype(np.int32)),
-                self.sort[~walls],
+                self.kind_of[~walls],
             )
         self.start = self._start(spec)
 
     def having(self, key: str) -> Bools:
-        return np.array([key in sort for sort in self.sorts])[self.sort]
+        return np.array([key in kind for kind in self.kinds])[self.kind_of]
 
     def overlay(self, payoffs: Floats | float, key: str) -> Floats:
         """Per state: the cell's own payoff where it has one."""
-        own = [sort.get(key) for sort in self.sorts]
+        own = [kind.get(key) for kind in self.kinds]
         if all(text is None for text in own):
-            return np.broadcast_to(payoffs, len(self.sort))
+            return np.broadcast_to(payoffs, len(self.kind_of))
         formulas = {
             text: PerState(text, self.context, ("row", "col")) for text in dict.fromkeys(own) if text is not None
         }
-        fixed = {text: self.context.number(text) for text, each in formulas.items() if each.constant is not None}
-        payoffs = np.where(self.having(key), np.array([fixed.get(text, np.nan) for text in own])[self.sort], payoffs)
+        fixed = {text: self.context.number(text) for text, each in formulas.items() if not each.is_formula}
+        payoffs = np.where(self.having(key), np.array([fixed.get(text, np.nan) for text in own])[self.kind_of], payoffs)
         for text in formulas.keys() - fixed.keys():
-            here = np.array([other == text for other in own])[self.sort]
+            here = np.array([other == text for other in own])[self.kind_of]
             payoffs[here] = formulas[text].over(self.states, here)[here]
         return payoffs
+
+    def terminal_steps(self) -> Iterator[tuple[Text, Bools]]:
+        """Each `step` that the legend or `cells` gives to terminal cells, and the states that have it."""
+        for code, kind in enumerate(self.kinds):
+            if "terminal" in kind and "step" in kind:
+                yield kind["step"], self.kind_of == code
 
     def destinations(self, role: str) -> Ints:
         """Per state: where its jump or teleport lands, or else itself."""
         finder = StateFinder(self.states, self.context)
         lands = np.array(
-            [self._destination(sort[role], finder) if role in sort else 0 for sort in self.sorts], np.int32
+            [self._destination(kind[role], finder) if role in kind else 0 for kind in self.kinds], np.int32
         )
-        return np.where(self.having(role), lands[self.sort], np.arange(len(self.sort), dtype=np.int32))
+        return np.where(self.having(role), lands[self.kind_of], np.arange(len(self.kind_of), dtype=np.int32))
 
     def _destination(self, node: Node, finder: StateFinder) -> int:
         if node != "start":
@@ -91,20 +98,21 @@ class Cells:
             raise spec.error("map", f"there are two starts, {both}", "Keep one, or add 'start: [row, col]'.")
         return marked[0] if marked else None
 
-    def _legend(self, spec: GridSpec, picture: Map) -> list[Properties]:
+    def _legend(self, spec: GridSpec, drawing: Map) -> list[Properties]:
         known = dict(_BUILT_IN)
         for symbol, cell in spec.legend.items():
             if cell.at is not None:
                 raise cell.error("at", "'at' belongs in 'cells'", "The map says where a symbol is.")
             known[symbol] = _over({}, self._properties(cell))
-        sorts = [known[symbol] if symbol in known else self._exit(symbol, picture) for symbol in picture.symbols]
-        unknown = [code for code, sort in enumerate(sorts) if sort is None][: limits.REPORTED_MISTAKES]
-        refuse(_unknown(picture.written(int((picture.cells == code).argmax())), known) for code in unknown)
-        return sorts  # type: ignore[return-value]
+        kinds = [known[symbol] if symbol in known else self._exit(symbol, drawing) for symbol in drawing.symbols]
+        unknown = [code for code, kind in enumerate(kinds) if kind is None][: limits.REPORTED_MISTAKES]
+        refuse(_unknown(drawing.first(code), known) for code in unknown)
+        return kinds  # type: ignore[return-value]
 
-    def _exit(self, symbol: str, picture: Map) -> Properties | None:
+    def _exit(self, symbol: str, drawing: Map) -> Properties | None:
         """For a symbol that is a number, or a formula of the params."""
-        payoff = Text(symbol.replace("−", "-").replace("–", "-")).beside(picture.rows[0])
+        formula = re.sub(r"^([-+]?\d+),(\d\d?)$", r"\1.\2", symbol.replace("−", "-").replace("–", "-"))
+        payoff = Text(formula).beside(drawing.place)
         with suppress(InputError):
             if self.context.names(payoff) <= self.context.params.keys() and math.isfinite(self.context.number(payoff)):
                 return {"exit": payoff}
@@ -116,8 +124,8 @@ class Cells:
             if cell.at is None:
                 raise cell.error("at", "'at' is missing here", "Add 'at: [row, col]'.")
             position = finder.cell(cell.at)
-            self.sorts.append(_over(self.sorts[self.sort[position]], self._properties(cell)))
-            self.sort[position] = len(self.sorts) - 1
+            self.kinds.append(_over(self.kinds[self.kind_of[position]], self._properties(cell)))
+            self.kind_of[position] = len(self.kinds) - 1
 
     def _properties(self, cell: CellSpec) -> Properties:
         given = {key: value for key, value in cell if value is not None and key != "at"}
@@ -141,23 +149,19 @@ def _unknown(symbol: Text, known: Mapping[str, Properties]) -> InputError:
     return symbol.error(f"unknown symbol {symbol.shown} in the map", hint)
 
 
-def _map(spec: GridSpec, context: Context) -> Map | None:
+def _map(spec: GridSpec) -> Map | None:
     node = spec.map
     if node is None:
         if spec.legend:
             raise spec.error("legend", "there is a legend, but no map", "Add a 'map', or use 'cells'.")
         return None
-    if not is_file(node):
-        return read_map(rows_of_node(node, {*_BUILT_IN, *spec.legend}), node, " " in spec.legend)
-    source = files.read_source(context.path(node), node.place)
-    is_table = context.path(node).suffix.lower() in (".csv", ".tsv")
-    return read_map(rows_of_file(source, is_table), node, " " in spec.legend and not is_table)
+    return read_map(node, {*_BUILT_IN, *spec.legend}, has_size=spec.size is not None)
 
 
-def _shape(spec: GridSpec, context: Context, picture: Map | None, payoffs: Iterable[PerState]) -> tuple[int, ...]:
-    drawn = picture.cells.shape if picture else None
+def _shape(spec: GridSpec, context: Context, drawing: Map | None, payoffs: Mapping[str, PerState]) -> tuple[int, ...]:
+    drawn = drawing.cells.shape if drawing else None
     if spec.size is not None:
-        sides = context.spelt_out(spec.size)
+        sides = context.expanded(spec.size)
         if not isinstance(sides, Items) or len(sides) != 2:
             raise sides.error("'size' is written [rows, cols]")
         size = tuple(context.whole(side, 1, what="a side of the grid") for side in sides)
@@ -166,7 +170,12 @@ def _shape(spec: GridSpec, context: Context, picture: Map | None, payoffs: Itera
                 f"'size' is {size[0]} x {size[1]}, but the map is {drawn[0]} x {drawn[1]}", "Leave it out."
             )
         return size
-    tables = (np.shape(payoff.constant) for payoff in payoffs)
-    if shape := drawn or next((shape for shape in tables if len(shape) == 2 and all(shape)), None):
-        return shape
+    if drawn:
+        return drawn
+    tables = list(payoffs.values())
+    if spec.payoffs and spec.payoffs.final is not None and context.criterion.horizon is not None:
+        tables.append(PerState(spec.payoffs.final, context, ("row", "col")))
+    for shape in (np.shape(table.constant) for table in tables):
+        if len(shape) == 2 and all(shape):
+            return shape
     raise spec.error("kind", "the grid has no shape", "Add a 'map', 'size: [rows, cols]' or a table of payoffs.")

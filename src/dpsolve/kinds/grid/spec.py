@@ -1,8 +1,10 @@
-"""kind: grid"""
+"""The keys of a grid file."""
+
+from typing import Annotated
 
 from pydantic import Field
 
-from dpsolve.io.spec import Flag, ListOf, MapOf, Scalar, Spec, Value
+from dpsolve.io.spec import Flag, ListOf, MapOf, Scalar, Spec, Value, or_null
 from dpsolve.kinds.moves import MovingSpec
 
 
@@ -21,7 +23,7 @@ class CellSpec(Spec):
 class GridSpec(MovingSpec):
     map: Value | None = Field(None, description="Rows of cells: . floor, # wall, S start, a number for an exit.")
     size: Value | None = Field(None, description="[rows, cols]")
-    legend: MapOf[CellSpec] = Field({}, description="What each symbol of the map means.")
+    legend: MapOf[Annotated[CellSpec, or_null]] = Field({}, description="What each symbol of the map means.")
     cells: ListOf[CellSpec] = Field([], description="Single cells, applied after the map.")
     actions: Value | None = Field(None, description="From up, down, left, right, stay and up-left and the like.")
     slip: Value | None = Field(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,12 @@ import numpy as np
 from dpsolve import limits
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.io.located import Fields, Items, Node, Text, refuse
-from dpsolve.kinds.context import Context, is_file
+from dpsolve.kinds.context import Context, is_file, refuse_flag
 from dpsolve.kinds.lqr.matrices import AXES, Written, find_size, in_full, sampled
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.lqr import LQRProblem, Step
+from dpsolve.model.spaces import Stationary
 
 if TYPE_CHECKING:
     from dpsolve.kinds.lqr.spec import LQRSpec
@@ -29,11 +31,8 @@ def build(spec: "LQRSpec", context: Context) -> LQRProblem:
         raise spec.error("Qf", "'Qf' is another name for 'P0'", "Keep one of the two.")
     nodes = {name: getattr(spec, name) for name in AXES} | ({} if spec.Qf is None else {"P0": spec.Qf})
     horizon = context.criterion.horizon
-    if (
-        horizon is None
-        and nodes["P0"] is not None
-        and ({"t", "T"} - context.params.keys()) & context.names(nodes["P0"])
-    ):
+    times = {"t", "T"} - context.params.keys()
+    if horizon is None and nodes["P0"] is not None and times & context.names(nodes["P0"]):
         nodes["P0"] = None  # there is no end at which to pay it
     given = {name: _read(name, node, context) for name, node in nodes.items() if node is not None}
     dt, place = (context.number(spec.continuous.dt), spec.continuous.dt.place) if spec.continuous else (None, None)
@@ -88,13 +87,17 @@ def _assemble(
     parts: dict[str, Any] = {name: full[name] for name in Step._fields if name in AXES}
     first = Step(**{name: part[0] for name, part in parts.items()})
     changing = {name: part for name, part in parts.items() if (part[1:] != part[0]).any()}
-    lasts = any(len(part) > 1 for part in parts.values())  # as long as this horizon, and no other
+    fixes_horizon = any(len(part) > 1 for part in parts.values())
 
-    def stage(t: int) -> Step:
-        return first._replace(**{name: part[t] for name, part in changing.items()}) if changing else first
-
+    stage = partial(_step_at, first, changing) if changing else Stationary(first)
     start = full["start"][0] if "start" in given else None
-    return LQRProblem(criterion, stage, full["P0"][0], full["target"][-1], stabilize, bool(changing), lasts, start)
+    return LQRProblem(
+        criterion, stage, full["P0"][0], full["target"][-1], stabilize, bool(changing), fixes_horizon, start
+    )
+
+
+def _step_at(first: Step, changing: Mapping[str, Any], t: int) -> Step:
+    return first._replace(**{name: part[t] for name, part in changing.items()})
 
 
 def _count(name: str, criterion: Criterion) -> int | None:
@@ -108,9 +111,8 @@ def _check_stages(name: str, found: int, criterion: Criterion, place: Place | No
     if (count := _count(name, criterion)) is None:
         raise InputError(f"{name} has stages, but the problem has no horizon", "Add a horizon.", place)
     if found != count or not found:
-        hint = f"Give one for each time from 0 to {count - 1}" + (
-            ", the horizon included." if name == "target" else "."
-        )
+        last = "the horizon" if name == "target" else "the last decision"
+        hint = f"Give one for each time from 0 to {count - 1}, {last}."
         raise InputError(f"{name} must have {count:,} stages, but it has {found:,}", hint, place)
 
 
@@ -129,6 +131,7 @@ def _real_array(name: str, value: Any) -> Floats:
 
 
 def _read(name: str, node: Node, context: Context) -> list[Written]:
+    refuse_flag(node)
     criterion = context.criterion
     if not (isinstance(node, Fields) and list(node) == ["stages"]):
         first = (criterion.horizon or 0) if name == "P0" else 0

@@ -32,12 +32,12 @@ class Size(NamedTuple):
 def find_size(given: Mapping[str, Sequence[Written]]) -> Size:
     """From the first matrix that is more than a number. A number for B makes as many inputs as states."""
     shapes = {name: piece.values.shape[1:] for name in given for piece in given[name][::-1] if piece.values.ndim > 1}
-    tellers = [name for name in AXES if name in shapes and (AXES[name][0] == "n" or "B" not in shapes)]
-    teller = tellers[0] if tellers else "A"
-    shape = shapes.get(teller, (1,))
-    n = max(shape) if len(AXES[teller]) == 1 else shape[0]
+    sized = [name for name in AXES if name in shapes and (AXES[name][0] == "n" or "B" not in shapes)]
+    source = sized[0] if sized else "A"
+    shape = shapes.get(source, (1,))
+    n = max(shape) if len(AXES[source]) == 1 else shape[0]
     m = (*shapes["B"], 1)[1] if "B" in shapes else n
-    return Size(n, m, f"The number of states is {n} (from {teller}), and of inputs {m} (from B).")
+    return Size(n, m, f"The number of states is {n} (from {source}), and of inputs {m} (from B).")
 
 
 def in_full(name: str, written: Written, size: Size) -> Floats:

@@ -1,4 +1,4 @@
-"""kind: lqr"""
+"""The keys of an lqr file."""
 
 from typing import Annotated, ClassVar
 

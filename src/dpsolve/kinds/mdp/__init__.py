@@ -1,89 +1,105 @@
-"""kind: mdp"""
+"""kind: mdp. The transitions are written `inline`, or come from a `table`, an `archive` of arrays or `gymnasium`."""
 
-import dataclasses
+from dataclasses import dataclass
 
 import numpy as np
 
+from dpsolve.errors import warn
 from dpsolve.io.located import Items, Text
 from dpsolve.io.spec import expect
-from dpsolve.kinds.context import Context
-from dpsolve.kinds.finite import Dynamics, assemble, per_state_payoffs
+from dpsolve.kinds.context import Context, path_in
+from dpsolve.kinds.finite import Dynamics, assemble
 from dpsolve.kinds.mdp.spec import MDPSpec, SourceSpec
 from dpsolve.kinds.mdp.transitions import Model
+from dpsolve.kinds.params import join_params
+from dpsolve.kinds.payoffs import PerState, checked_final
 from dpsolve.kinds.states import StateFinder
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.model.spaces import States
+
+ARCHIVES = (".npz", ".mat")
+_KEYS = {"table": ("columns", "ignore"), "archive": ("layout",), "Gymnasium environment": ("options",)}
 
 
 def build(spec: MDPSpec, context: Context) -> Problem:
-    listed = (
-        [] if spec.terminal in (None, "") else spec.terminal if isinstance(spec.terminal, Items) else [spec.terminal]
-    )
-    terminal = [expect(name, Text) for name in listed]
-    model = _read(spec, terminal, context)
+    model = _read(spec, context)
+    dynamics = model.dynamics
+    states, terminal = dynamics.states, dynamics.counts == 0
+    if spec.source is not None:
+        join_params(spec, context, states.axes)
+    if model.unread_payoffs and not spec.payoffs:
+        raise model.unread_payoffs
     objective = spec.objective if spec.payoffs or not model.objective else model.objective
     if model.objective not in (None, objective):
         cause = f"the transitions speak of '{model.objective}', so the file cannot have a '{objective}'"
         raise spec.error(objective, cause, "A cost is minus a reward.")
-    dynamics = model.dynamics
-    finder = StateFinder(dynamics.states, context)
-    if spec.source is not None and terminal:
-        dynamics = _ending_at([finder.state(name) for name in terminal], dynamics)
-    payoffs = per_state_payoffs(spec, context, ["state"])
-    if "step" in payoffs:
-        dynamics = _paying(payoffs["step"].over(dynamics.states, dynamics.counts > 0), dynamics)
-    start = model.start if spec.start is None else finder.state(spec.start)
-    problem = assemble(spec, context, dynamics, objective, payoffs.get("final"), start=start)
-    if problem.final is None and model.final is not None:
-        return dataclasses.replace(problem, final=np.where(dynamics.counts > 0, model.final, 0.0))
+    step = np.zeros(0)
+    if spec.payoffs and spec.payoffs.step is not None:
+        step = PerState(spec.payoffs.step, context, ["state"]).as_step(states, ~terminal, terminal, "mdp")
+        dynamics = dynamics._replace(outcomes=_WithStep(dynamics, step), mdp=None)
+        step = step[~terminal]
+    final = model.final
+    if final is not None:
+        final = checked_final(final, terminal, objective, spec.written.key("source"), states, "mdp")
+    start = model.start if spec.start is None else StateFinder(states, context).state(spec.start)
+    problem = assemble(spec, context, dynamics, objective, start=start, final=final)
+    if model.unread_payoffs and not step.any() and (problem.final is None or not problem.final.any()):
+        raise model.unread_payoffs
+    for note in model.notes:
+        warn(*note)
     return problem
 
 
-def _read(spec: MDPSpec, terminal: list[Text], context: Context) -> Model:
+def _read(spec: MDPSpec, context: Context) -> Model:
+    listed = spec.terminal if isinstance(spec.terminal, Items) else [spec.terminal] if spec.terminal else []
+    terminal = [expect(name, Text) for name in listed]
     if spec.source is None:
-        if spec.transitions is None:
-            raise spec.error("kind", "'transitions' is missing", "Add 'transitions', or a 'source' to read them from.")
         from dpsolve.kinds.mdp.inline import read_transitions
 
-        return read_transitions(spec.transitions, terminal, context)
+        return read_transitions(spec, terminal, context)
     if spec.transitions is not None:
         raise spec.error("source", "'source' takes the place of 'transitions'", "Keep one of the two.")
     source = SourceSpec.read(spec.source)
     if (source.file is None) == (source.gymnasium is None):
         raise spec.source.error("a source is either {file: path} or {gymnasium: name}")
-    is_npz = source.file is not None and source.file.lower().endswith(".npz")
-    if source.layout and not is_npz:
-        raise source.error("layout", "only a .npz file has a 'layout'")
+
+    def find_terminal(states: States) -> Ints:
+        return np.array(list(map(StateFinder(states, context).state, terminal)), int)
+
     if source.file is None:
         from dpsolve.kinds.mdp.gymnasium import read_named
 
-        return read_named(source, context)
-    if source.options:
-        raise source.error("options", "'options' are for a Gymnasium environment")
-    path = context.path(spec.source)
-    if is_npz:
-        from dpsolve.kinds.mdp.npz import read_arrays
+        _check_keys(source, "Gymnasium environment")
+        return read_named(source, context, find_terminal)
+    if source.file.lower().endswith(ARCHIVES):
+        from dpsolve.kinds.mdp.archive import read_model
 
-        return read_arrays(path, source.file.place, source.layout)
-    from dpsolve.kinds.mdp.csv import read_table
+        _check_keys(source, "archive")
+        return read_model(path_in(spec.source), source.file.place, source.layout, find_terminal)
+    from dpsolve.kinds.mdp.table import read_table
 
-    return read_table(path, source.file.place, terminal)
-
-
-def _ending_at(terminal: list[int], dynamics: Dynamics) -> Dynamics:
-    """Whatever actions the source gives these states are dropped."""
-    acting = np.ones(len(dynamics.counts), bool)
-    acting[terminal] = False
-    action = dynamics.action[np.repeat(acting, dynamics.counts)]
-    return dynamics._replace(counts=dynamics.counts * acting, action=action, mdp=None)
+    _check_keys(source, "table")
+    return read_table(path_in(spec.source), source, terminal, find_terminal)
 
 
-def _paying(step: Floats, dynamics: Dynamics) -> Dynamics:
-    def outcomes(states: Ints, actions: Ints) -> Outcomes:
-        rows = dynamics.outcomes(states, actions)
-        own = step[states[rows.origin]]
-        with np.errstate(invalid="ignore", over="ignore"):  # the lowering refuses what is not finite
+def _check_keys(source: SourceSpec, form: str) -> None:
+    for other, keys in _KEYS.items():
+        for key in keys:
+            if other != form and getattr(source, key):
+                raise source.error(key, f"'{key}' is for another kind of source: {other}s have it, and {form}s do not")
+
+
+@dataclass(frozen=True, eq=False)
+class _WithStep:
+    """Outcomes whose payoffs include that of the state being left."""
+
+    dynamics: Dynamics
+    step: Floats
+
+    def __call__(self, t: int, states: Ints, actions: Ints) -> Outcomes:
+        rows = self.dynamics.outcomes(t, states, actions)
+        own = self.step[states[rows.origin]]
+        with np.errstate(invalid="ignore", over="ignore"):  # `lower` refuses what is not finite
             total = own + rows.payoff
         return rows._replace(payoff=np.where(abs(total) < 2 * EPS * abs(own), 0.0, total))  # 0.1 + 0.2 - 0.3 is 0
-
-    return dynamics._replace(outcomes=outcomes, mdp=None)

@@ -4,25 +4,28 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dpsolve.errors import InputError
-from dpsolve.io.located import Fields, Items, Node, Text, nearest, refuse
+from dpsolve.errors import InputError, nearest
+from dpsolve.io.located import Fields, Items, Label, Node, Text, distinct_labels, name_key, refuse
 from dpsolve.io.spec import expect
 from dpsolve.kinds.context import Context
-from dpsolve.kinds.mdp.spec import ActionSpec, OutcomeSpec, Paying
+from dpsolve.kinds.mdp.spec import ActionSpec, MDPSpec, OutcomeSpec, PayoffSpec
 from dpsolve.kinds.mdp.transitions import Model, Transitions, listed_dynamics
+from dpsolve.kinds.params import join_params
+from dpsolve.model.spaces import Axis
 
 
-class Names:
+class _Names:
     """Numbers names as they are first met. 1, 1.0 and "1" are one name."""
 
     def __init__(self) -> None:
-        self.labels: list[Any] = []
-        self._codes: dict[Any, int] = {}
+        self.written: list[Text] = []
+        self._codes: dict[Label, int] = {}
 
     def find(self, name: Text) -> int | None:
         code = self._codes.get(name)
-        return self._codes.get(Text(name).label) if code is None else code
+        return self._codes.get(name_key(name)) if code is None else code
 
     def add(self, name: Text) -> int:
         code = self.find(name)
@@ -30,33 +33,40 @@ class Names:
             if not name.strip():
                 raise name.error("a name is missing here")
             name.check_decoded()
-            code = self._codes[Text(name).label] = len(self.labels)
-            self.labels.append(name.label)
+            code = self._codes[name_key(name)] = len(self.written)
+            self.written.append(name)
         self._codes[name] = code
         return code
 
+    @property
+    def levels(self) -> NDArray[Any]:
+        return np.array(distinct_labels(self.written), object)
 
-def read_transitions(node: Node, terminal: list[Text], context: Context) -> Model:
+
+def read_transitions(spec: MDPSpec, terminal: list[Text], context: Context) -> Model:
+    if spec.transitions is None:
+        raise spec.error("kind", "'transitions' is missing", "Add 'transitions', or a 'source' to read them from.")
     reader = _Reader(context)
-    written = expect(node, Fields)
+    written = expect(spec.transitions, Fields)
     if not written:
-        raise node.error("there are no states", "List each state with the actions that it offers.")
+        raise written.error("there are no states", "List each state with the actions that it offers.")
     for index, name in enumerate(written):
         if reader.states.add(name) != index:
             raise name.error(f"state {name.shown} is given twice", "Keep one of the two.")
     ends = {reader.states.add(name) for name in terminal}
+    states = reader.states.levels
+    join_params(spec, context, [Axis("state", states)])
     refuse(reader.mistakes(written, ends))
     kinds = (np.int32, np.int32, np.int32, float, float)
     transitions = Transitions(*(np.array(reader.items[index::5], kind) for index, kind in enumerate(kinds)))
-    names = (np.array(names.labels, object) for names in (reader.states, reader.actions))
-    dynamics = listed_dynamics(transitions, next(names), next(names), lambda item: reader.targets[item].place)
+    dynamics = listed_dynamics(transitions, states, reader.actions.levels, lambda item: reader.targets[item].place)
     return Model(dynamics, reader.objective)  # type: ignore[arg-type]
 
 
 class _Reader:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.states, self.actions = Names(), Names()
+        self.states, self.actions = _Names(), _Names()
         self.items: list[float] = []  # those of the transitions, five by five
         self.targets: list[Node] = []  # for each outcome, the `to` that it is part of
         self.objective: str | None = None
@@ -75,7 +85,9 @@ class _Reader:
                 f"state {name.shown} is terminal, so it has no actions", "Remove them, or take it off 'terminal'."
             )
         if not terminal and not actions:
-            raise name.error(f"state {name.shown} offers no action", "Give it one, or list it under 'terminal'.")
+            raise name.error(
+                f"state {name.shown} offers no action", "Give it one. If the run ends there, list it under 'terminal'."
+            )
         offered = set()
         for label, node in actions.items():
             action = self.actions.add(label)
@@ -93,7 +105,7 @@ class _Reader:
 
     def outcomes(self, to: Node) -> list[tuple[Text, float, float]]:
         if isinstance(to, Text) and self.states.find(to) is None and to in self.context.params:
-            to = self.context.spelt_out(to)
+            to = self.context.expanded(to)
         if isinstance(to, Text):
             return [(to, 1.0, 0.0)]
         if not to:
@@ -110,11 +122,11 @@ class _Reader:
     def target(self, name: Text) -> int:
         state = self.states.find(name)
         if state is None:
-            hint = f"{nearest(name, self.states.labels)} If the run ends there, list it under 'terminal'."
+            hint = f"{nearest(name, self.states.written)} If the run ends there, list it under 'terminal'."
             raise name.error(f"state {name.shown} is only ever a target", hint.strip())
         return state
 
-    def payoff(self, spec: Paying) -> float:
+    def payoff(self, spec: PayoffSpec) -> float:
         for word, other, node in (("cost", "reward", spec.cost), ("reward", "cost", spec.reward)):
             if node is not None and self.objective == other:
                 raise spec.error(

@@ -1,4 +1,4 @@
-"""kind: mdp"""
+"""The keys of an mdp file."""
 
 from typing import Annotated, Any
 
@@ -9,25 +9,27 @@ from dpsolve.io.spec import MapOf, Scalar, Spec, Value, one_of, read_later
 from dpsolve.kinds.spec import FiniteSpec
 
 
-class Paying(Spec):
+class PayoffSpec(Spec):
     cost: Scalar | None = None
     reward: Scalar | None = None
 
 
-class OutcomeSpec(Paying):
+class OutcomeSpec(PayoffSpec):
     state: Scalar
     p: Scalar | None = Field(None, description="The probability; 1 if left out.")
 
 
-class ActionSpec(Paying):
+class ActionSpec(PayoffSpec):
     to: Value = Field(description="A state, {state: probability}, or a list of {state, p, cost or reward}.")
 
 
 class SourceSpec(Spec):
     """Where to read the model, in place of 'transitions'."""
 
-    file: Scalar | None = Field(None, description="A .csv table of transitions, or arrays in a .npz.")
-    layout: Annotated[str, one_of("ASS", "SAS", what="layout")] | None = None
+    file: Scalar | None = Field(None, description="A .csv table of transitions, or arrays in a .npz or .mat.")
+    columns: MapOf[Scalar] = Field({}, description="A table's own headings, as in {next: idstateto}.")
+    ignore: Value | None = Field(None, description="The headings of columns to skip.")
+    layout: Annotated[str, one_of("ASS", "SAS", "SSA", what="layout")] | None = None
     gymnasium: Scalar | None = Field(None, description="The name of an environment, such as FrozenLake-v1.")
     options: MapOf[Value] = Field({}, description="Arguments for the environment.")
 
@@ -35,7 +37,8 @@ class SourceSpec(Spec):
 def _transitions_schema() -> dict[str, Any]:
     action = ActionSpec.model_json_schema()
     action["properties"]["to"]["items"] = OutcomeSpec.model_json_schema()
-    return {"type": "object", "additionalProperties": {"type": ["object", "null"], "additionalProperties": action}}
+    state = {"type": ["object", "null"], "additionalProperties": action}
+    return {"type": "object", "additionalProperties": state}
 
 
 class MDPSpec(FiniteSpec):

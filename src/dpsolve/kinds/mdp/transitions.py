@@ -1,6 +1,7 @@
 """A model given outcome by outcome: what inline transitions, CSV tables and Gymnasium are all read into."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 from dpsolve.errors import InputError, Place
 from dpsolve.kinds.finite import Dynamics, Objective
 from dpsolve.kinds.lower import normalised
-from dpsolve.model.arrays import Floats, Ints, gather, offsets, owners
-from dpsolve.model.mdp import pair_finder
+from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
+from dpsolve.model.mdp import MDP
 from dpsolve.model.problem import Outcomes
-from dpsolve.model.spaces import Axis, States, listed_actions
+from dpsolve.model.spaces import Axis, ListedActions, States
 
 
 class Transitions(NamedTuple):
@@ -24,7 +25,7 @@ class Transitions(NamedTuple):
     probability: Floats
     payoff: Floats
 
-    def only(self, items: Ints) -> "Transitions":
+    def only(self, items: Ints | Bools) -> "Transitions":
         columns: tuple[Any, ...] = self
         return Transitions(*(column[items] for column in columns))
 
@@ -36,6 +37,32 @@ class Model(NamedTuple):
     objective: Objective | None
     final: Floats | None = None
     start: int | None = None
+    unread_payoffs: InputError | None = None  # to raise unless the problem file gives a payoff other than 0
+    notes: Sequence[tuple[str, Place | None]] = ()  # on what was left unread
+
+
+# Gives the numbers of the states that the problem file lists as terminal.
+FindTerminal = Callable[[States], Ints]
+
+
+@dataclass(frozen=True, eq=False)
+class ListedOutcomes:
+    """Outcomes that were listed one by one, each with a payoff of its own."""
+
+    pairs: MDP  # only for finding pairs and their entries: it has no rewards, loops or sink
+    payoff: Floats  # per entry
+
+    def __call__(self, t: int, states: Ints, actions: Ints) -> Outcomes:
+        listed = self.pairs
+        first = int(listed.first_pair[states[0]]) if len(states) else 0
+        run = slice(first, first + len(states))
+        items: Ints | slice
+        if np.array_equal(listed.action[run], actions) and np.array_equal(listed.state_of_pair[run], states):
+            starts = listed.row_start[first : run.stop + 1]  # pairs in a row, as when the whole model is stored
+            items = slice(starts[0], starts[-1])
+        else:
+            starts, items = listed.entries(listed.pairs_at(states, actions))
+        return Outcomes(owners(starts), listed.probability[items], listed.next_state[items], self.payoff[items])
 
 
 def listed_dynamics(
@@ -51,28 +78,24 @@ def listed_dynamics(
     state, action, next_state, probability, payoff = transitions if order is None else transitions.only(order)
     pair = owners(np.append(first, len(state)))
 
-    def blame(index: int, cause: str, hint: str) -> InputError:
+    def error(index: int, cause: str, hint: str) -> InputError:
         item = int(first[index])
         whose = f"action '{action_names[action[item]]}' in state '{state_names[state[item]]}'"
         return InputError(
             f"the probabilities of {whose} {cause}", hint, place(item if order is None else int(order[item]))
         )
 
-    probability = normalised(probability, pair, len(first), blame)
+    probability = normalised(probability, pair, len(first), error)
     counts, codes = np.bincount(state[first], minlength=len(state_names)), action[first].astype(np.int32)
     if not probability.all():
         possible = probability > 0
         pair, next_state = pair[possible], next_state[possible]
         probability, payoff = probability[possible], payoff[possible]
     starts = offsets(np.bincount(pair, minlength=len(first)))
-    find = pair_finder(offsets(counts), codes)
-
-    def outcomes(states: Ints, actions: Ints) -> Outcomes:
-        packed, items = gather(starts, find(states, actions))
-        return Outcomes(owners(packed), probability[items], next_state[items], payoff[items])
-
+    pairs = MDP(offsets(counts), codes, np.zeros(len(codes)), None, starts, next_state, probability)
+    outcomes = ListedOutcomes(pairs, payoff)
     states = States((Axis("state", state_names),))
-    return Dynamics(states, listed_actions(action_names), counts, codes, outcomes, len(probability))
+    return Dynamics(states, ListedActions(action_names), counts, codes, outcomes, len(probability))
 
 
 def _grouped(key: Ints, state: Ints) -> tuple[Ints | None, Ints]:

@@ -1,36 +1,37 @@
-"""kind: system. Lowers formulas x' = f(x, u, w) to a finite model without listing more than it must.
+"""kind: system. Turns formulas x' = f(x, u, w) into a finite model without listing more than it must.
 
 formulas    the file as a graph of `terms`, by way of `names`, `domains` and `noise`
 pairs       the states and the actions that they offer
 expansion   what the noise does to some terms, worked out once for pairs that look alike (`grouping`)
 rewards     expected payoffs, split over sums and independent factors
-rows        next states, as a product of independent motions (`landing`)
+rows        next states, as a product of independent `factors`
+estimate    the size of a large model, from a sample
 stages      the model of each time step
 outcomes    single steps for explaining and simulating, and for naming where a mistake happens
 """
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dpsolve.io.located import Node, Text
 from dpsolve.kinds.context import Context
-from dpsolve.kinds.finite import SIGNS, final_in_force
-from dpsolve.kinds.states import PerState, StateFinder, final_payoffs
-from dpsolve.kinds.system.domains import public
+from dpsolve.kinds.finite import StoredOutcomes
+from dpsolve.kinds.payoffs import SIGNS, PerState, read_final, refuse_unpaid_step, singles_out
+from dpsolve.kinds.states import StateFinder
 from dpsolve.kinds.system.formulas import System
-from dpsolve.kinds.system.names import restrict, source_of
+from dpsolve.kinds.system.names import restrict, span_of
 from dpsolve.kinds.system.outcomes import Steps, column
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.spec import SystemSpec
 from dpsolve.kinds.system.stages import Stages
 from dpsolve.kinds.system.terms import Level, Term, formula
-from dpsolve.model.arrays import Bools, Floats, Ints, owners
-from dpsolve.model.problem import ENDED, Outcomes, Problem
-from dpsolve.model.spaces import Axis, Column, States
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.model.spaces import Column, States
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -45,23 +46,20 @@ def build(spec: SystemSpec, context: Context) -> Problem:
     states = _states(system)
     terminal = states.everywhere(system.terminal) if system.terminal else np.zeros(len(states), bool)
     payoff = _step(spec.payoffs.step if spec.payoffs else None, states, terminal)
-    final = None
-    if (node := final_in_force(spec, context)) is not None:
-        given = _Final(node, states) if _is_formula(node, system) else PerState(node, context, ())
-        final = final_payoffs(given, states.states, terminal, sign)
+    final = read_final(spec, context, states.states, terminal, partial(_final, states, terminal))
     start = None if spec.start is None else _StartFinder(states, context).state(spec.start)
     stages = Stages(states, terminal, payoff, sign)
     stages.stage(0)
-    access = _Access(stages)
+    queries = _Queries(stages)
     return Problem(
         kind="system",
         objective=objective,
         criterion=context.criterion,
         states=states.states,
-        actions=access.actions,
+        actions=queries.actions,
         stage=stages.stage,
-        outcomes=access.outcomes,
-        sample=None if access.lists_draws else access.sample,
+        outcomes=queries.outcomes,
+        sample=None if queries.lists_draws else queries.sample,
         final=final,
         time_varying=stages.time_varying,
         start=start,
@@ -70,7 +68,7 @@ def build(spec: SystemSpec, context: Context) -> Problem:
 
 
 def _states(system: System) -> Pairs:
-    box = States(tuple(Axis(str(v.name), public(v.levels, v.continuous), v.continuous) for v in system.states))
+    box = States(system.axes)
     states = Pairs(system, box, 0, np.arange(len(box), dtype=np.int32))
     if system.exclude is None or not (excluded := states.everywhere(system.exclude)).any():
         return states
@@ -81,7 +79,7 @@ def _states(system: System) -> Pairs:
 
 
 def _is_formula(node: Node, system: System) -> bool:
-    """Rather than a number, a table or a mapping that params alone give."""
+    """Whether it uses variables, `let` or labels, and is not a number, table or mapping that params alone give."""
     params = system.context.scope.keys() - system.names.declared.keys() - system.names.labels.keys()
     return isinstance(node, Text) and not system.context.names(node) <= params
 
@@ -89,27 +87,29 @@ def _is_formula(node: Node, system: System) -> bool:
 def _step(node: Node | None, states: Pairs, terminal: Bools) -> Term:
     system = states.system
     if node is None:
-        return formula("0", source_of(system.spec.written))
+        return formula("0", span_of(system.spec.written))
     if _is_formula(node, system):
-        return system.names.number(node)
+        term = system.names.number(node)
+        if terminal.any() and all(used.level == Level.STATE for used in term.uses):
+            payoffs = states.everywhere(term, np.zeros(len(states), bool))
+            if singles_out(term, payoffs[~terminal]):
+                refuse_unpaid_step(payoffs, ~terminal, terminal, False, node, states.states, "system")
+        return term
     given = PerState(node, system.context, ())
-    if isinstance(given.constant, float):
-        return formula("x", source_of(node), x=given.constant)
-    table = given.over(states.states, ~terminal)
-    return formula("table[state]", source_of(node), table=table, state=system.state_number)
+    table = given.as_step(states.states, ~terminal, terminal, "system")
+    if isinstance(node, Text) and isinstance(given.constant, float):
+        return formula("x", span_of(node), x=given.constant)
+    return formula("table[state]", span_of(node), table=table, state=system.state_number)
 
 
-class _Final(PerState):
-    """A formula of the state, which may use `let` and labels. The time t is then T."""
-
-    def __init__(self, node: Node, states: Pairs) -> None:
-        self.node, self.term = node, states.system.names.number(node)
-        self.states = replace(states, t=states.system.context.criterion.horizon or 0)
-        restrict([self.term], [Level.TIME, Level.STATE], node, "'final'")
-        self.constant = 0.0 if self.term.level == Level.CONSTANT else None
-
-    def over(self, states: States, needed: Bools, elsewhere: float = 0.0) -> Floats:
-        return self.states.everywhere(self.term, needed).astype(float)
+def _final(states: Pairs, terminal: Bools, node: Node) -> Floats:
+    """A formula may use `let` and labels, and in it the time t is T."""
+    system = states.system
+    if not _is_formula(node, system):
+        return PerState(node, system.context, ()).over(states.states, ~terminal)
+    term = system.names.number(node)
+    restrict([term], [Level.TIME, Level.STATE], node, "'final'")
+    return replace(states, t=system.context.criterion.horizon or 0).everywhere(term, ~terminal).astype(float)
 
 
 class _StartFinder(StateFinder):
@@ -124,15 +124,15 @@ class _StartFinder(StateFinder):
         text = text if state.term.value.labelled else self.names.fixed(text)
         if not state.continuous:
             return super()._level(index, text)
-        value = state.confine(formula("x", source_of(text), x=self.context.number(text)), clip=False).value.data
+        value = state.confine(formula("x", span_of(text), x=self.context.number(text)), clip=False).value.data
         point, fraction, beyond, _ = state.locate(np.atleast_1d(value))
         if beyond.any() or fraction is None:
             raise text.error(f"{text.shown} is outside the domain of '{state.name}', {state}")
         return int(point[0] + (fraction[0] > 0.5)) % len(state.levels)
 
 
-class _Access:
-    """What a problem offers besides its arrays."""
+class _Queries:
+    """The `actions`, `outcomes` and `sample` of a system's problem."""
 
     def __init__(self, stages: Stages) -> None:
         self.stages, self.system = stages, stages.system
@@ -146,7 +146,8 @@ class _Access:
         pairs, actions = self.stages.pairs(t, states, codes), self.system.actions
         if not actions:
             return [Column("action", np.array(["none"], object), codes)]
-        return [column(action.name, pairs.everywhere(action.value), action.continuous) for action in actions]
+        labels = self.system.names.codes
+        return [column(action.name, pairs.everywhere(action.value), action.continuous, labels) for action in actions]
 
     def sample(self, t: int, states: Ints, codes: Ints, generator: "Generator") -> Outcomes:
         return self.steps.outcomes(self.stages.pairs(t, states, codes), generator)
@@ -155,9 +156,4 @@ class _Access:
         """One for each draw of the noise; or else for each next state, all with the pair's expected payoff."""
         if self.lists_draws:
             return self.steps.outcomes(self.stages.pairs(t, states, codes))
-        mdp = self.stages.stage(t)
-        pairs = mdp.pairs_at(states, codes)
-        starts, entries = mdp.entries(pairs)
-        origin, next_state = owners(starts), mdp.next_state[entries]
-        next_state[next_state == len(self.stages.terminal)] = ENDED
-        return Outcomes(origin, mdp.probability[entries], next_state, self.stages.sign * mdp.reward[pairs][origin])
+        return StoredOutcomes(self.stages.stage(t), self.stages.sign, len(self.stages.terminal))(t, states, codes)

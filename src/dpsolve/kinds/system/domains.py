@@ -9,31 +9,32 @@ import numpy as np
 
 from dpsolve import limits
 from dpsolve.expr import parse_range
-from dpsolve.expr.syntax import Source
-from dpsolve.expr.values import Array, Value, find, is_label, plain, show
+from dpsolve.expr.syntax import Span
+from dpsolve.expr.values import Array, LabelCodes, Value, find, is_label
 from dpsolve.io.located import Fields, Node, Text
 from dpsolve.kinds.context import is_file
-from dpsolve.kinds.system.names import Names, source_of
+from dpsolve.kinds.system.names import Names, span_of
 from dpsolve.kinds.system.spec import ContinuousSpec
 from dpsolve.kinds.system.terms import Level, Term, are_whole, below, evaluate, formula, variable
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
+from dpsolve.model.spaces import Axis
 
 SNAP = 1e-9  # of the step between two values: anything nearer than this to one of them is rounding
 _FORMS = "Write a range such as 0..10, a list such as [low, high], or {from: 0, to: 1, points: 11}."
 
 
 class Domain(NamedTuple):
-    """`size` values, the i-th of which is `rule` with i as its `digit`."""
+    """`size` values. That at position i is the formula `rule`, with i for `digit` and `parts` for other names."""
 
     size: Term
     rule: str
     parts: dict[str, Term]
-    source: Source
+    span: Span
     continuous: bool = False
     wrap: bool = False  # then the value whose digit is `size` stands for the same point as the first
 
     def at(self, digit: Term | Array) -> Term:
-        return formula(self.rule, self.source, digit=digit, **self.parts)
+        return formula(self.rule, self.span, digit=digit, **self.parts)
 
     @property
     def terms(self) -> list[Term]:
@@ -43,40 +44,39 @@ class Domain(NamedTuple):
 def read_domain(node: Node, names: Names) -> Domain:
     if isinstance(node, Fields) and not is_file(node):
         return _continuous(ContinuousSpec.read(node), names)
-    source = source_of(node)
+    span = span_of(node)
     if isinstance(node, Text) and not node.is_null and (ends := parse_range(node, node.place)):
         for end in ends:
             if not end.names and not are_whole(np.asarray(end.evaluate({}))):
                 hint = "For fractions, write {from: 0, to: 1, points: 11} or a list."
-                raise end.tree.source.error(f"the ends of a range are whole numbers, not {end.tree.source.text}", hint)
+                raise end.tree.span.error(f"the ends of a range are whole numbers, not {end.tree.span.text}", hint)
         low, high = (names.number(end) for end in ends)
-        low = low if low.whole else formula(f"ceil(x - {SNAP}) + 0", low.source, x=low)
-        high = high if high.whole else formula(f"floor(x + {SNAP})", high.source, x=high)
-        rule = (
-            "digit" if low.level == Level.CONSTANT and low.value.data == 0 and not low.value.faults else "low + digit"
-        )
-        return Domain(formula("max(high - low + 1, 0)", source, low=low, high=high), rule, {"low": low}, source)
-    return listed(names.levels(node, _FORMS), source)
+        low = low if low.whole else formula(f"ceil(x - {SNAP}) + 0", low.span, x=low)
+        high = high if high.whole else formula(f"floor(x + {SNAP})", high.span, x=high)
+        from_zero = low.level == Level.CONSTANT and low.value.data == 0 and not low.value.faults
+        rule = "digit" if from_zero else "low + digit"
+        return Domain(formula("max(high - low + 1, 0)", span, low=low, high=high), rule, {"low": low}, span)
+    return listed(names.levels(node, _FORMS), span)
 
 
-def listed(items: Term, source: Source) -> Domain:
-    return Domain(length_of(items), "items[digit]", {"items": items}, source)
+def listed(items: Term, span: Span) -> Domain:
+    return Domain(length_of(items), "items[digit]", {"items": items}, span)
 
 
 def length_of(items: Term) -> Term:
-    """A constant, unless the list comes from a table whose rows differ in length."""
+    """The length of a list: a constant, unless the list comes from a table whose rows differ in length."""
     if any(term.value.keys and np.isnan(term.value.data).any() for term in below([items])):
-        return formula("len(items)", items.source, items=items)
-    return formula("count", items.source, count=items.value.table_shape[0])
+        return formula("len(items)", items.span, items=items)
+    return formula("count", items.span, count=items.value.table_shape[0])
 
 
 def _continuous(spec: ContinuousSpec, names: Names) -> Domain:
-    source = source_of(spec.written)
+    span = span_of(spec.written)
     if spec.grid is not None:
         for key in {"from", "to", "points"}.intersection(spec.written):
             raise spec.error(key, f"'grid' excludes '{key}'", "Keep either the grid, or from, to and points.")
-        domain = listed(names.levels(spec.grid, "Write a list of numbers, such as [0, 0.5, 2]."), source)
-        count = formula("count - wrap", source, count=domain.size, wrap=spec.wrap)
+        domain = listed(names.levels(spec.grid, "Write a list of numbers, such as [0, 0.5, 2]."), span)
+        count = formula("count - wrap", span, count=domain.size, wrap=spec.wrap)
         return domain._replace(size=count, continuous=True, wrap=spec.wrap)
     if spec.low is None or spec.to is None or spec.points is None:
         missing = "from" if spec.low is None else "to" if spec.to is None else "points"
@@ -84,13 +84,11 @@ def _continuous(spec: ContinuousSpec, names: Names) -> Domain:
     points = names.context.whole(names.fixed(spec.points), 2, limits.ENTRIES, "points")
     parts = {"low": names.number(spec.low), "high": names.number(spec.to)}
     steps = points - (not spec.wrap)
-    count = formula(f"{points} if low < high else low == high", source, **parts)
+    count = formula(f"{points} if low < high else low == high", span, **parts)
     point = f"(low * ({steps} - digit) + high * digit) / {steps}"
     if all(end.level == Level.CONSTANT for end in parts.values()):
         point = _as_decimal(point, max(abs(float(end.value.data)) for end in parts.values()))
-    return Domain(
-        count, f"low if digit == 0 else high if digit == {steps} else {point}", parts, source, True, spec.wrap
-    )
+    return Domain(count, f"low if digit == 0 else high if digit == {steps} else {point}", parts, span, True, spec.wrap)
 
 
 def _as_decimal(point: str, scale: float) -> str:
@@ -101,10 +99,10 @@ def _as_decimal(point: str, scale: float) -> str:
     return f"{decimal} + 0 if abs({decimal} - {point}) <= {4 * EPS * scale} else {point}"
 
 
-def public(levels: Floats, continuous: bool) -> Array:
+def shown_levels(levels: Floats, continuous: bool, codes: LabelCodes) -> Array:
     """Values as the output shows them: whole numbers, other numbers, or labels."""
     if is_label(levels).any():
-        return np.array([plain(level) for level in levels], object)
+        return np.array([codes.plain(level) for level in levels], object)
     return levels.astype(np.int64) if are_whole(levels) and not continuous else levels + 0.0
 
 
@@ -125,6 +123,11 @@ class StateVariable:
     continuous: bool
     wrap: bool
     step: float | None  # between the points, if it is always the same
+    codes: LabelCodes
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(str(self.name), shown_levels(self.levels, self.continuous, self.codes), self.continuous)
 
     @property
     def levels(self) -> Floats:
@@ -135,7 +138,7 @@ class StateVariable:
         if self.term.value.labelled or target is self.term or not (self.wrap or clip):
             return target
         rule = "low + (x - low) % (high - low)" if self.wrap else "clip(x, low, high)"
-        return formula(rule, target.source, x=target, low=self.points.min(), high=self.points.max())
+        return formula(rule, target.span, x=target, low=self.points.min(), high=self.points.max())
 
     def locate(self, values: Array, whole: bool = False) -> Position:
         """`whole` promises that there are no fractions among the values."""
@@ -163,9 +166,10 @@ class StateVariable:
         return left + (values - self.points[left]) / (self.points[left + 1] - self.points[left])
 
     def __str__(self) -> str:
+        show = self.codes.show
         if self.continuous or self.step is not None:
             return f"{show(self.points[0])}{' to ' if self.continuous else '..'}{show(self.points[-1])}"
-        return f"[{', '.join(map(show, self.points[:8]))}{', ...' * (len(self.points) > 8)}]"
+        return f"[{', '.join(map(show, self.points[:8]))}{', ...' if len(self.points) > 8 else ''}]"
 
 
 def fixed_points(name: Text, domain: Domain) -> Floats:
@@ -174,19 +178,19 @@ def fixed_points(name: Text, domain: Domain) -> Floats:
     if "items" in domain.parts:
         points = domain.parts["items"].value.data[:count].astype(float)
     else:
-        digit = variable("digit", Level.STATE, domain.source)
+        digit = variable("digit", Level.STATE, domain.span)
         points = evaluate([domain.at(digit)], {digit: Value(np.arange(count, dtype=float))})[0].data
     if not ((np.abs(points) < 1e300) | (is_label(points) & (not domain.continuous))).all():
-        raise domain.source.error(f"the values of '{name}' must be finite numbers")
+        raise domain.span.error(f"the values of '{name}' must be finite numbers")
     if domain.continuous and not (count > 1 and (np.diff(points) > 0).all()):
         hint = "Put 'from' below 'to', or the grid in rising order."
-        raise domain.source.error(f"'{name}' needs two or more points, each above the one before", hint)
+        raise domain.span.error(f"'{name}' needs two or more points, each above the one before", hint)
     if not count:
-        raise domain.source.error(f"'{name}' has no values", "In a..b, a must not be above b.")
+        raise domain.span.error(f"'{name}' has no values", "In a..b, a must not be above b.")
     return points
 
 
-def distinct(domain: Domain, strict: bool) -> Domain:
+def distinct(domain: Domain, codes: LabelCodes, strict: bool) -> Domain:
     """A fixed list without its repeats, which are a mistake if `strict`."""
     items = domain.parts.get("items")
     if not items or items.level > Level.CONSTANT:
@@ -197,5 +201,5 @@ def distinct(domain: Domain, strict: bool) -> Domain:
         return domain
     if strict or domain.continuous:
         [(repeated, _)] = Counter(listed_values).most_common(1)
-        raise domain.source.error(f"{show(repeated)} is listed twice", "Keep one of the two.")
-    return listed(formula("x", domain.source, x=np.array(once)), domain.source)
+        raise domain.span.error(f"{codes.show(repeated)} is listed twice", "Keep one of the two.")
+    return listed(formula("x", domain.span, x=np.array(once)), domain.span)

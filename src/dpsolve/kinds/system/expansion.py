@@ -33,7 +33,10 @@ class Batch(NamedTuple):
 
 
 class Expansion:
-    """`detail` keeps one draw of the noise with each outcome; without `merge`, every draw is its own outcome."""
+    """The outcomes of some formulas, the `roots`, under the noise that they use.
+
+    `detail` keeps one draw of the noise with each outcome. Without `merge`, every draw is an outcome of its own.
+    """
 
     def __init__(self, system: System, roots: Sequence[Term], detail: bool = False, merge: bool = True) -> None:
         self.system, self.roots, self.merge = system, list(roots), merge
@@ -116,15 +119,14 @@ class _Run(NamedTuple):
         probabilities, faults = table.data, {fault: cases[:, None] for fault, cases in table.faults.items()}
         if self.generator is None:
             possible = np.flatnonzero(probabilities[0]) if len(probabilities) == 1 else np.s_[:]
-            return Value(np.arange(probabilities.shape[1], dtype=float)[None, possible], faults=faults), probabilities[
-                :, possible
-            ]
+            digits = np.arange(probabilities.shape[1], dtype=float)[None, possible]
+            return Value(digits, faults=faults), probabilities[:, possible]
         cumulative = np.cumsum(probabilities, axis=1)
-        luck = self.generator.random(rows) * cumulative[:, -1]
+        uniform = self.generator.random(rows) * cumulative[:, -1]
         if len(probabilities) == 1:
-            digit = np.searchsorted(cumulative[0], luck, "right")
+            digit = np.searchsorted(cumulative[0], uniform, "right")
         else:
-            digit = (cumulative <= luck[:, None]).sum(axis=1)
+            digit = (cumulative <= uniform[:, None]).sum(axis=1)
         return Value(digit[:, None] * 1.0, faults=faults), np.ones((1, 1))
 
     def _finish(self, origin: Ints, probability: Floats, known: Known) -> Batch:

@@ -8,8 +8,9 @@ from dpsolve import limits
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.io.located import Items, Node, Text
 from dpsolve.kinds.context import Context
+from dpsolve.kinds.params import join_params
 from dpsolve.kinds.system.domains import Domain, StateVariable, distinct, fixed_points, read_domain
-from dpsolve.kinds.system.names import Names, restrict, sound, source_of
+from dpsolve.kinds.system.names import Names, restrict, span_of
 from dpsolve.kinds.system.noise import Noise, listed_values
 from dpsolve.kinds.system.spec import SystemSpec
 from dpsolve.kinds.system.terms import Level, Term, formula, variable
@@ -26,15 +27,20 @@ class Action(NamedTuple):
 
 
 class System:
+    """The variables of a system, and the terms of its next state and its conditions."""
+
     def __init__(self, spec: SystemSpec, context: Context) -> None:
         self.spec, self.context = spec, context
         self.sizes: dict[Text, float] = {}  # the most values that each variable has been seen to take
         self.names = names = _names(spec, context)
-        source = source_of(spec.written)
-        self.time, self.state_number = variable("t", Level.TIME, source), variable("state", Level.STATE, source)
+        span = span_of(spec.written)
+        self.time, self.state_number = variable("t", Level.TIME, span), variable("state", Level.STATE, span)
         if context.criterion.horizon is not None and "t" not in {*names.declared, *context.params}:
             names.terms["t"] = self.time
         self.states = self._states()
+        self.axes = tuple(state.axis for state in self.states)
+        join_params(spec, context, self.axes)
+        names.forget_params(kept={"t", *spec.states} - spec.let.keys())
         self.actions: list[Action] = []
         self.noise: list[Noise] = []
         self._conditions: list[Term] = []
@@ -45,7 +51,7 @@ class System:
         self.end = self._condition("end", *BEFORE_NOISE, Level.NOISE)
         self.require = self._condition("require", *BEFORE_NOISE)
         for condition in self._conditions:
-            self.require = formula("a and b", source, a=condition, b=self.require) if self.require else condition
+            self.require = formula("a and b", span, a=condition, b=self.require) if self.require else condition
 
     def check_size(self, states: int, pairs: float, entries: float) -> None:
         """A system's pairs take half as much memory again as other kinds' while they are built."""
@@ -70,10 +76,10 @@ class System:
         domains = {name: read_domain(node, self.names) for name, node in self.spec.states.items()}
         for name, domain in domains.items():
             restrict(domain.terms, (), self.spec.states[name], "the domain of a state")
-            distinct(domain, strict=True)
-            self.note_size(name, size := float(sound(domain.size).value.data))
+            distinct(domain, self.names.codes, strict=True)
+            self.note_size(name, size := float(self.names.without_faults(domain.size).value.data))
             if size == math.inf:
-                raise domain.source.error(f"'{name}' has infinitely many values", "End it where it is seldom reached.")
+                raise domain.span.error(f"'{name}' has infinitely many values", "End it where it is seldom reached.")
         count = math.prod(max(int(size), 1) for size in self.sizes.values())
         self.check_size(count, count, count)
         return [self._state(name, domain) for name, domain in domains.items()]
@@ -83,8 +89,8 @@ class System:
         step = None if "items" in domain.parts else 1.0
         if step and domain.continuous:
             step = (points[-1] - points[0]) / (len(points) - 1)
-        term = self.names.terms[name] = variable(name, Level.STATE, domain.source, points)
-        return StateVariable(name, term, points, domain.continuous, domain.wrap, step)
+        term = self.names.terms[name] = variable(name, Level.STATE, domain.span, points)
+        return StateVariable(name, term, points, domain.continuous, domain.wrap, step, self.names.codes)
 
     def _define_the_rest(self) -> None:
         spec, names = self.spec, self.names
@@ -97,21 +103,21 @@ class System:
         rest |= {Text(f"next.{v.name}").beside(v.name): partial(self._next, v) for v in self.states}
         names.definitions |= {str(name): define for name, define in rest.items()}
         for name in rest:
-            names.term(name, source_of(name))
+            names.term(name, span_of(name))
 
     def _action(self, name: Text, node: Node) -> Term:
         domain = read_domain(node, self.names)
         restrict(domain.terms, BEFORE_NOISE, node, "the domain of an action")
         _check_order(name, list(self.spec.actions), [action.name for action in self.actions], "action")
-        # [-a, 0, a] is no slip where a is 0, but the same text twice is.
-        domain = distinct(domain, strict=isinstance(node, Items) and len(set(node)) < len(node))
-        digit = variable(name, Level.ACTION, domain.source)
+        # [-a, 0, a] is no mistake where a is 0, but the same text twice is.
+        domain = distinct(domain, self.names.codes, strict=isinstance(node, Items) and len(set(node)) < len(node))
+        digit = variable(name, Level.ACTION, domain.span)
         value = domain.at(digit)
         if (items := domain.parts.get("items")) and items.op == "list":
             for place, item in enumerate(items.args):  # [0, x] offers 0 once where x is 0
                 rule = f"digit <= {place} or value != item"
-                self._conditions.append(formula(rule, domain.source, digit=digit, value=value, item=item))
-        self.actions.append(Action(name, digit, sound(domain.size), value, domain.continuous))
+                self._conditions.append(formula(rule, domain.span, digit=digit, value=value, item=item))
+        self.actions.append(Action(name, digit, self.names.without_faults(domain.size), value, domain.continuous))
         return value
 
     def _noise(self, name: Text, node: Node) -> Term:

@@ -1,4 +1,4 @@
-"""Finds the cases that look alike, so that work is done once for each kind."""
+"""Finds the cases that look alike, so that work is done once for each group."""
 
 import math
 from collections.abc import Iterable, Iterator

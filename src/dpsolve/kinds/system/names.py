@@ -9,7 +9,8 @@ import numpy as np
 from dpsolve import expr, limits
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.expr import CONSTANTS, Expression, syntax, values
-from dpsolve.expr.syntax import KEYWORDS, Source
+from dpsolve.expr.syntax import KEYWORDS, Span
+from dpsolve.expr.values import LabelCodes
 from dpsolve.io.located import NUMBER, Fields, Items, Node, Text
 from dpsolve.kinds.context import Context, is_file
 from dpsolve.kinds.system.terms import Level, Term, constant, formula, link, operation
@@ -18,22 +19,23 @@ _WORDS = re.compile(r"[^()\[\]*^<>=]*")  # what a label may look like
 _LEVEL_NAMES = {Level.TIME: "the time", Level.STATE: "the state", Level.ACTION: "the action", Level.NOISE: "the noise"}
 
 
-def source_of(node: Node) -> Source:
+def span_of(node: Node) -> Span:
     """Where a value was written, as formulas keep it."""
     text = str(node) if isinstance(node, Text) else "{...}"
     if isinstance(node, Items):
-        text = f"[{', '.join(source_of(item).whole for item in node[:30])}]"
-    return Source(text, node.place, 0, len(text))
+        text = f"[{', '.join(span_of(item).whole for item in node[:30])}]"
+    return Span(text, node.place, 0, len(text))
 
 
 class Names:
-    """A name is defined when it is first used, so `let` may be written in any order."""
+    """The terms of the names. Each is defined when it is first used, so `let` may be written in any order."""
 
     def __init__(self, context: Context, declared: Iterable[Text]) -> None:
         self.context = context
         self.declared: dict[str, Text] = {}
         for name in declared:
             self._declare(name)
+        self.codes = LabelCodes()
         self.definitions: dict[str, Callable[[], Term]] = {}
         self.terms: dict[str, Term] = {}
         self.labels: dict[str, None] = {}  # those that domains list
@@ -80,9 +82,9 @@ class Names:
             return False
         scopes = ("t",), CONSTANTS, self.context.scope, self.declared, () if text in names else self._keys
         known = [any(name in scope for scope in scopes) for name in names]
-        return all(known) or (any(known) and bool(re.search(r"[+*/^(\[]| - ", text)))  # then the rest are slips
+        return all(known) or (any(known) and bool(re.search(r"[+*/^(\[]| - ", text)))  # then the rest are typos
 
-    def term(self, name: str, used_at: Source) -> Term:
+    def term(self, name: str, used_at: Span) -> Term:
         if name not in self.terms:
             if name in self._open:
                 circle = " uses ".join([*self._open[self._open.index(name) :], name])
@@ -95,40 +97,46 @@ class Names:
             self._open.pop()
         return self.terms[name]
 
+    def forget_params(self, kept: Container[str]) -> None:
+        """After params have changed: drop what was defined from them, except these names."""
+        self.terms = {name: term for name, term in self.terms.items() if name in kept}
+        self._keys = dict.fromkeys(values.labels_in(list(self.context.params.values())))
+
     def _has_value(self, name: str) -> bool:
         return name in self.context.scope or name in self.terms or name in self.definitions
 
     def _resolve(self, node: syntax.Node, as_labels: Container[syntax.Node]) -> Term:
         name = node.atom
-        if node in as_labels or (name in self.labels and not self._has_value(name)):
-            return constant(values.constant(name), node.source)
+        if node.op == "label" or node in as_labels or (name in self.labels and not self._has_value(name)):
+            return constant(self.codes.constant(name), node.span)
         if name in self.terms or name in self.definitions:
             self.used.add(name)
-            return self.term(name, node.source)
+            return self.term(name, node.span)
         if name in self.declared:
-            raise node.source.error(f"the domain of a state cannot depend on '{name}'", "Use 'exclude' for that.")
+            raise node.span.error(f"the domain of a state cannot depend on '{name}'", "Use 'exclude' for that.")
         self.context.reads_criterion |= name in ("gamma", "T")
         scope = self.context.scope
-        if name not in scope:  # it may be a slip for any of these
+        if name not in scope:  # it may be a misspelling of any of these
             for label in self.labels:
-                if not label.isidentifier() and node.source.whole.startswith(label, node.source.start):
-                    raise node.source.error(f"the label '{label}' is not one word", f"Write it in quotes: '{label}'.")
+                if not label.isidentifier() and node.span.whole.startswith(label, node.span.start):
+                    raise node.span.error(f"the label '{label}' is not one word", f"Write it in quotes: '{label}'.")
             scope = {known: known for known in (*self.terms, *self.definitions, *self.labels)} | scope
-        return constant(expr.look_up(node, scope, {}), node.source)
+        return constant(expr.look_up(node, scope, {}, self.codes), node.span)
 
     def link(self, given: Node | Expression, as_number: bool = False) -> Term:
         """A formula or a list of them, whose value may be a table."""
         if isinstance(given, Items):
-            return operation("list", [self.link(item, as_number) for item in given], source_of(given))
+            given.check_thousands()
+            return operation("list", [self.link(item, as_number) for item in given], span_of(given))
         if isinstance(given, Text) and (NUMBER.fullmatch(given) or (given in self.labels and not as_number)):
-            return constant(values.constant(str(given)), source_of(given))
+            return constant(self.codes.constant(str(given)), span_of(given))
         if isinstance(given, Text) and given.lstrip("+-").lower() == ".inf":
-            return constant(values.constant(self.context.evaluate(given)), source_of(given))
+            return constant(self.codes.constant(self.context.evaluate(given)), span_of(given))
         parsed = given if isinstance(given, Expression) else self.context.expression(given)
         for node in (node for node in parsed.nodes if node.op == "label" and not NUMBER.fullmatch(node.atom)):
             if node.atom not in self.labels and node.atom not in self._keys:
                 hint = did_you_mean(node.atom, self.labels | self._keys)
-                raise node.source.error(f"unknown label {node.source.text}", hint)
+                raise node.span.error(f"unknown label {node.span.text}", hint)
         both = {name for name in parsed.names if name in self.labels and self._has_value(name)}
         as_labels = parsed.label_uses(both, self._keys, as_number, lambda side: self.link(Expression(side)).value)
         return link(parsed, partial(self._resolve, as_labels=as_labels))
@@ -136,33 +144,39 @@ class Names:
     def value(self, given: Node | Expression, as_number: bool = False) -> Term:
         """A formula for one number or label."""
         term = self.link(given, as_number)
-        expr.check_single(_source(given), term.value)
+        expr.check_single(_span(given), term.value)
         return term
 
     def number(self, given: Node | Expression) -> Term:
         term = self.value(given, as_number=True)
-        return formula("x + 0", _source(given), x=term) if term.value.labelled else term
+        return formula("x + 0", _span(given), x=term) if term.value.labelled else term
 
     def fixed(self, node: Node) -> Text:
         """A number that depends on no variable, though perhaps on `let`, as if it had been written out."""
         restrict([term := self.number(node)], (), node, "this")
-        return Text(float(sound(term).value.data)).beside(node)
+        return Text(float(self.without_faults(term).value.data)).beside(node)
+
+    def without_faults(self, term: Term) -> Term:
+        """The term of a constant that is certain to be used, so that a fault in it is an error."""
+        for fault in term.value.faults:
+            raise self.codes.error(fault)
+        return term
 
     def condition(self, given: Node) -> Term:
         term = self.value(given, as_number=True)
-        return term if term.value.data.dtype == bool else formula("not not x", source_of(given), x=term)
+        return term if term.value.data.dtype == bool else formula("not not x", span_of(given), x=term)
 
     def table(self, node: Node, hint: str, as_number: bool = False) -> Term:
         """A list of values or formulas, a formula for a list, or a file."""
-        source = source_of(node)
+        span = span_of(node)
         if is_file(node):
-            term = constant(values.constant(np.atleast_1d(self.context.array(node).squeeze())), source)
+            term = constant(self.codes.constant(np.atleast_1d(self.context.array(node).squeeze())), span)
         elif isinstance(node, Fields) or (isinstance(node, Text) and node.is_null):
             raise node.error("expected a list here", hint)
         else:
             term = self.link(node, as_number)
         if len(term.value.keys) != 1 or not term.value.table_shape[0]:
-            raise node.error(f"expected a list of one or more values, not '{source.text}'", hint)
+            raise node.error(f"expected a list of one or more values, not '{span.text}'", hint)
         return term
 
     def levels(self, node: Node, hint: str) -> Term:
@@ -170,7 +184,7 @@ class Names:
         term = self.table(node, hint)
         if term.value.keys[0] is not None:
             raise node.error("expected a list here, not a mapping", hint)
-        return sound(term)
+        return self.without_faults(term)
 
 
 def restrict(terms: Iterable[Term], allowed: Sequence[Level], node: Node, what: str) -> None:
@@ -181,12 +195,5 @@ def restrict(terms: Iterable[Term], allowed: Sequence[Level], node: Node, what: 
         raise node.error(f"{what} cannot depend on {_LEVEL_NAMES[level]} '{name}'", f"It can use only: {known}.")
 
 
-def _source(given: Node | Expression) -> Source:
-    return given.tree.source if isinstance(given, Expression) else source_of(given)
-
-
-def sound(term: Term) -> Term:
-    """Raises the fault of a constant that is certain to be used."""
-    for fault in term.value.faults:
-        raise expr.fault_error(fault, "")
-    return term
+def _span(given: Node | Expression) -> Span:
+    return given.tree.span if isinstance(given, Expression) else span_of(given)

@@ -1,4 +1,4 @@
-"""Distributions. Each draws a `digit` 0, 1, ... of which the noise variable is then a formula."""
+"""Distributions. Each draws a position 0, 1, ... (its `digit`), of which the noise variable is then a formula."""
 
 import math
 import re
@@ -10,25 +10,29 @@ import numpy as np
 
 from dpsolve import limits
 from dpsolve.errors import did_you_mean
-from dpsolve.expr import fault_error
 from dpsolve.expr.operations import lgamma
-from dpsolve.expr.values import Array, Fault, Value, find, show
+from dpsolve.expr.values import Array, Fault, Value, find
 from dpsolve.io.located import Fields, Items, Node, Text
-from dpsolve.kinds.lower import NEGATIVE_TOLERANCE, complaint, is_not_one
+from dpsolve.kinds.lower import NEGATIVE_TOLERANCE, describe_bad_distribution, is_not_one
 from dpsolve.kinds.system.domains import SNAP, Domain, length_of, listed, read_domain
 from dpsolve.kinds.system.grouping import group
-from dpsolve.kinds.system.names import Names, sound, source_of
+from dpsolve.kinds.system.names import Names, span_of
 from dpsolve.kinds.system.spec import DISTRIBUTIONS
-from dpsolve.kinds.system.terms import Known, Level, Term, evaluate, failure, formula, spoilt, variable
+from dpsolve.kinds.system.terms import Known, Level, Term, evaluate, failure, faulty, formula, variable
 from dpsolve.model.arrays import EPS, Floats
 
 TAIL = 1e-12
 _COMPANION = {"values": "p", "normal": "points"}
+_UNDER_LET = "To cap or shift a variable, write a formula of it under 'let'."
 _FORMS = "Write {value: probability, ...}, or a distribution such as {poisson: 4}."
 
 
-class Law(NamedTuple):
-    """`probabilities` turns columns of arguments into rows of weights. Without it, the one argument is that row."""
+class Distribution(NamedTuple):
+    """The values of a noise variable, and their probabilities.
+
+    `probabilities` turns a column of each argument into a row of weights per case. Without it, the one argument is
+    that row.
+    """
 
     domain: Domain
     arguments: list[Term]
@@ -36,11 +40,13 @@ class Law(NamedTuple):
 
 
 class Noise:
+    """A noise variable: its `value` is a formula of its `digit`, whose probabilities `table` gives."""
+
     def __init__(self, name: Text, node: Node, names: Names) -> None:
         self.name = name
-        domain, self.arguments, self._probabilities = _read_law(node, names)
-        self.width = sound(domain.size)  # the most digits that it can take
-        self.digit = variable(name, Level.NOISE, domain.source, given=[*self.arguments, self.width])
+        domain, self.arguments, self._probabilities = _read_distribution(node, names)
+        self.width = names.without_faults(domain.size)  # the most digits that it can take
+        self.digit = variable(name, Level.NOISE, domain.span, given=[*self.arguments, self.width])
         self.value, self.continuous = domain.at(self.digit), domain.continuous
         self._latest: tuple[Floats, Floats] = np.zeros(0), np.zeros(0)
         self.fixed: Value | None = None
@@ -48,13 +54,13 @@ class Noise:
             self.widest({})
             self.fixed = self.table({})
             for fault in self.fixed.faults:
-                raise fault_error(fault, "")
+                raise names.codes.error(fault)
 
     def widest(self, known: Known) -> int:
         if self.fixed:
             return self.fixed.data.shape[1]
         [width] = evaluate([self.width], known)
-        widest = np.max(np.where(spoilt([width]), 1, width.data), initial=1)
+        widest = np.max(np.where(faulty([width]), 1, width.data), initial=1)
         if widest > limits.NOISE_VALUES:
             cause = f"'{self.name}' takes {widest:,.0f} values, and the limit is {limits.NOISE_VALUES:,}"
             raise self.name.error(cause, "Count it in larger units, or use a normal distribution.")
@@ -66,39 +72,37 @@ class Noise:
             return self.fixed
         arguments = evaluate(self.arguments, known)
         faults = {fault: np.atleast_1d(cases) for value in arguments for fault, cases in value.faults.items()}
-        broken = np.atleast_1d(spoilt(arguments))
+        broken = np.atleast_1d(faulty(arguments))
         if self._probabilities is None:
             probabilities = np.atleast_2d(np.where(np.isnan(arguments[0].data), 0.0, arguments[0].data))
-            faults |= self._refusal(probabilities, broken)
+            faults |= self._sum_faults(probabilities, broken)
             for cases in faults.values():
                 probabilities = np.where(cases[:, None], np.arange(probabilities.shape[1]) == 0, probabilities)
-            return Value(_tidied(probabilities), (None,), faults=faults)
+            return Value(_normalised(probabilities), (None,), faults=faults)
         columns = np.broadcast_arrays(*(np.where(broken, 0.0, value.data) for value in arguments))
         of_case, member = group(columns, len(columns[0]))
         different = np.array([column[member, None] for column in columns])
         if not np.array_equal(different, self._latest[0]):  # one chunk of cases is often like the one before
             with np.errstate(all="ignore"):
-                self._latest = different, _tidied(self._probabilities(*different))
+                self._latest = different, _normalised(self._probabilities(*different))
         return Value(self._latest[1].take(of_case, axis=0), (None,), faults=faults)
 
-    def _refusal(self, probabilities: Floats, broken: Array) -> dict[Fault, Array]:
+    def _sum_faults(self, probabilities: Floats, broken: Array) -> dict[Fault, Array]:
         with np.errstate(all="ignore"):
-            wrong = (
-                is_not_one(probabilities.sum(axis=1)) | (probabilities < -NEGATIVE_TOLERANCE).any(axis=1)
-            ) & ~broken
+            negative = (probabilities < -NEGATIVE_TOLERANCE).any(axis=1)
+            wrong = (is_not_one(probabilities.sum(axis=1)) | negative) & ~broken
         if not wrong.any():
             return {}
-        cause, hint = complaint(probabilities[wrong.argmax() % len(probabilities)])
-        return {Fault(self.digit.source, f"the probabilities of '{self.name}' {cause}", hint): wrong}
+        cause, hint = describe_bad_distribution(probabilities[wrong.argmax() % len(probabilities)])
+        return {Fault(self.digit.span, f"the probabilities of '{self.name}' {cause}", hint): wrong}
 
 
-def _tidied(probabilities: Floats) -> Floats:
-    """Summing to 1, and without the columns at the end that no case can draw."""
+def _normalised(probabilities: Floats) -> Floats:
+    """The rows scaled to sum to 1, without the columns at the end that no case can draw."""
     probabilities = np.where(probabilities > 1e-300, probabilities, 0.0)  # smaller numbers slow the processor down
     total = probabilities.sum(axis=1, keepdims=True)
-    return probabilities[:, : np.flatnonzero(probabilities.any(axis=0))[-1] + 1] / np.where(
-        abs(total - 1) <= EPS, 1, total
-    )
+    width = np.flatnonzero(probabilities.any(axis=0))[-1] + 1
+    return probabilities[:, :width] / np.where(abs(total - 1) <= EPS, 1, total)
 
 
 def _form(node: Fields) -> str | None:
@@ -109,7 +113,7 @@ def _form(node: Fields) -> str | None:
             if not others:
                 return key
             if not isinstance(value, Text) or _COMPANION.get(key) in node:
-                hint = did_you_mean(others[0], [_COMPANION[key]]) if key in _COMPANION else "Leave it out."
+                hint = did_you_mean(others[0], [_COMPANION[key]]) if key in _COMPANION else _UNDER_LET
                 raise others[0].error(f"{others[0].shown} does not go with '{key}'", hint)
     for key, value in node.items():
         if len(node) == 1 or not isinstance(value, Text):
@@ -129,31 +133,29 @@ def listed_values(node: Node) -> Iterator[Node]:
             yield from items
 
 
-def _read_law(node: Node, names: Names) -> Law:
-    source = source_of(node)
+def _read_distribution(node: Node, names: Names) -> Distribution:
+    span = span_of(node)
     if not isinstance(node, Fields):
         probabilities = names.link(node) if isinstance(node, Text) and not re.search(r"\.\.|\(", node) else None
         if probabilities is None or len(probabilities.value.keys) != 1 or probabilities.value.keys[0] is None:
             raise node.error("this is not a distribution", _FORMS)
-        return Law(listed(formula("keys", source, keys=probabilities.value.keys[0]), source), [probabilities])
+        return Distribution(listed(formula("keys", span, keys=probabilities.value.keys[0]), span), [probabilities])
     match _form(node):
         case None:
             levels = names.table(Items(node).beside(node), _FORMS)
             probabilities = names.table(Items(node.values()).beside(node), _FORMS, as_number=True)
-            return _given(listed(levels, source), probabilities, node)
+            return _given(listed(levels, span), probabilities, node, names)
         case "values":
             if "p" not in node:
                 raise node.error("'p' is missing here", "Add the probabilities as 'p: [...]', or use 'uniform'.")
-            probabilities = names.table(
-                node.field("p"), "Write a list, or a row of a param such as Pi[z].", as_number=True
-            )
-            return _given(
-                read_domain(node.field("values"), names)._replace(source=source), probabilities, node.field("p")
-            )
+            hint = "Write a list, or a row of a param such as Pi[z]."
+            probabilities = names.table(node.field("p"), hint, as_number=True)
+            domain = read_domain(node.field("values"), names)._replace(span=span)
+            return _given(domain, probabilities, node.field("p"), names)
         case "uniform":
             domain = read_domain(node.field("uniform"), names)
             count = _checked(domain.size, "x > 0", domain.size, node.field("uniform"), "has no values")
-            return Law(domain._replace(size=count), [count], _uniform)
+            return Distribution(domain._replace(size=count), [count], _uniform)
         case "normal":
             return _normal(node, names)
         case form:
@@ -162,28 +164,29 @@ def _read_law(node: Node, names: Names) -> Law:
 
 def _checked(term: Term, rule: str, x: Term, node: Node, cause: str, hint: str = "") -> Term:
     """The term, with a fault wherever x breaks the rule."""
-    source = source_of(node)
-    if x.level == Level.CONSTANT and source.text != (shown := show(x.value.data.item())) and cause.startswith("must"):
+    span = span_of(node)
+    if x.level == Level.CONSTANT and span.text != (shown := f"{x.value.data.item():.10g}") and cause.startswith("must"):
         cause += f", not {shown}"
-    wrong = failure(source, f"'{source.text}' {cause}", hint)
-    return formula(f"term if {rule} else wrong", source, term=term, x=x, wrong=wrong)
+    wrong = failure(span, f"'{span.text}' {cause}", hint)
+    return formula(f"term if {rule} else wrong", span, term=term, x=x, wrong=wrong)
 
 
-def _given(domain: Domain, probabilities: Term, node: Node) -> Law:
+def _given(domain: Domain, probabilities: Term, node: Node, names: Names) -> Distribution:
     """Probabilities that the file gives: in the order of the values, or by label."""
-    source, [keys], length = domain.source, probabilities.value.keys, length_of(probabilities)
+    span, [keys], length = domain.span, probabilities.value.keys, length_of(probabilities)
     if probabilities.value.labelled:
         raise node.error("probabilities are numbers, but there is a label among these")
     if keys is None:
-        count = show(float(length.value.data)) if length.level == Level.CONSTANT else "a number of"
+        count = f"{float(length.value.data):.0f}" if length.level == Level.CONSTANT else "a number of"
         cause = f"has {count} probabilities, which is not the number of values"
-        extra = formula("a - b", source, a=length, b=domain.size)
-        return Law(domain, [_checked(probabilities, "x == 0", extra, node, cause, "Give one for each.")])
+        extra = formula("a - b", span, a=length, b=domain.size)
+        return Distribution(domain, [_checked(probabilities, "x == 0", extra, node, cause, "Give one for each.")])
     if all(term.level == Level.CONSTANT for term in domain.terms) and "items" in domain.parts:
         found = find(domain.parts["items"].value.data, keys)[1]
         if not found.all():
-            raise node.error(f"this has a probability for {show(keys[found.argmin()])}, which is not among the values")
-    return Law(listed(formula("keys", source, keys=keys), source), [probabilities])
+            stray = names.codes.show(keys[found.argmin()])
+            raise node.error(f"this has a probability for {stray}, which is not among the values")
+    return Distribution(listed(formula("keys", span, keys=keys), span), [probabilities])
 
 
 def _arguments(node: Node, names: Names, form: str) -> list[tuple[Term, Node]]:
@@ -192,24 +195,24 @@ def _arguments(node: Node, names: Names, form: str) -> list[tuple[Term, Node]]:
     return [(names.number(item), item) for item in node]
 
 
-def _counting(form: str, node: Node, names: Names) -> Law:
-    source = source_of(node)
+def _counting(form: str, node: Node, names: Names) -> Distribution:
+    span = span_of(node)
 
     def counts(width: str, x: Term) -> Domain:
-        return Domain(formula(width, source, x=x), "digit", {}, source)
+        return Domain(formula(width, span, x=x), "digit", {}, span)
 
     if form == "poisson":
         mean = names.number(node)
         mean = _checked(mean, "0 <= x < inf", mean, node, "must be a mean of 0 or more")
-        return Law(counts("floor(x + 10 * sqrt(x) + 30)", mean), [mean], _poisson)
+        return Distribution(counts("floor(x + 10 * sqrt(x) + 30)", mean), [mean], _poisson)
     given = _arguments(node, names, "{binomial: [n, p]}") if form == "binomial" else [(names.number(node), node)]
     p, rule = given[-1][0], f"{-NEGATIVE_TOLERANCE} <= x <= 1 + {NEGATIVE_TOLERANCE}"
-    p = _checked(formula("clip(p, 0, 1)", source, p=p), rule, p, given[-1][1], "must be a probability, from 0 to 1")
+    p = _checked(formula("clip(p, 0, 1)", span, p=p), rule, p, given[-1][1], "must be a probability, from 0 to 1")
     if form == "bernoulli":
-        return Law(Domain(formula("2", source), "digit", {}, source), [formula("[1 - p, p]", source, p=p)])
+        return Distribution(Domain(formula("2", span), "digit", {}, span), [formula("[1 - p, p]", span, p=p)])
     n, rule = given[0][0], f"-{SNAP} <= x < inf and abs(x - round(x)) < {SNAP}"
-    n = _checked(formula("round(n)", source, n=n), rule, n, given[0][1], "must be a whole number of trials, 0 or more")
-    return Law(counts("x + 1", n), [n, p], _binomial)
+    n = _checked(formula("round(n)", span, n=n), rule, n, given[0][1], "must be a whole number of trials, 0 or more")
+    return Distribution(counts("x + 1", n), [n, p], _binomial)
 
 
 def _times_log(factor: Floats, logarithm: Floats) -> Floats:
@@ -245,17 +248,17 @@ def _binomial(n: Floats, p: Floats) -> Floats:
     return np.where(k <= n, np.exp(ways + _times_log(k, np.log(p)) + _times_log(rest, np.log1p(-p))), 0.0)
 
 
-def _normal(node: Fields, names: Names) -> Law:
+def _normal(node: Fields, names: Names) -> Distribution:
     """Gauss-Hermite quadrature, exact for polynomials of degree below twice the number of points."""
     from numpy.polynomial.hermite_e import hermegauss
 
-    source = source_of(node)
+    span = span_of(node)
     (mean, _), (sd, sd_node) = _arguments(node.field("normal"), names, "{normal: [mean, sd], points: 7}")
-    sd = sound(_checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))
+    sd = names.without_faults(_checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))
     points = 7
     if "points" in node:
         points = names.context.whole(names.fixed(node.field("points")), 1, limits.NORMAL_POINTS, "points")
     scores, weights = hermegauss(points)
-    parts = {"mean": mean, "sd": sd, "scores": formula("x", source, x=scores)}
-    domain = Domain(formula(str(points), source), "mean + sd * scores[digit]", parts, source, continuous=True)
-    return Law(domain, [formula("x", source, x=weights / math.sqrt(math.tau))])
+    parts = {"mean": mean, "sd": sd, "scores": formula("x", span, x=scores)}
+    domain = Domain(formula(str(points), span), "mean + sd * scores[digit]", parts, span, continuous=True)
+    return Distribution(domain, [formula("x", span, x=weights / math.sqrt(math.tau))])

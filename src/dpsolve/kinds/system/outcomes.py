@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, NoReturn
 import numpy as np
 
 from dpsolve.errors import InputError
-from dpsolve.expr import fault_error
-from dpsolve.expr.values import Array, is_label, show
-from dpsolve.kinds.lower import ONLY_FORBIDS
+from dpsolve.expr.values import Array, LabelCodes, is_label
+from dpsolve.kinds.lower import INFINITE_PAYOFFS
 from dpsolve.kinds.states import state_numbers
-from dpsolve.kinds.system.domains import public
+from dpsolve.kinds.system.domains import shown_levels
 from dpsolve.kinds.system.expansion import Batch, Expansion
+from dpsolve.kinds.system.factors import Arrivals, Factor
 from dpsolve.kinds.system.grouping import group
-from dpsolve.kinds.system.landing import Landing, Motion
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.terms import Term
 from dpsolve.model.arrays import Bools
@@ -24,18 +23,25 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
 
-def column(name: str, values: Array, continuous: bool) -> Column:
+_OUTSIDE = (
+    "If such an action is impossible, rule it out with 'require' or 'outside: forbid'.\n"
+    "If the excess is really lost, add 'outside: clip'."
+)
+
+
+def column(name: str, values: Array, continuous: bool, codes: LabelCodes) -> Column:
     of_case, member = group([values], len(values))
     order = np.argsort(values[member])
-    return Column(str(name), public(values[member][order].astype(float), continuous), np.argsort(order)[of_case])
+    levels = shown_levels(values[member][order].astype(float), continuous, codes)
+    return Column(str(name), levels, np.argsort(order)[of_case])
 
 
 class Steps:
     """Whole steps: the next state, the end and the payoff together."""
 
-    def __init__(self, motion: Motion, payoff: Term) -> None:
-        self.motion = motion
-        self.expansion = Expansion(motion.system, [*motion.roots, payoff], detail=True, merge=False)
+    def __init__(self, factor: Factor, payoff: Term) -> None:
+        self.factor = factor
+        self.expansion = Expansion(factor.system, [*factor.roots, payoff], detail=True, merge=False)
 
     def outcomes(self, pairs: Pairs, generator: "Generator | None" = None) -> Outcomes:
         """All of them, or with a generator one for each pair."""
@@ -45,11 +51,12 @@ class Steps:
         origin, probability, cell, payoff, *draws = map(np.concatenate, zip(empty, *parts, strict=True))
         next_state = np.where(cell == ENDED, ENDED, state_numbers(pairs.states, cell))
         drawn = dict(zip(noise, draws, strict=True))
-        columns = tuple(column(w.name, drawn[w], w.continuous) for w in pairs.system.noise if w in drawn)
+        codes = pairs.system.names.codes
+        columns = tuple(column(w.name, drawn[w], w.continuous, codes) for w in pairs.system.noise if w in drawn)
         return Outcomes(origin, probability, next_state, payoff, columns)
 
     def _listed(self, batch: Batch, generator: "Generator | None") -> list[Array]:
-        cell, probability, ended, _, _ = self.motion.land(batch)
+        cell, probability, ended, _, _ = self.factor.arrivals(batch)
         if ended.any():
             cell = np.where(ended[..., None], ENDED, cell)
             probability[ended, 0] = batch.probability[ended]
@@ -65,7 +72,7 @@ class Steps:
         return [batch.origin[row], probabilities, cell[row, way, corner], *values]
 
 
-class _Witness:
+class _Search:
     """Looks through a batch of one pair's outcomes for one that shows what is wrong."""
 
     def __init__(self, pair: Pairs, expansion: Expansion, batch: Batch) -> None:
@@ -81,7 +88,7 @@ class _Witness:
         noise = {
             str(w.name): float(np.broadcast_to(value.data, shape)[at])
             for w, value in drawn
-            if not any(np.broadcast_to(spoilt, shape)[at] for spoilt in value.faults.values())
+            if not any(np.broadcast_to(faulty, shape)[at] for faulty in value.faults.values())
         }
         return self.pair.describe(0, noise), [float(np.broadcast_to(v.data, shape)[at]) for v in self.batch.values]
 
@@ -89,56 +96,60 @@ class _Witness:
         for value, where in zip(self.batch.values, used, strict=True):
             for fault, cases in value.faults.items():
                 if found := self.first(cases & where):
-                    raise fault_error(fault, found[0])
+                    raise self.pair.system.names.codes.error(fault, found[0])
 
 
-def _witnesses(pair: Pairs, roots: list[Term]) -> Iterator[_Witness]:
+def _searches(pair: Pairs, roots: list[Term]) -> Iterator[_Search]:
     expansion = Expansion(pair.system, roots, detail=True)
-    return (_Witness(pair, expansion, batch) for batch in expansion.batches(pair))
+    return (_Search(pair, expansion, batch) for batch in expansion.batches(pair))
 
 
-def blame_payoff(pair: Pairs, payoff: Term, sign: float) -> NoReturn:
-    spec, hint = pair.system.spec, ONLY_FORBIDS
-    for witness in _witnesses(pair, [payoff]):
-        witness.raise_faults([np.asarray(True)])
-        if found := witness.first(sign * witness.batch.values[0].data == np.inf):
-            raise spec.error(spec.objective, f"the {spec.objective} is {show(sign * np.inf)} where {found[0]}", hint)
+def raise_payoff_error(pair: Pairs, payoff: Term, sign: float) -> NoReturn:
+    """Find the outcome that leaves this pair's expected payoff NaN or infinitely good, and raise the error for it."""
+    spec, hint = pair.system.spec, INFINITE_PAYOFFS
+    for search in _searches(pair, [payoff]):
+        search.raise_faults([np.asarray(True)])
+        if found := search.first(sign * search.batch.values[0].data == np.inf):
+            raise spec.error(spec.objective, f"the {spec.objective} is {sign * np.inf} where {found[0]}", hint)
     raise spec.error(spec.objective, f"the expected {spec.objective} is not a number where {pair.describe(0)}", hint)
 
 
-def blame_motion(pair: Pairs, motion: Motion) -> NoReturn:
-    """For a pair that is known to go wrong. If the motion is the whole one, that may be by an excluded state."""
-    for witness in _witnesses(pair, motion.roots):
-        landing = motion.land(witness.batch)
-        witness.raise_faults([~landing.ended] * len(motion.axes) + [np.asarray(True)] * bool(motion.end))
-        if error := _off_the_domain(witness, motion, landing) or _excluded(witness, motion, landing):
+def raise_transition_error(pair: Pairs, factor: Factor) -> NoReturn:
+    """Find the outcome that takes this pair outside the states, or has a fault, and raise the error for it."""
+    for search in _searches(pair, factor.roots):
+        arrivals = factor.arrivals(search.batch)
+        search.raise_faults([~arrivals.ended] * len(factor.axes) + [np.asarray(True)] * bool(factor.end))
+        if error := _off_the_domain(search, factor, arrivals) or _excluded(search, factor, arrivals):
             raise error
     raise AssertionError("the outcomes of a pair differ between two listings")
 
 
-def _off_the_domain(witness: _Witness, motion: Motion, landing: Landing) -> InputError | None:
-    spec = motion.system.spec
-    for axis, state in enumerate(motion.variables):
-        _, _, beyond, between = state.locate(np.atleast_2d(witness.batch.values[axis].data))
+def _off_the_domain(search: _Search, factor: Factor, arrivals: Arrivals) -> InputError | None:
+    spec, show = factor.system.spec, factor.system.names.codes.show
+    for axis, state in enumerate(factor.variables):
+        _, _, beyond, between = state.locate(np.atleast_2d(search.batch.values[axis].data))
         for cases in (beyond, between):
-            if found := witness.first(~landing.ended & cases):
+            if found := search.first(~arrivals.ended & cases):
                 where, value = found[0], found[1][axis]
-                hint = "Limit the action or the formula, or add 'outside: clip' or 'outside: forbid'."
+                hint = _OUTSIDE
                 if state.term.value.labelled or is_label(np.asarray(value)):
                     hint = "Add it to the domain, or change the formula."
                 elif cases is between or state.points.min() < value < state.points.max():
-                    hint = f"Round it, or make '{state.name}' continuous: {{from, to, points}} or {{grid: [...]}}."
+                    hint = (
+                        f"If '{state.name}' is continuous, write its domain as {{from, to, points}} or {{grid: ...}}."
+                    )
                 cause = f"the next '{state.name}' is {show(value)}, outside its domain {state}, where {where}"
                 return spec.next[state.name].error(cause, hint)
     return None
 
 
-def _excluded(witness: _Witness, motion: Motion, landing: Landing) -> InputError | None:
-    system, states = motion.system, witness.pair.states
-    cases = (state_numbers(states, landing.cell) < 0) & (landing.probability > 0)
-    if len(motion.axes) < len(system.states) or not (found := witness.first(cases.any(axis=-1))):
+def _excluded(search: _Search, factor: Factor, arrivals: Arrivals) -> InputError | None:
+    system, states = factor.system, search.pair.states
+    cases = (state_numbers(states, arrivals.cell) < 0) & (arrivals.probability > 0)
+    if len(factor.axes) < len(system.states) or not (found := search.first(cases.any(axis=-1))):
         return None
-    position = np.unravel_index(landing.cell[cases][0], states.shape)
-    target = ", ".join(f"{v.name} = {show(v.levels[i])}" for v, i in zip(system.states, position, strict=True))
+    position = np.unravel_index(arrivals.cell[cases][0], states.shape)
+    target = ", ".join(f"{v.name} = {v.codes.show(v.levels[i])}" for v, i in zip(system.states, position, strict=True))
     cause = f"the next state {target} is excluded, and so outside the states, where {found[0]}"
-    return system.spec.error("next", cause, "Rule the action out with 'require', or add 'outside: forbid'.")
+    hint = "If such an action is impossible, rule it out with 'require' or 'outside: forbid'."
+    return system.spec.error("next", cause, hint)

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from dpsolve import limits
-from dpsolve.expr import describe, fault_error
 from dpsolve.expr.values import Array, Value
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.grouping import blocks
@@ -39,7 +38,10 @@ class Pairs:
         return {self.system.time: Value(np.asarray(float(self.t)))}
 
     def values(self, roots: Sequence[Term], given: Known | None = None) -> list[Value]:
-        """What depends on the state alone, or on one action alone, is worked out once for each of its values."""
+        """The value of each formula for each pair.
+
+        A part that depends on the state alone, or on one action alone, is worked out once for each of its values.
+        """
         known = self.now | dict(given or {})
         of_state, *of_actions = _separable(self.system, tuple(roots))
         known |= self._once_each(of_state, self.state, self._state_variables)
@@ -73,11 +75,11 @@ class Pairs:
         [value] = self.values([term])
         for fault, cases in value.faults.items():
             if (cases := np.broadcast_to(cases & needed, len(self))).any():
-                raise fault_error(fault, self.describe(int(cases.argmax())))
+                raise self.system.names.codes.error(fault, self.describe(int(cases.argmax())))
         return np.broadcast_to(or_nan(value), len(self))
 
     def everywhere(self, term: Term, needed: Bools | None = None) -> Array:
-        """The same for any number of pairs."""
+        """As `checked`, a block at a time, for any number of pairs."""
         parts = [self[block].checked(term, True if needed is None else needed[block]) for block in blocks(len(self))]
         return np.concatenate(parts) if parts else np.zeros(0)
 
@@ -99,7 +101,7 @@ class Pairs:
         values = self[pair : pair + 1].values(list(terms.values()))
         items = {name: value.data.item() for name, value in zip(terms, values, strict=True)} | dict(noise or {})
         timed = "t" in system.names.used and system.names.terms["t"] is system.time
-        return describe({"t": self.t, **items} if timed else items)
+        return system.names.codes.describe({"t": self.t, **items} if timed else items)
 
 
 @lru_cache(256)
@@ -117,15 +119,15 @@ def _digit_variable(digit: Term, digits: Ints, parts: list[Term]) -> Known:
     return {digit: Value(digits * 1.0)}
 
 
-def offered(states: Pairs, condition: Term | None, forecast: Callable[[], None] = lambda: None) -> Pairs:
-    """Every action within its bounds that meets the condition. `forecast` is called once they prove to be many."""
+def offered(states: Pairs, condition: Term | None, estimate: Callable[[], None] = lambda: None) -> Pairs:
+    """Every action within its bounds that meets the condition. `estimate` is called once they prove to be many."""
     system, found, total = states.system, [], 0
     for block in blocks(len(states)):
         for pairs in _extended(states[block]):
             found.append(pairs[np.flatnonzero(pairs.checked(condition))] if condition else pairs)
             total += len(found[-1])
             if len(found) == 16:
-                forecast()
+                estimate()
             if len(found) % 64 == 0:
                 system.check_size(len(states.states), total, total)
     empty = np.zeros(0, np.int32)
@@ -135,7 +137,7 @@ def offered(states: Pairs, condition: Term | None, forecast: Callable[[], None] 
 
 
 def _extended(pairs: Pairs) -> Iterator[Pairs]:
-    """With every value of the remaining action variables, a chunk at a time."""
+    """The pairs with every value of the remaining action variables, a chunk at a time."""
     actions = pairs.system.actions
     if len(pairs.digits) == len(actions):
         yield pairs

@@ -37,12 +37,14 @@ def _splits(term: Term) -> bool:
             return False
         case "*", (left, right):
             return left.noise.isdisjoint(right.noise)
-        case ("/", (_, sure)) | ("if", (sure, _, _)):
-            return not sure.noise
+        case ("/", (_, fixed)) | ("if", (fixed, _, _)):
+            return not fixed.noise
     return term.op in ("+", "-", "negate")
 
 
 class Expectation:
+    """The mean of a payoff, as a formula of the means of its parts, by linearity and independence."""
+
     def __init__(self, system: System, payoff: Term) -> None:
         self.system, self.parts = system, list[_Part]()
         whole = frontier([payoff], lambda term: not (term.noise and _splits(term)))
@@ -53,7 +55,7 @@ class Expectation:
         self.mean, self.rounding = means.get(payoff, (payoff, None))
 
     def _part(self, term: Term) -> tuple[Term, Term | None]:
-        mean, rounding = (variable("", Level.NOISE, term.source, np.array(0.5)) for _ in range(2))
+        mean, rounding = (variable("", Level.NOISE, term.span, np.array(0.5)) for _ in range(2))
         self.parts.append(_Part(Expansion(self.system, [term]), mean, rounding))
         return mean, rounding
 
@@ -76,20 +78,21 @@ class Expectation:
 
 def _combined(term: Term, args: list[tuple[Term, Term | None]]) -> tuple[Term, Term]:
     """The mean of a term that splits, and its rounding, from those of its arguments."""
-    mean = operation(term.op, [arg for arg, _ in args], term.source)
+    mean = operation(term.op, [arg for arg, _ in args], term.span)
     (a, a_error), (b, b_error) = args[-min(2, len(args))], args[-1]
     if term.op == "if":
         rule = "a_error if condition else b_error"
     elif term.op == "*":
-        rule = " + ".join(["abs(b) * a_error"] * bool(a_error) + ["abs(a) * b_error"] * bool(b_error))
+        products = {"abs(b) * a_error": a_error, "abs(a) * b_error": b_error}
+        rule = " + ".join(product for product, error in products.items() if error)
     elif term.op == "/":
         rule = "a_error / abs(b)"
+    elif a_error and b_error and term.op != "negate":
+        rule = "a_error + b_error"
     else:
-        rule = (
-            "a_error + b_error" if a_error and b_error and term.op != "negate" else "a_error" if a_error else "b_error"
-        )
+        rule = "a_error" if a_error else "b_error"
     parts = {"a": a, "b": b, "a_error": a_error or 0.0, "b_error": b_error or 0.0, "condition": args[0][0]}
-    return mean, formula(rule, term.source, **parts)
+    return mean, formula(rule, term.span, **parts)
 
 
 def means(expansion: Expansion, pairs: Pairs, groups: Groups | None) -> Means:

@@ -1,4 +1,4 @@
-"""The rows of next states: one for each kind of pair, as the product of independent motions."""
+"""The rows of next states: one for each group of pairs, as the product of independent factors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dpsolve.expr.values import Array
+from dpsolve.kinds.system.factors import Factor
 from dpsolve.kinds.system.grouping import Groups, blocks, group, in_case_order, sample
-from dpsolve.kinds.system.landing import Motion
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
 
@@ -15,7 +15,7 @@ _WORTH_MERGING = 5  # outcomes in a row: shorter ones may as well list a next st
 
 
 class Table(NamedTuple):
-    """One motion's distribution for each group of pairs, leaving out the outcomes that end the run."""
+    """One factor's distribution for each group of pairs, leaving out the outcomes that end the run."""
 
     of_pair: Ints | None  # None if each pair is a group
     start: Ints
@@ -38,31 +38,33 @@ class Rows(NamedTuple):
     probability: Floats
 
 
-def tabulate(motion: Motion, pairs: Pairs, groups: Groups | None) -> Table:
+def tabulate(factor: Factor, pairs: Pairs, groups: Groups | None) -> Table:
     members, room = pairs[groups.member] if groups else pairs, 0
     if len(members) > 2000:
         some = sample(len(members), 200)
-        room = int(_tabulate(motion, members[some], 0).start[-1]) * len(members) // len(some)
-        motion.system.check_size(len(pairs.states), len(pairs), room)
-    return _tabulate(motion, members, room + room // 4 + len(pairs.states) + 1)._replace(
+        room = int(_tabulate(factor, members[some], 0).start[-1]) * len(members) // len(some)
+        factor.system.check_size(len(pairs.states), len(pairs), room)
+    return _tabulate(factor, members, room + room // 4 + len(pairs.states) + 1)._replace(
         of_pair=groups.of_case if groups else None
     )
 
 
-def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
+def _tabulate(factor: Factor, pairs: Pairs, room: int) -> Table:
     """`room` is for the entries. What is not written to costs nothing, and it grows if need be."""
     lengths, ended = np.zeros(len(pairs), np.int32), np.zeros(len(pairs))
     beyond, broken = np.zeros((2, len(pairs)), bool)
     cells, probabilities, used = np.empty(room, np.int32), np.empty(room), 0
-    for batch in motion.expansion.batches(pairs, motion.corners):
-        landing, first = motion.land(batch), int(batch.origin[0])
+    for batch in factor.expansion.batches(pairs, factor.corners):
+        arrivals, first = factor.arrivals(batch), int(batch.origin[0])
         own, origin = slice(first, batch.origin[-1] + 1), batch.origin - first
-        if landing.ended.any():
-            ended[own] += np.bincount(origin, batch.probability.sum(axis=1, where=landing.ended))
-        for flags, cases in ((beyond, landing.beyond), (broken, landing.broken)):
+        if arrivals.ended.any():
+            ended[own] += np.bincount(origin, batch.probability.sum(axis=1, where=arrivals.ended))
+        for flags, cases in ((beyond, arrivals.beyond), (broken, arrivals.broken)):
             if cases.any():
                 flags[batch.origin[cases.any(axis=1)]] = True
-        entries = _entries(origin, landing.cell.reshape(len(origin), -1), landing.probability.reshape(len(origin), -1))
+        entries = _entries(
+            origin, arrivals.cell.reshape(len(origin), -1), arrivals.probability.reshape(len(origin), -1)
+        )
         begun = slice(used - int(lengths[first]), used)  # the first pair's entries from the batch before
         if lengths[first]:
             owner = np.append(np.zeros(lengths[first], int), owners(offsets(entries[0])))
@@ -71,7 +73,7 @@ def _tabulate(motion: Motion, pairs: Pairs, room: int) -> Table:
         lengths[own], cell, probability = entries
         used = begun.start + len(cell)
         if used > len(cells):
-            motion.system.check_size(len(pairs.states), len(pairs), used)
+            factor.system.check_size(len(pairs.states), len(pairs), used)
             cells, probabilities = (with_room(array, begun.start, 2 * used) for array in (cells, probabilities))
         cells[begun.start : used], probabilities[begun.start : used] = cell, probability
     return Table(None, offsets(lengths), cells, probabilities, ended, beyond, broken)
@@ -118,25 +120,25 @@ def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int
     if len(tables) == 1 and kept is None and not first.ended.any():
         return Rows(first.of_pair, first.start, first.cell, first.probability)
     every = np.arange(len(pairs), dtype=np.int32) if kept is None else kept
-    factors = [every if table.of_pair is None else table.of_pair[every] for table in tables]
+    table_rows = [every if table.of_pair is None else table.of_pair[every] for table in tables]
     if first.ended.any() and len(every):  # pairs that are sure to end have the same row, whatever else would happen
-        goes_on = np.diff(first.start)[factors[0]] > 0
-        factors = [np.where(goes_on, factor, factor[goes_on.argmin()]) for factor in factors]
+        goes_on = np.diff(first.start)[table_rows[0]] > 0
+        table_rows = [np.where(goes_on, chosen, chosen[goes_on.argmin()]) for chosen in table_rows]
     groups: Groups | None = None
     if all(table.of_pair is not None for table in tables):
-        groups = in_case_order(group(factors, len(every)))
-        factors = [factor[groups.member] for factor in factors]
-    ended = first.ended[factors[0]]
+        groups = in_case_order(group(table_rows, len(every)))
+        table_rows = [chosen[groups.member] for chosen in table_rows]
+    ended = first.ended[table_rows[0]]
     lengths = np.ones(len(ended))
-    for table, factor in zip(tables, factors, strict=True):
-        lengths *= np.diff(table.start)[factor]
+    for table, chosen in zip(tables, table_rows, strict=True):
+        lengths *= np.diff(table.start)[chosen]
     lengths += ended > 0
     pairs.system.check_size(len(pairs.states), len(every), lengths.sum())
     start = offsets(lengths.astype(np.int32))
     room = int(start[-1]) + len(pairs.states) + 1
     cells, probabilities = np.empty(room, np.int32), np.empty(room)
     for block in blocks(len(ended), int(start[-1]) // max(len(ended), 1)):
-        ends, cell, probability = _product(tables, [factor[block] for factor in factors])
+        ends, cell, probability = _product(tables, [chosen[block] for chosen in table_rows])
         if (stops := np.flatnonzero(ended[block])).size:
             cell, probability = (
                 np.insert(cell, ends[stops + 1], sink),
@@ -147,11 +149,11 @@ def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int
     return Rows(groups.of_case if groups else None, start, cells, probabilities)
 
 
-def _product(tables: Sequence[Table], factors: Sequence[Ints]) -> tuple[Ints, Ints, Floats]:
-    start, entries = gather(tables[0].start, factors[0])
+def _product(tables: Sequence[Table], table_rows: Sequence[Ints]) -> tuple[Ints, Ints, Floats]:
+    start, entries = gather(tables[0].start, table_rows[0])
     cell, probability = tables[0].cell.take(entries), tables[0].probability.take(entries)
-    for table, factor in zip(tables[1:], factors[1:], strict=True):
-        inner, entries = gather(table.start, np.repeat(factor, np.diff(start)))
+    for table, chosen in zip(tables[1:], table_rows[1:], strict=True):
+        inner, entries = gather(table.start, np.repeat(chosen, np.diff(start)))
         start, lengths = inner[start], np.diff(inner)
         cell = np.repeat(cell, lengths) + table.cell.take(entries)
         probability = np.repeat(probability, lengths) * table.probability.take(entries)

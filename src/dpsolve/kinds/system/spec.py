@@ -1,4 +1,4 @@
-"""kind: system, the general form x' = f(x, u, w)."""
+"""The keys of a system file."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ def _written_as(*types: str, keys: tuple[str, ...], others: bool) -> object:
 Domain = Annotated[
     Node, _written_as("string", "array", keys=("from", "to", "points", "grid", "wrap", "file"), others=False)
 ]
-Distribution = Annotated[Node, _written_as("string", keys=(*DISTRIBUTIONS, "p", "points"), others=True)]
+WrittenDistribution = Annotated[Node, _written_as("string", keys=(*DISTRIBUTIONS, "p", "points"), others=True)]
 
 
 class ContinuousSpec(Spec):
@@ -36,7 +36,7 @@ class ContinuousSpec(Spec):
 class SystemSpec(FiniteSpec):
     states: MapOf[Domain] = Field(description="Each variable's domain: a..b, a list, or {from, to, points}.")
     actions: MapOf[Domain] = Field({}, description="Each variable's domain. Its bounds may use the state.")
-    noise: MapOf[Distribution] = Field({}, description="Each variable's distribution, such as {poisson: 4}.")
+    noise: MapOf[WrittenDistribution] = Field({}, description="Each variable's distribution, such as {poisson: 4}.")
     let: MapOf[Value] = Field({}, description="Named formulas or lists of them, for use in any other.")
     require: Scalar | None = Field(None, description="What an action must satisfy to be offered.")
     exclude: Scalar | None = Field(None, description="States that satisfy this do not exist.")

@@ -10,15 +10,15 @@ import numpy as np
 
 from dpsolve.errors import InputError
 from dpsolve.kinds.states import state_at
+from dpsolve.kinds.system.estimate import check_estimate
 from dpsolve.kinds.system.expansion import Expansion
-from dpsolve.kinds.system.forecast import check_forecast
+from dpsolve.kinds.system.factors import Factor, independent_factors
 from dpsolve.kinds.system.grouping import Groups
-from dpsolve.kinds.system.landing import Motion, independent_motions
-from dpsolve.kinds.system.outcomes import blame_motion, blame_payoff
+from dpsolve.kinds.system.outcomes import raise_payoff_error, raise_transition_error
 from dpsolve.kinds.system.pairs import Pairs, offered, radices
 from dpsolve.kinds.system.rewards import Expectation, Means, means
 from dpsolve.kinds.system.rows import Rows, multiply, tabulate, with_room
-from dpsolve.kinds.system.terms import Term, gather_sure_parts
+from dpsolve.kinds.system.terms import Term, below, separate_noise
 from dpsolve.model.arrays import Bools, Ints, gather, offsets
 from dpsolve.model.mdp import MDP, NO_ACTION
 
@@ -27,20 +27,23 @@ KEPT_ITEMS = 4_000_000  # pairs and entries, in all the stages that are kept for
 _Part = TypeVar("_Part")
 
 
-class _Moves(NamedTuple):
-    asked: Bools  # the offered pairs that no infinite payoff forbids
+class _Transitions(NamedTuple):
+    finite: Bools  # the offered pairs that no infinite payoff forbids
     kept: Ints | slice  # and those of them that stay within the states
-    mdp: MDP  # without its rewards
+    mdp: MDP  # with rewards of 0, or of -inf in a state whose actions are all forbidden
+    paid: Bools | slice  # where the kept pairs are among the model's
 
 
 class Stages:
+    """Builds the stored model of any time. `whole` is the one factor of all variables, for listing outcomes."""
+
     def __init__(self, states: Pairs, terminal: Bools, payoff: Term, sign: float) -> None:
         self.system = system = states.system
         self.acting, self.terminal, self.sign = states[~terminal], terminal, sign
-        self.payoff, *moves = gather_sure_parts([payoff, *system.next, *filter(None, [system.end])])
+        self.payoff, *moves = separate_noise([payoff, *system.next, *filter(None, [system.end])])
         end = moves.pop() if system.end else None
-        self.whole = Motion(system, moves, range(len(moves)), end)
-        self.motions = independent_motions(system, moves, end)
+        self.whole = Factor(system, moves, range(len(moves)), end)
+        self.factors = independent_factors(system, moves, end)
         self.expectation = Expectation(system, self.payoff)
         offering = [term for action in system.actions for term in (action.size, action.value)]
         self.offers_vary = self._use_time([*offering, *filter(None, [system.require])])
@@ -49,7 +52,14 @@ class Stages:
         self._stages: dict[int, MDP] = {}
         self._room = KEPT_ITEMS
         self._timeless: dict[object, Any] = {}
-        self._last_moves: _Moves | None = None
+        self._last_transitions: _Transitions | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Parts are pickled before the terms that use them, or a long formula would be too deep for pickle."""
+        system = self.system
+        roots = [self.payoff, self.expectation.mean, self.expectation.rounding, *self.whole.roots]
+        roots += [*system.names.terms.values(), system.require, system.end, system.exclude, system.terminal]
+        return {"_terms": below(filter(None, roots))} | self.__dict__
 
     def _use_time(self, terms: Iterable[Term]) -> bool:
         return any(self.system.time in term.uses for term in terms)
@@ -71,8 +81,8 @@ class Stages:
 
     def _offered(self, t: int) -> Pairs:
         states = replace(self.acting, t=t)
-        forecast = partial(check_forecast, states, self.motions, self._allowed)
-        pairs = replace(self._once("pairs", (), lambda: offered(states, self.system.require, forecast)), t=t)
+        estimate = partial(check_estimate, states, self.factors, self._allowed)
+        pairs = replace(self._once("pairs", (), lambda: offered(states, self.system.require, estimate)), t=t)
         if t * self.offers_vary not in self._radices:
             self._radices[t * self.offers_vary] = radices(pairs)
         return pairs
@@ -98,42 +108,42 @@ class Stages:
         def means_of(part: Expansion) -> Means:
             return self._once(part, part.roots, lambda: means(part, pairs, self._groups(part, pairs)))
 
-        reward, rounding = self._once("amounts", [self.payoff], lambda: self.expectation.over(pairs, means_of))
-        _, kept, mdp = self._moves(pairs, reward != -self.sign * np.inf)
+        reward, rounding = self._once("payoffs", [self.payoff], lambda: self.expectation.over(pairs, means_of))
+        _, kept, mdp, paid = self._transitions(pairs, reward != -self.sign * np.inf)
         reward = reward[kept]
-        if not (finite := np.isfinite(reward)).all():
-            blame_payoff(pairs[kept][[finite.argmin()]], self.payoff, self.sign)
+        if not np.isfinite(reward).all():
+            raise_payoff_error(pairs[kept][[np.isfinite(reward).argmin()]], self.payoff, self.sign)
         rewards = reward * self.sign + 0.0
         if mdp.n_pairs > len(reward):
-            rewards = np.zeros(mdp.n_pairs)
-            rewards[mdp.action != NO_ACTION] = reward * self.sign + 0.0
+            rewards = mdp.reward.copy()
+            rewards[paid] = reward * self.sign + 0.0
         error = 0.0 if rounding is None else float(rounding[kept].max(initial=0, where=reward != 0))
         return replace(mdp, reward=rewards, reward_error=error)
 
-    def _moves(self, pairs: Pairs, asked: Bools) -> _Moves:
-        if self._last_moves and np.array_equal(self._last_moves.asked, asked):
-            return self._last_moves
-        kept: Ints | slice = slice(None) if asked.all() else np.flatnonzero(asked)
-        within, rows = self._rows(pairs[kept], bool(asked.all()))
+    def _transitions(self, pairs: Pairs, finite: Bools) -> _Transitions:
+        if self._last_transitions and np.array_equal(self._last_transitions.finite, finite):
+            return self._last_transitions
+        kept: Ints | slice = slice(None) if finite.all() else np.flatnonzero(finite)
+        within, rows = self._rows(pairs[kept], bool(finite.all()))
         if within is not None:
-            kept = np.flatnonzero(asked)[within]
-        moves = _Moves(asked, kept, self._assemble(pairs, asked, pairs[kept], rows))
+            kept = np.flatnonzero(finite)[within]
+        transitions = _Transitions(finite, kept, *self._assemble(pairs, finite, pairs[kept], rows))
         if self.time_varying and not (self.offers_vary or self._use_time(self.whole.roots)):
-            self._last_moves = moves
-        return moves
+            self._last_transitions = transitions
+        return transitions
 
     def _rows(self, pairs: Pairs, every_pair: bool) -> tuple[Ints | None, Rows]:
         """Which pairs stay within the states (None if all do), and their rows, by state number."""
-        tables = [tabulate(motion, pairs, self._groups(motion.expansion, pairs, every_pair)) for motion in self.motions]
+        tables = [tabulate(factor, pairs, self._groups(factor.expansion, pairs, every_pair)) for factor in self.factors]
         forbid, kept = self.system.spec.outside == "forbid", None
         if any(table.beyond.any() or table.broken.any() for table in tables):
             # What the other variables would do does not matter if the run is sure to end.
             matters = [np.ones(len(pairs), bool)] + [tables[0].per_pair(np.diff(tables[0].start) > 0)] * len(tables)
             beyond = [table.per_pair(table.beyond) & where for table, where in zip(tables, matters, strict=False)]
             allowed = ~np.logical_or.reduce(beyond) if forbid else matters[0]
-            for motion, table, where in zip(self.motions, tables, matters, strict=False):
+            for factor, table, where in zip(self.factors, tables, matters, strict=False):
                 if (wrong := table.per_pair(table.beyond | table.broken) & where & allowed).any():
-                    blame_motion(pairs[[wrong.argmax()]], motion)
+                    raise_transition_error(pairs[[wrong.argmax()]], factor)
             kept = None if allowed.all() else np.flatnonzero(allowed).astype(np.int32)
         rows = multiply(tables, pairs, kept, math.prod(pairs.states.shape))
         return (kept, rows) if pairs.states.cells is None else self._skip_excluded(pairs, kept, rows)
@@ -147,44 +157,61 @@ class Stages:
         good = good_row if rows.of_pair is None else good_row[rows.of_pair]
         kept = np.arange(len(pairs)) if kept is None else kept
         if self.system.spec.outside != "forbid":
-            blame_motion(pairs[[kept[good.argmin()]]], self.whole)
+            raise_transition_error(pairs[[kept[good.argmin()]]], self.whole)
         start, entries = gather(rows.start, np.flatnonzero(good_row))
         of_pair = None if rows.of_pair is None else (np.cumsum(good_row, dtype=np.int32) - 1)[rows.of_pair[good]]
         return kept[good], Rows(of_pair, start, rows.cell[entries], rows.probability[entries])
 
-    def _assemble(self, offers: Pairs, asked: Bools, pairs: Pairs, rows: Rows) -> MDP:
-        """Gives terminal states, and the sink if runs can end, their free loop."""
-        idle = np.append(self.terminal, True) if self.system.end else self.terminal
-        first_pair: Ints = np.searchsorted(pairs.state, np.arange(len(idle) + 1, dtype=np.int32)).astype(np.int32)
+    def _assemble(self, offers: Pairs, finite: Bools, pairs: Pairs, rows: Rows) -> tuple[MDP, Bools | slice]:
+        """The model without the pairs' rewards, and where the pairs are in it.
+
+        A state with no pair gets a loop: a free one if it is terminal or the sink, and else its first forbidden action.
+        """
+        is_free = np.append(self.terminal, True) if self.system.end else self.terminal
+        first_pair: Ints = np.searchsorted(pairs.state, np.arange(len(is_free) + 1, dtype=np.int32)).astype(np.int32)
         counts = np.diff(first_pair)
-        if (stuck := (counts == 0) & ~idle).any():
-            raise self._no_action(int(stuck.argmax()), offers, asked)
-        action = np.zeros(len(pairs), np.int32)
-        for digit, base in zip(pairs.digits, self._radices[pairs.t * self.offers_vary], strict=True):
-            action = action * np.int32(base) + digit
+        loops, action = np.flatnonzero(counts == 0), self._codes(pairs)
         of_pair, start, next_state, probability = rows
         if of_pair is not None and len(start) - 1 == len(pairs):
             of_pair = None  # groups are numbered in the order of their pairs
-        loops, used = np.flatnonzero(idle), int(start[-1])
+        used = int(start[-1])
         next_state, probability = (with_room(array, used, used + len(loops)) for array in (next_state, probability))
-        if len(loops):
-            at, count = first_pair[loops], np.arange(len(loops), dtype=np.int32)
-            of_pair = np.arange(len(pairs), dtype=np.int32) if of_pair is None else of_pair
-            action, of_pair = np.insert(action, at, NO_ACTION), np.insert(of_pair, at, len(start) - 1 + count)
-            start, first_pair = np.append(start, used + 1 + count), offsets(np.maximum(counts, 1))
-            next_state[used:], probability[used:] = loops, 1.0
-        return MDP(first_pair, action, np.empty(len(action)), of_pair, start, next_state, probability)
+        if not len(loops):
+            return MDP(first_pair, action, np.zeros(len(action)), of_pair, start, next_state, probability), slice(None)
+        loop_action = np.full(len(loops), NO_ACTION)
+        if not is_free[loops].all():
+            loop_action[~is_free[loops]] = self._codes(self._first_forbidden(loops[~is_free[loops]], offers, finite))
+        at, count = first_pair[loops], np.arange(len(loops), dtype=np.int32)
+        of_pair = np.arange(len(pairs), dtype=np.int32) if of_pair is None else of_pair
+        action, of_pair = np.insert(action, at, loop_action), np.insert(of_pair, at, len(start) - 1 + count)
+        start, first_pair = np.append(start, used + 1 + count), offsets(np.maximum(counts, 1))
+        next_state[used:], probability[used:] = loops, 1.0
+        reward, is_paid = np.zeros(len(action)), np.ones(len(action), bool)
+        reward[first_pair[loops[~is_free[loops]]]], is_paid[first_pair[loops]] = -np.inf, False
+        return MDP(first_pair, action, reward, of_pair, start, next_state, probability), is_paid
 
-    def _no_action(self, state: int, offers: Pairs, asked: Bools) -> InputError:
+    def _codes(self, pairs: Pairs) -> Ints:
+        codes = np.zeros(len(pairs), np.int32)
+        for digit, base in zip(pairs.digits, self._radices[pairs.t * self.offers_vary], strict=True):
+            codes = codes * np.int32(base) + digit
+        return codes
+
+    def _first_forbidden(self, states: Ints, offers: Pairs, finite: Bools) -> Pairs:
+        """Of each of these states, the first pair that an infinite payoff forbids. It is an error to have none."""
+        forbidden = offers[np.flatnonzero(~finite)]
+        if (stuck := ~np.isin(states, forbidden.state, kind="table")).any():
+            raise self._no_action(int(states[stuck.argmax()]), offers)
+        return forbidden[np.searchsorted(forbidden.state, states)]
+
+    def _no_action(self, state: int, offers: Pairs) -> InputError:
         spec, own = self.system.spec, offers.state == state
         alone = replace(self.acting, t=offers.t, state=np.array([state], np.int32))
-        if (own & asked).any():
+        if own.any():
             key, why = "outside", "each one can lead outside the states"
-        elif own.any():
-            key, why = spec.objective, f"an infinite {spec.objective} forbids each one"
         elif spec.require is not None and len(offered(alone, None)):
             key, why = "require", "none meets 'require'"
         else:
             key, why = "actions", "the bounds leave none"
         cause = f"the state {alone.describe(0)} offers no action: {why}"
-        return spec.error(key, cause, "Leave it one, or name such states in 'terminal' or 'exclude'.")
+        hint = "Leave it one. If it cannot occur, name it in 'exclude'; if the run ends there, worth 0, in 'terminal'."
+        return spec.error(key, cause, hint)

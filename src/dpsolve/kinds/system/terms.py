@@ -11,7 +11,7 @@ import numpy as np
 from dpsolve import limits
 from dpsolve.expr import Expression, Program, parse
 from dpsolve.expr.operations import apply
-from dpsolve.expr.syntax import Node, Source, walk
+from dpsolve.expr.syntax import Node, Span, walk
 from dpsolve.expr.values import Array, Fault, Value, is_label
 
 _ENTRIES_AT_ONCE = 2**22
@@ -47,8 +47,8 @@ class Term(Node):
 Known = Mapping[Term, Value]
 
 
-def constant(value: Value, source: Source) -> Term:
-    term = Term("constant", (), source)
+def constant(value: Value, span: Span) -> Term:
+    term = Term("constant", (), span)
     term.level, term.uses, term.value = Level.CONSTANT, frozenset(), value
     term.whole = are_whole(value.data)
     return term
@@ -58,28 +58,28 @@ def are_whole(data: Array) -> bool:
     return data.dtype == bool or bool(((np.abs(data) < 2**40) & (data == np.rint(data))).all())
 
 
-def variable(name: str, level: Level, source: Source, like: Array | None = None, given: Iterable[Term] = ()) -> Term:
-    """One that takes values like these, by default whole numbers, in a way that depends on the `given` terms."""
-    term = Term("variable", (), source, name)
+def variable(name: str, level: Level, span: Span, like: Array | None = None, given: Iterable[Term] = ()) -> Term:
+    """A variable whose values are `like` these (by default whole numbers) and depend on the `given` terms."""
+    term = Term("variable", (), span, name)
     term.level, term.uses = level, frozenset([term]).union(*(other.uses for other in given))
     term.value = Value(np.zeros(0), labelled=like is not None and bool(is_label(like).any()))
     term.whole = like is None or are_whole(like)
     return term
 
 
-def operation(op: str, args: Sequence[Term], source: Source, atom: str = "") -> Term:
+def operation(op: str, args: Sequence[Term], span: Span, atom: str = "") -> Term:
     """Checks the operation, and works it out at once if it depends on no variable."""
-    term = Term(op, tuple(args), source, atom)
+    term = Term(op, tuple(args), span, atom)
     with np.errstate(all="ignore"):
         value = apply(term, [arg.value for arg in args])
     term.level = max((arg.level for arg in args), default=Level.CONSTANT)
     if term.level == Level.CONSTANT:
-        return constant(value, source)
+        return constant(value, span)
     if op == "if" and args[0].level == Level.CONSTANT and not (args[0].value.faults or args[0].value.labelled):
         return args[1] if args[0].value.data else args[2]
     if (entries := math.prod(value.table_shape)) > limits.ENTRIES_PER_CASE:
-        cause = f"'{source.text}' makes a table of {entries:,} entries in each case"
-        raise source.error(f"{cause}, and the limit is {limits.ENTRIES_PER_CASE:,}", "Index the table first.")
+        cause = f"'{span.text}' makes a table of {entries:,} entries in each case"
+        raise span.error(f"{cause}, and the limit is {limits.ENTRIES_PER_CASE:,}", "Index the table first.")
     term.uses = frozenset().union(*(arg.uses for arg in args))
     term.value = Value(np.zeros((0, *value.table_shape), value.data.dtype), value.keys, value.labelled)
     operands = args[1:] if op == "if" else args[:1] if op == "index" else args if (atom or op) in _KEEP_WHOLE else ()
@@ -88,42 +88,47 @@ def operation(op: str, args: Sequence[Term], source: Source, atom: str = "") -> 
     return term
 
 
-def link(expression: Expression, resolve: Callable[[Node], Term], source: Source | None = None) -> Term:
+def link(expression: Expression, resolve: Callable[[Node], Term], span: Span | None = None) -> Term:
+    """The term of a parsed formula. `resolve` gives those of its names and labels."""
     terms: dict[Node, Term] = {}
     for node in expression.nodes:
-        args = [terms[arg] for arg in node.args]
-        terms[node] = resolve(node) if node.op == "name" else operation(node.op, args, source or node.source, node.atom)
+        args, is_atom = [terms[arg] for arg in node.args], node.op in ("name", "label")
+        terms[node] = resolve(node) if is_atom else operation(node.op, args, span or node.span, node.atom)
     return terms[expression.tree]
 
 
 _parsed = lru_cache(256)(parse)
 
 
-def formula(text: str, source: Source, **parts: Term | float | Array) -> Term:
-    """A formula of our own about the user's terms. Mistakes in it are laid at `source`."""
+def formula(text: str, span: Span, **parts: Term | float | Array) -> Term:
+    """The term of a formula in the code, whose names are these `parts`. Its faults are reported at `span`."""
 
     def resolve(name: Node) -> Term:
         part = np.inf if name.atom == "inf" else parts[name.atom]
         if isinstance(part, Term):
             return part
         data = np.asarray(part, float)
-        return constant(Value(data, (None,) * data.ndim, bool(is_label(data).any())), source)
+        return constant(Value(data, (None,) * data.ndim, bool(is_label(data).any())), span)
 
-    return link(_parsed(text), resolve, source)
+    return link(_parsed(text), resolve, span)
 
 
-def failure(source: Source, cause: str, hint: str = "") -> Term:
+def failure(span: Span, cause: str, hint: str = "") -> Term:
     """A constant that is a mistake wherever it is used."""
-    fault = Fault(source, cause, hint)
-    return constant(Value(np.asarray(0.0), faults={fault: np.asarray(True)}), source)
+    fault = Fault(span, cause, hint)
+    return constant(Value(np.asarray(0.0), faults={fault: np.asarray(True)}), span)
 
 
 def below(roots: Iterable[Term], known: Any = ()) -> list[Term]:
+    """The roots and all their parts, each after its arguments, down to the `known` terms."""
     return walk(roots, known)  # type: ignore[return-value]
 
 
 def evaluate(roots: Sequence[Term], known: Known) -> list[Value]:
-    """Where each case has a long list of its own, as in sum(P[z] * v), the cases are taken a few at a time."""
+    """The values of the roots, from those of the variables or parts that are `known`.
+
+    Where each case has a long list of its own, as in sum(P[z] * v), the cases are taken a few at a time.
+    """
     program, constants, width = _program(tuple(roots), frozenset(known))
     shape = np.broadcast_shapes(*(value.cases for value in known.values())) if width > 1 else ()
     if width * math.prod(shape) <= _ENTRIES_AT_ONCE or not shape or shape[0] == 1:
@@ -148,7 +153,7 @@ def _end_to_end(first: Value, second: Value, shape: tuple[int, ...]) -> Value:
 
 @lru_cache(256)
 def _program(roots: tuple[Term, ...], known: frozenset[Term]) -> tuple[Program, Known, int]:
-    """With its constants, and the most entries that one case has on the way."""
+    """The program for the roots, its constants, and the most entries that one case has on the way."""
     terms = below(roots, known)
     constants = {term: term.value for term in terms if term.level == Level.CONSTANT}
     width = max((math.prod(term.value.table_shape) for term in terms if term.level > Level.TIME), default=1)
@@ -179,7 +184,7 @@ def take(value: Value, index: Any, shape: tuple[int, ...]) -> Value:
     return Value(pick(value.data), (), value.labelled, faults)
 
 
-def spoilt(values: Iterable[Value]) -> Array:
+def faulty(values: Iterable[Value]) -> Array:
     """The cases in which any of the values has a fault."""
     cases = np.asarray(False)
     for value in values:
@@ -190,15 +195,15 @@ def spoilt(values: Iterable[Value]) -> Array:
 
 def or_nan(value: Value) -> Array:
     """Its data, with NaN in the cases that have a fault."""
-    return np.where(spoilt([value]), np.nan, value.data) if value.faults else value.data
+    return np.where(faulty([value]), np.nan, value.data) if value.faults else value.data
 
 
 class _Sum(NamedTuple):
-    sure: Term | None  # the part without noise
+    noiseless: Term | None
     noisy: Term | None
 
 
-def gather_sure_parts(roots: Sequence[Term]) -> list[Term]:
+def separate_noise(roots: Sequence[Term]) -> list[Term]:
     """Rewrites `stock - demand + order` as `(stock + order) - demand`, in which many pairs look alike.
 
     Only sums of whole numbers are rewritten, since the order of any other could change how it rounds.
@@ -210,15 +215,15 @@ def gather_sure_parts(roots: Sequence[Term]) -> list[Term]:
         if term.level == Level.NOISE and term.op in ("+", "-") and term.whole and not term.value.keys:
             left, right = (sums[arg] for arg in term.args)
             sums[term] = _Sum(*(_join(term, a, b) for a, b in zip(left, right, strict=True)))
-            if left.sure and right.sure:
-                new[term] = operation("+", [part for part in sums[term] if part], term.source)
+            if left.noiseless and right.noiseless:
+                new[term] = operation("+", [part for part in sums[term] if part], term.span)
                 continue
-        new[term] = term if args == list(term.args) else operation(term.op, args, term.source, term.atom)
+        new[term] = term if args == list(term.args) else operation(term.op, args, term.span, term.atom)
         sums.setdefault(term, _Sum(None, new[term]) if term.level == Level.NOISE else _Sum(new[term], None))
     return [new[root] for root in roots]
 
 
 def _join(like: Term, left: Term | None, right: Term | None) -> Term | None:
     if left and right:
-        return operation(like.op, [left, right], like.source)
-    return operation("negate", [right], like.source) if right and like.op == "-" else left or right
+        return operation(like.op, [left, right], like.span)
+    return operation("negate", [right], like.span) if right and like.op == "-" else left or right

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dpsolve.analysis.grading import Grading
+from dpsolve.model.problem import Problem
 from dpsolve.report.plots.canvas import heading, label, named_ticks, panels, whole_ticks
 from dpsolve.report.plots.layers import Layer, draw
 
@@ -11,7 +12,7 @@ from dpsolve.report.plots.layers import Layer, draw
 def figure(result: Grading) -> Figure:
     problem, verdicts = result.solution.problem, result.verdicts
     title = heading(problem, f"{sum(verdict.passed for verdict in verdicts):,} of {len(verdicts):,} submissions passed")
-    if problem.kind == "lqr":
+    if not isinstance(problem, Problem):
         drawn, (axes,) = panels(1, title)
     else:
         wrong = np.zeros((len(verdicts), len(problem.states)), bool)
@@ -20,7 +21,7 @@ def figure(result: Grading) -> Figure:
                 row[finding.at] = True
         drawn, (axes,) = draw(title, [Layer("", problem, 1.0 * wrong.sum(axis=0))], "submissions wrong", spare=1)
     axes.barh(range(len(verdicts)), [sum(len(finding.at) for finding in verdict.findings) for verdict in verdicts])
-    names = ["(unread) " * bool(verdict.errors) + verdict.name.rpartition("/")[2] for verdict in verdicts]
+    names = [("(unread) " if verdict.errors else "") + verdict.name.rpartition("/")[2] for verdict in verdicts]
     named_ticks(axes.yaxis, names, 20)
     label(axes, "By submission", "mistakes", "")
     whole_ticks(axes.xaxis)

@@ -1,6 +1,6 @@
 """One verdict for each submission, and what is wrong in those that failed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from dpsolve.analysis.grading import Grading, Verdict, WrongActions, WrongNumbers
 from dpsolve.model.arrays import gather
+from dpsolve.model.problem import Problem
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table
 from dpsolve.report.formats.columns import column
@@ -29,12 +30,14 @@ class Mistake(NamedTuple):
     fault: str
     given: float | str | None
     expected: float | list[str]
+    action: str | None = None  # of a Q-value
+    k: int | None = None  # the iteration
 
 
 def document(result: Grading, style: Style) -> Document:
     problem, verdicts = result.solution.problem, result.verdicts
     asked = "the optimum" if result.iterations is None else f"V_{result.iterations} and its greedy actions"
-    page: Document = [] if problem.kind == "lqr" else introduction(problem)
+    page: Document = introduction(problem) if isinstance(problem, Problem) else []
     page.append(Note(f"Checked against {asked}; numbers may be off by {significant(result.within, 6)}."))
     most = None if style.full else LISTED if len(verdicts) == 1 else LISTED_OF_MANY
     for verdict in verdicts:
@@ -45,20 +48,32 @@ def document(result: Grading, style: Style) -> Document:
         [Cell("pass", tone="good") if v.passed else Cell("FAIL", tone="bad"), v.name, _summary(v)] for v in verdicts
     ]
     if max(len(verdict.name) for verdict in verdicts) > style.width // 2:
-        rows = [[mark, f"{name}{': ' * bool(summary)}{summary}"] for mark, name, summary in rows]
+        rows = [[mark, f"{name}: {summary}" if summary else name] for mark, name, summary in rows]
     passed = sum(verdict.passed for verdict in verdicts)
     total = Note(f"{passed:,} of {counted(len(verdicts), 'submission')} passed.", "good" if result.passed else "bad")
-    return [*page, Table(rows, align="l"), total]
+    return [*page, Table(rows, align="l"), *_notes(verdicts), total]
+
+
+def _notes(verdicts: Sequence[Verdict]) -> Iterator[Note]:
+    """Each once, with the submissions that it is about."""
+    for note in dict.fromkeys(note for verdict in verdicts for note in verdict.notes):
+        names = [verdict.name for verdict in verdicts if note in verdict.notes]
+        whose = ", ".join(names) if len(names) <= LISTED_OF_MANY else counted(len(names), "submission")
+        yield Note(f"{whose}: {note}", "muted")
 
 
 def data(result: Grading, style: Style) -> dict[str, Any]:
     def described(verdict: Verdict) -> dict[str, Any]:
         mistakes = _mistakes(result, verdict, None if style.full else RECORDED)
-        listed = ({key: value for key, value in each._asdict().items() if key != "name"} for each in mistakes)
-        return _fields(verdict) | {"mistakes": listed}
+        return _fields(verdict) | {"notes": list(verdict.notes), "mistakes": map(_as_data, mistakes)}
 
     fields = {"passed": result.passed, "within": result.within, "iterations": result.iterations}
     return fields | {"submissions": map(described, result.verdicts)}
+
+
+def _as_data(mistake: Mistake) -> dict[str, Any]:
+    left_out = ["name", *(key for key in ("action", "k") if getattr(mistake, key) is None)]
+    return {key: value for key, value in mistake._asdict().items() if key not in left_out}
 
 
 def records(result: Grading, style: Style) -> list[list[Column]]:
@@ -66,7 +81,8 @@ def records(result: Grading, style: Style) -> list[list[Column]]:
     most, rows = None if style.full else LISTED, []
     for verdict in result.verdicts:
         where = " ".join(dict.fromkeys(mistake.name for mistake in _mistakes(result, verdict, most)))
-        rows.append(_fields(verdict) | {"where": where + " ..." * bool(most and _count(verdict) > most)})
+        where += " ..." if most and _count(verdict) > most else ""
+        rows.append(_fields(verdict) | {"where": where, "notes": " ".join(verdict.notes) or None})
     return [[column(name, [row[name] for row in rows]) for name in rows[0]]]
 
 
@@ -74,7 +90,7 @@ def _fields(verdict: Verdict) -> dict[str, Any]:
     return {
         "name": verdict.name,
         "passed": verdict.passed,
-        "wrong_values": _count(verdict, "values", "P", "p"),
+        "wrong_values": _count(verdict, "values", "q", "P", "p"),
         "wrong_actions": _count(verdict, "policy", "K", "k"),
         "error": " ".join(str(error).replace("\n", ". ", 1) for error in verdict.errors) or None,
     }
@@ -85,32 +101,39 @@ def _count(verdict: Verdict, *parts: str) -> int:
 
 
 def _summary(verdict: Verdict) -> str:
-    counts = {"wrong value": _count(verdict, "values"), "wrong action": _count(verdict, "policy")}
-    parts = [counted(count, noun) for noun, count in counts.items() if count]
+    counts = {"wrong value": "values", "wrong Q-value": "q", "wrong action": "policy"}
+    parts = [counted(n, noun) for noun, part in counts.items() if (n := _count(verdict, part))]
     parts += [
         f"{counted(n, 'wrong entry', 'wrong entries')} in {name}" for name in "PpKk" if (n := _count(verdict, name))
     ]
-    return ", ".join(parts + ["not read"] * bool(verdict.errors))
+    return ", ".join([*parts, "not read"] if verdict.errors else parts)
 
 
 def _details(result: Grading, verdict: Verdict, style: Style, most: int | None) -> Document:
     page: Document = [Heading(verdict.name)]
     page += [Note(f"  {line}") for error in dict.fromkeys(map(str, verdict.errors)) for line in error.split("\n")]
-    mistakes, rows = list(_mistakes(result, verdict, most)), []
-    for part, t, _, name, fault, given, expected in mistakes:
-        if isinstance(expected, list):
-            right = " | ".join(expected[:LISTED_ACTIONS] + ["..."] * (len(expected) > LISTED_ACTIONS))
-        else:
-            right = _number(expected, result.within, style)
-            fault = fault if given is None else f"off by {significant(abs(float(given) - expected), 2)}"
-        written = significant(given, 10) if isinstance(given, float) else str(given or "")[:24]
-        rows.append([part, *[str(t)] * (t is not None), name, written, right, fault])
-    if rows:
-        left_out = _count(verdict) - len(rows)
-        where = "entry" if result.solution.problem.kind == "lqr" else "state"
-        header = ["", *["t"] * (mistakes[0].t is not None), where, "given", "expected", ""]
-        page.append(Table(rows, header, caption=f"and {left_out:,} more" * bool(left_out), labels=1, align="l"))
+    mistakes = list(_mistakes(result, verdict, most))
+    if mistakes:
+        where = "state" if isinstance(result.solution.problem, Problem) else "entry"
+        table = [["", "t", where, "given", "expected", ""], *(_row(each, result.within, style) for each in mistakes)]
+        if all(mistake.t is None for mistake in mistakes):
+            table = [row[:1] + row[2:] for row in table]
+        left_out = _count(verdict) - len(mistakes)
+        caption = f"and {left_out:,} more" if left_out else ""
+        page.append(Table(table[1:], table[0], caption=caption, labels=1, align="l"))
     return page + [Note(remark, "muted") for finding in verdict.findings if (remark := _remark(result, finding))][:2]
+
+
+def _row(mistake: Mistake, within: float, style: Style) -> list[str]:
+    part, t, _, name, fault, given, expected, action, k = mistake
+    if isinstance(expected, list):
+        right = " | ".join(expected if len(expected) <= LISTED_ACTIONS else [*expected[:LISTED_ACTIONS], "..."])
+    else:
+        right = _number(expected, within, style)
+        fault = f"off by {significant(abs(given - expected), 2)}" if isinstance(given, float) else fault
+    written = significant(given, 10) if isinstance(given, float) else str(given or "")[:24]
+    label = f"q[{action}]" if action is not None else part if k is None else f"{part}, k = {k}"
+    return [label, "" if t is None else str(t), name, written, right, fault]
 
 
 def _number(value: float, within: float, style: Style) -> str:
@@ -120,17 +143,17 @@ def _number(value: float, within: float, style: Style) -> str:
 
 
 def _remark(result: Grading, finding: WrongNumbers | WrongActions) -> str:
-    """The one slip that would explain all of a finding."""
+    """The one mistake that would explain all of a finding."""
     if isinstance(finding, WrongActions):
         loop = "Each action that never ends is as good as any for one step, but together they go round for ever."
-        return loop * ("never ends" in finding.faults)
+        return loop if "never ends" in finding.faults else ""
     given, expected = finding.given, finding.expected
     if len(given) < max(2, 0.7 * finding.checked) or not np.isfinite([given, expected]).all():
         return ""
     if abs(given + expected).max() <= result.within:
         return f"All that is wrong in {finding.part} is the sign."
     if len(given) == finding.checked and np.ptp(given - expected) <= 2 * result.within < abs(given - expected).min():
-        return f"Every number in {finding.part} is off by the same payoff."
+        return f"Every number in {finding.part} is off by the same amount."
     return ""
 
 
@@ -141,19 +164,24 @@ def _mistakes(result: Grading, verdict: Verdict, most: int | None) -> Iterator[M
 
 def _listed(problem: Any, finding: WrongNumbers | WrongActions, most: int | None) -> Iterator[Mistake]:
     at = finding.at[:most]
-    if problem.kind == "lqr":
-        states, names = at.tolist(), [str(index).replace(" ", "") for index in at.tolist()]
-    else:
+    if isinstance(problem, Problem):
         states, names = state_labels(problem, at), state_names(problem, at)
-    if isinstance(finding, WrongNumbers):
-        given: list[Any] = [None if np.isnan(number) else number for number in finding.given[:most].tolist()]
-        faults = ["missing" if number is None else "wrong" for number in given]
-        expected: list[Any] = finding.expected[:most].tolist()
     else:
-        taken = action_names(problem, finding.t or 0, at, finding.action[:most])
-        given = [name or text or None for name, text in zip(taken, finding.written, strict=False)]
-        faults, expected = list(finding.faults[:most]), _right_actions(problem, finding, len(at))
-    return (Mistake(finding.part, finding.t, *row) for row in zip(states, names, faults, given, expected, strict=True))
+        states, names = at.tolist(), [str(index).replace(" ", "") for index in at.tolist()]
+    actions = [None] * len(at)
+    if finding.action is not None:
+        actions = action_names(problem, finding.t or 0, at, finding.action[:most])  # type: ignore[assignment]
+    right = _right_actions(problem, finding, len(at)) if isinstance(finding, WrongActions) else []
+    for index, where in enumerate(zip(states, names, strict=True)):
+        text = finding.written[index] if finding.written else ""
+        if isinstance(finding, WrongActions):
+            given = actions[index] or text or None
+            yield Mistake(finding.part, finding.t, *where, finding.faults[index], given, right[index])
+            continue
+        number, expected = float(finding.given[index]), float(finding.expected[index])
+        fault = "wrong" if not np.isnan(number) else "unreadable" if text else "missing"
+        written = number if fault == "wrong" else text or None
+        yield Mistake(finding.part, finding.t, *where, fault, written, expected, actions[index], finding.k)
 
 
 def _right_actions(problem: Any, finding: WrongActions, count: int) -> list[list[str]]:

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from dpsolve.errors import InputError
-from dpsolve.io.files import decode
-from dpsolve.io.tables.table import Table, read_numbers, table_numbers
+from dpsolve.io.arrays import read_npy
+from dpsolve.io.files import read_source
+from dpsolve.io.located import Source
+from dpsolve.io.tables.matrix import read_matrix
+from dpsolve.io.tables.table import Table
 
 NUMBERS = [[1.5, -2, 0], [1250.5, 0.25, 7]]
 CLEAN = "1.5,-2,0\n1250.5,0.25,7\n"
@@ -16,9 +19,11 @@ CLEAN = "1.5,-2,0\n1250.5,0.25,7\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def numbers(content, name="t.csv", holes=False):
+    def numbers(content, name="t.csv", blanks=False):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_numbers(tmp_path / name, None, holes)
+        if name.endswith(".npy"):
+            return read_npy(tmp_path / name, None)
+        return read_matrix(Table(read_source(tmp_path / name)), blanks).numbers(blanks)
 
     return numbers
 
@@ -47,6 +52,10 @@ def read(tmp_path):
         ",1.5,-2,0,\n,1250.5,0.25,7,",
         ",a,b,c\ntop,1.5,-2,0\nbottom,1250.5,0.25,7",
         ",0,1,2\n0,1.5,-2,0\n1,1250.5,0.25,7",
+        '"","V1","V2","V3"\n"1",1.5,-2,0\n"2",1250.5,0.25,7',
+        ",a,b,c\n0,1.5,-2,0\n1,1250.5,0.25,7",
+        ",1,2,3\n1,1.5,-2,0\n2,1250.5,0.25,7",
+        "3/2,-2,0\n1250.5,¼,７",
         "| a | b | c |\n|---|---|--:|\n| 1.5 | -2 | 0 |\n| 1250.5 | 0.25 | 7 |",
     ],
 )
@@ -63,7 +72,9 @@ def test_other_cells_settle_what_a_mark_means(read, saved, numbers):
 
 
 def test_walls_may_be_left_blank(read):
-    np.testing.assert_equal(read("#,#,#\n#,1,\n2,-,3", holes=True), [[np.nan] * 3, [np.nan, 1, np.nan], [2, np.nan, 3]])
+    np.testing.assert_equal(
+        read("#,#,#\n#,1,\n2,-,3", blanks=True), [[np.nan] * 3, [np.nan, 1, np.nan], [2, np.nan, 3]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,6 +86,10 @@ def test_walls_may_be_left_blank(read):
         ("1,2\n3,1_0", "2:3: '1_0' is not a number"),
         ("1,2,3\n4,5", "2:4: this row has 2 of the table's 3"),
         ("1,234\t5", "1:1: '1,234' may have decimals or thousands"),
+        ("1,10⁶", "1:3: '10⁶' is not a number"),
+        ("1;1½", "1:3: '1½' is not a number"),
+        ("5\n1,000\n", "2:1: the comma splits '1,000'"),
+        ('1,"2\n3,4', "1:1: a quote in this row is not closed"),
         ("just words", "no table of numbers"),
     ],
 )
@@ -100,7 +115,7 @@ def test_random_text_gives_a_table_or_a_located_error():
             chance.choices([*'0011223,,;;\t \n\n\n.-"|#%/()e\0\r−x', "sep=", "nan"], k=chance.randint(0, 12))
         )
         try:
-            table = table_numbers(Table(decode(text.encode(), "t.csv")), holes=len(text) % 2)
+            table = read_matrix(Table(Source("t.csv", text.replace("\r", "\n"))), len(text) % 2).numbers(len(text) % 2)
         except InputError as error:
             assert error.place.line, text
         else:

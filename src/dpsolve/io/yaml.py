@@ -11,13 +11,16 @@ import yaml
 
 from dpsolve import limits
 from dpsolve.errors import InputError
-from dpsolve.io.located import Fields, Items, Node, Source, StyledText, Text
+from dpsolve.io.located import SPLIT_NUMBER, WITHOUT_THOUSANDS, Fields, Items, Node, Source, StyledText, Text
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _HARMLESS_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 _QUOTE = 'Put the whole value in quotes: "...".'
 _TOO_DEEP = f"this is nested too deeply: the limit is {limits.NESTING} levels"
 _COMMENT_IN_BRACKETS = re.compile(r"[^#]*[\[{,] *(#)(?! \w\w).*[\]}]")
+_BLOCK = re.compile(
+    r"(?m)^(?P<head>(?P<margin> *+)\w+: +\|)(?P<rest>[-+]? *(#.*)?)(?P<body>(\n[ \n]*?(?<=\n)(?P=margin) +\S.*)++)"
+)
 _HINTS = (  # by what the offending line looks like
     (r"^\s*\t", "Indent with spaces: YAML does not allow tabs."),
     (r"[\[{].*\w\[", f"Inside [...] or {{...}}, YAML takes an index for a list. {_QUOTE}"),
@@ -44,9 +47,25 @@ def parse(source: Source) -> Node:
             gc.enable()
 
 
-def _as_typed(text: str) -> str:
+def _tidied(text: str) -> str:
     """Without what copying from a web page brings along: no-break spaces and code fences."""
-    return re.sub(r"(?m)^```\w* *$", "", text.replace("\xa0", " "))
+    text = re.sub(r"(?m)^```\w* *$", "", text.replace("\xa0", " "))
+    return _BLOCK.sub(_with_indentation, text) if "|" in text else text
+
+
+def _with_indentation(block: re.Match[str]) -> str:
+    """State a block's indentation where its first line does not show it, as in a table aligned to the right."""
+    first, *others = [line.rstrip() for line in block["body"].split("\n") if line.strip()]
+    rows = [line for line in others if len(line) == len(first) or not line.lstrip().startswith("#")]  # no comments
+    least = min(map(_indentation, rows), default=len(first))
+    depth = least - len(block["margin"])
+    if least >= _indentation(first) or depth > 9:  # YAML has one digit for it
+        return block[0]
+    return f"{block['head']}{depth}{block['rest']}{block['body']}"
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, source: Source) -> InputError:
@@ -73,7 +92,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: Source) -> InputError:
 class _Composer:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.next_event = _Parser(_as_typed(source.text)).get_event
+        self.next_event = _Parser(_tidied(source.text)).get_event
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # the value, and its size and depth once expanded
         self.size = self.aliased = self.deepest = 0
 
@@ -123,6 +142,8 @@ class _Composer:
             key = self.node(event, depth, in_brackets)
             if not isinstance(key, Text):
                 key = _joined(key)
+            if in_brackets and re.fullmatch(r"0\d\d(\.\d+)?", key) and _ends_split_number(key):
+                raise key.error(f"the comma before {key.shown} splits a number in two", WITHOUT_THOUSANDS)
             if key in fields:
                 first = fields.key(key).line + 1
                 raise key.error(f"{key.shown} is repeated: it is also on line {first}", "Keep one of the two.")
@@ -157,6 +178,12 @@ class _Composer:
 
     def error(self, event: Any, cause: str, hint: str = "") -> InputError:
         return InputError(cause, hint, self.source.place(event.start_mark.line, event.start_mark.column))
+
+
+def _ends_split_number(key: Text) -> bool:
+    """Whether the key is the `000` of `{cost: 1,000}`."""
+    before, after = key.source.line(key.line)[: key.column + 3], key.source.line(key.line)[key.column + len(key) :]
+    return not after.startswith(":") and any(found.end() == len(before) for found in SPLIT_NUMBER.finditer(before))
 
 
 def _joined(key: Items | Fields) -> Text:

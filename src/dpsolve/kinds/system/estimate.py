@@ -7,27 +7,27 @@ from dataclasses import replace
 import numpy as np
 
 from dpsolve import limits
+from dpsolve.kinds.system.factors import Factor
 from dpsolve.kinds.system.grouping import group, sample, scattered
-from dpsolve.kinds.system.landing import Motion
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.rows import tabulate
 from dpsolve.model.arrays import Bools
 
 _DRAWS = 20_000
-_WORTH_FORECASTING = 5_000_000  # pairs: with fewer, their rows are counted exactly about as soon
+_WORTH_ESTIMATING = 5_000_000  # pairs: with fewer, their rows are counted exactly about as soon
 
 
-def check_forecast(states: Pairs, motions: Sequence[Motion], allowed: Callable[[Pairs], Bools]) -> None:
+def check_estimate(states: Pairs, factors: Sequence[Factor], allowed: Callable[[Pairs], Bools]) -> None:
     some, count = _sample_pairs(states)
     states.system.check_size(len(states.states), count, count)
-    if count > _WORTH_FORECASTING and len(some) > 1000:
+    if count > _WORTH_ESTIMATING and len(some) > 1000:
         few = some[sample(len(some), 100)]
         lengths = allowed(few) * 1.0
-        for motion in motions:
-            table = tabulate(motion, few, None)
+        for factor in factors:
+            table = tabulate(factor, few, None)
             lengths *= np.diff(table.start) * ~table.beyond
-        entries = _fewest_rows(some, count, motions) * lengths.mean()
-        states.system.check_size(len(states.states), count, entries / 2)  # a margin for the luck of the sample
+        entries = _fewest_rows(some, count, factors) * lengths.mean()
+        states.system.check_size(len(states.states), count, entries / 2)  # a margin for the draw of the sample
 
 
 def _sample_pairs(states: Pairs) -> tuple[Pairs, float]:
@@ -46,9 +46,9 @@ def _sample_pairs(states: Pairs) -> tuple[Pairs, float]:
     return pairs[group([pairs.state, *pairs.digits], len(pairs)).member], weight.sum()
 
 
-def _fewest_rows(some: Pairs, count: float, motions: Sequence[Motion]) -> float:
+def _fewest_rows(some: Pairs, count: float, factors: Sequence[Factor]) -> float:
     """If two pairs share a row with probability q, there are at least 1 / q rows."""
-    row = group([motion.expansion.alike(some).of_case for motion in motions], len(some)).of_case
+    row = group([factor.expansion.alike(some).of_case for factor in factors], len(some)).of_case
     sizes = np.bincount(row)
     meetings = (sizes * (sizes - 1) / 2).sum()
     return 1 / (1 / count + (meetings + 3) / math.comb(len(some), 2))

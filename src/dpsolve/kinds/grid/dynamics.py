@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.kinds.moves import Payments
+from dpsolve.kinds.moves import StepPayoffs
 from dpsolve.kinds.states import NO_STATE, state_at
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import Outcomes
@@ -15,8 +15,8 @@ _NAMES = np.array(list(MOVES), object)
 _DOWN, _RIGHT = np.array(list(MOVES.values())).T
 
 
-class Floor:
-    """The grid is framed by a ring of walls, so that an edge needs no test of its own."""
+class Geometry:
+    """Where moves lead. The grid is framed by a ring of walls, so that an edge needs no test of its own."""
 
     def __init__(self, states: States, wind: Ints | None) -> None:
         self.rows, self.cols = states.shape
@@ -45,24 +45,24 @@ class Floor:
         return np.where(reached < 0, states[:, None], reached), bumped
 
 
-class World(NamedTuple):
-    floor: Floor
+class GridDynamics(NamedTuple):
+    geometry: Geometry
     directions: Ints  # by action and way of slipping
     probabilities: Floats  # likewise; 0 where an action cannot slip that way
-    payments: Payments
+    payoffs: StepPayoffs
     jump: Ints | None  # per state: where a step that ends there lands
     departs: Bools  # per state: whether it is an exit or a teleport
     departure: Ints  # and if so, where each of its actions lands
 
-    def outcomes(self, states: Ints, actions: Ints) -> Outcomes:
+    def outcomes(self, t: int, states: Ints, actions: Ints) -> Outcomes:
         directions, probabilities = self.directions.take(actions, axis=0), self.probabilities.take(actions, axis=0)
-        reached, bumped = self.floor.move(states, directions)
-        payoff = self.payments.payoffs(states, actions, reached, bumped)
+        reached, bumped = self.geometry.move(states, directions)
+        payoff = self.payoffs.of(states, actions, reached, bumped)
         if self.jump is not None:
             reached = self.jump[reached]
         if len(leaving := np.flatnonzero(self.departs[states])):
             payoff = payoff.copy()
-            payoff[leaving, 0] = self.payments.step[states[leaving]] + self.payments.move[actions[leaving]]
+            payoff[leaving, 0] = self.payoffs.step[states[leaving]] + self.payoffs.move[actions[leaving]]
             reached[leaving, 0] = self.departure[states[leaving]]
             probabilities[leaving] = np.eye(1, probabilities.shape[1])
         origin = np.repeat(np.arange(len(states), dtype=np.int32), probabilities.shape[1])

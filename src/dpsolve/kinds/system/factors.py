@@ -1,4 +1,4 @@
-"""Where outcomes land among the states, and what is wrong with those that do not."""
+"""Factors of the transition probability: sets of state variables that move independently of the others."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ import numpy as np
 from dpsolve.expr.values import Array
 from dpsolve.kinds.system.expansion import Batch, Expansion
 from dpsolve.kinds.system.formulas import System
-from dpsolve.kinds.system.terms import Term, spoilt
+from dpsolve.kinds.system.terms import Term, faulty
 from dpsolve.model.arrays import Bools, Floats, Ints
 
 
-class Landing(NamedTuple):
-    """By the rows and columns of a batch. `cell` and `probability` have a third axis: the grid points around."""
+class Arrivals(NamedTuple):
+    """Where the outcomes of a batch fall. `cell` and `probability` have a third axis, for interpolation."""
 
     cell: Ints  # the flat position in the box of states, counting only the variables concerned
     probability: Floats  # 0 where the run ends
@@ -23,8 +23,8 @@ class Landing(NamedTuple):
     broken: Bools  # by a fault, or by falling between two whole numbers
 
 
-class Motion:
-    """Some of the state variables, by their number, and perhaps the end of the run."""
+class Factor:
+    """The next values of some state variables, given by their `axes`, and perhaps whether the run ends."""
 
     def __init__(self, system: System, moves: Sequence[Term], axes: Sequence[int], end: Term | None) -> None:
         self.system, self.axes, self.end = system, axes, end
@@ -34,10 +34,10 @@ class Motion:
         self.strides = [math.prod(len(state.levels) for state in system.states[axis + 1 :]) for axis in axes]
         self.corners = 2 ** sum(state.continuous for state in self.variables)
 
-    def land(self, batch: Batch) -> Landing:
+    def arrivals(self, batch: Batch) -> Arrivals:
         targets = batch.values[: len(self.axes)]
         cells, weights = [np.zeros((), np.int32)], [batch.probability]
-        beyond, broken, ended = np.asarray(False), spoilt(targets), np.asarray(False)
+        beyond, broken, ended = np.asarray(False), faulty(targets), np.asarray(False)
         for state, stride, root, target in zip(self.variables, self.strides, self.roots, targets, strict=False):
             index, fraction, outside, between = state.locate(np.atleast_2d(target.data), root.whole)
             beyond, broken = beyond | outside, broken | between
@@ -47,23 +47,23 @@ class Motion:
             after = np.where(index == len(state.levels) - 1, 0, index + 1)
             cells = [cell + side for side in (index * stride, after * stride) for cell in cells]
             weights = [weight * share for share in (1 - fraction, fraction) for weight in weights]
-        beyond = beyond & ~spoilt(targets)
+        beyond = beyond & ~faulty(targets)
         if self.end:
             end = batch.values[len(self.axes)]
-            ended = end.data & ~spoilt([end])
-            beyond, broken = beyond & ~ended & ~spoilt([end]), (broken & ~ended) | spoilt([end])
+            ended = end.data & ~faulty([end])
+            beyond, broken = beyond & ~ended & ~faulty([end]), (broken & ~ended) | faulty([end])
             weights = [weight * ~ended for weight in weights]
         shape, possible = batch.probability.shape, batch.probability > 0
         cell = _side_by_side([np.broadcast_to(cell.astype(np.int32, copy=False), shape) for cell in cells])
         flags = (possible & cases if cases.any() else np.asarray(False) for cases in (ended, beyond, broken))
-        return Landing(cell, _side_by_side(weights), *flags)
+        return Arrivals(cell, _side_by_side(weights), *flags)
 
 
 def _side_by_side(arrays: list[Array]) -> Array:
     return arrays[0][..., None] if len(arrays) == 1 else np.stack(arrays, -1)
 
 
-def independent_motions(system: System, moves: Sequence[Term], end: Term | None) -> list[Motion]:
+def independent_factors(system: System, moves: Sequence[Term], end: Term | None) -> list[Factor]:
     """Sets of state variables that share no noise with each other. The one with `end` comes first."""
     sets: list[tuple[frozenset[Term], list[int]]] = [(end.noise, [])] if end else []
     for axis, move in enumerate(moves):
@@ -72,4 +72,4 @@ def independent_motions(system: System, moves: Sequence[Term], end: Term | None)
         axes = sorted([axis, *(other for i in joined for other in sets[i][1])])
         sets = [each for i, each in enumerate(sets) if i not in joined]
         sets.insert(joined[0] if joined else len(sets), (noise, axes))
-    return [Motion(system, moves, axes, None if i else end) for i, (_, axes) in enumerate(sets)]
+    return [Factor(system, moves, axes, None if i else end) for i, (_, axes) in enumerate(sets)]

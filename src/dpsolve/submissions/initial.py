@@ -1,0 +1,27 @@
+"""Where a method starts: `init` and `init_policy`, for a problem of either family."""
+
+from typing import TYPE_CHECKING, Any
+
+from dpsolve.model.problem import Problem
+
+if TYPE_CHECKING:
+    from dpsolve.model.lqr import LQRProblem
+
+
+def read_initial(problem: "Problem | LQRProblem", key: str, given: Any) -> Any:
+    """The field of `Options` called `key`: V_0 or an action code per state, or for LQR the matrix P_0 or K."""
+    option = f"--{key.replace('_', '-')}"
+    if not isinstance(problem, Problem):
+        from dpsolve.submissions.gains import read_matrices
+
+        names = "Pp" if key == "init" else "Kk"
+        matrices = read_matrices(problem, given, option, names).values
+        return matrices[min(matrices)][names[0]].values
+    if key == "init":
+        from dpsolve.submissions.values import read_initial_values
+
+        return read_initial_values(problem, given)
+    from dpsolve.submissions.policy import read_policy
+
+    mdp, rule = problem.mdp, read_policy(problem, given, option).rule(0)
+    return mdp.action[rule.completed(mdp).likeliest(mdp)[: len(problem.states)]]
