@@ -40,7 +40,7 @@ class InputError(ValueError):
     """Something that the user wrote is wrong. `others` are further mistakes found in the same pass."""
 
     def __init__(
-        self, cause: str, hint: str = "", place: Place | None = None, others: Iterable["InputError"] = ()
+        self, cause: str, hint: str = "", place: Place | None = None, others: Iterable[InputError] = ()
     ) -> None:
         super().__init__(cause)
         self.cause, self.hint, self.place, self.others = cause, hint, place, tuple(others)

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,7 +29,6 @@ UNINTERRUPTED = 30_000_000  # longer calls go to a worker thread, so that Ctrl-C
 AHEAD = 512  # entries: how far ahead of a scan to prefetch
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _subroutines: list[Callable[..., Any]] = []  # those that numba has not yet been told of
 _subroutine_files: set[str] = set()
 
@@ -69,7 +68,7 @@ class Kernel:
         return self.compiled, _converted(arguments, _unsigned)
 
 
-def subroutine(function: _Function) -> _Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Marks a function that kernels may call."""
     _subroutine_files.add(function.__code__.co_filename)
     _subroutines.append(function)
@@ -188,7 +187,7 @@ def _cores() -> int:
 
 
 @cache
-def _pool() -> "ThreadPoolExecutor":
+def _pool() -> ThreadPoolExecutor:
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(_cores())

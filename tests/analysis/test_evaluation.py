@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpsolve
-from dpsolve.analysis import reference
+from dpsolve.analysis import policies
 
 SEASONS = """
 kind: system
@@ -137,7 +137,7 @@ def test_the_stages_that_run_wrote_lose_nothing_but_its_first_stage_alone_does(c
 def test_merging_shared_rows_changes_nothing(monkeypatch):
     problem = dpsolve.load("inventory")
     plain = dpsolve.evaluate(problem, "uniform").values
-    monkeypatch.setattr(reference, "WORTH_MERGING", 0)
+    monkeypatch.setattr(policies, "WORTH_MERGING", 0)
     assert dpsolve.evaluate(problem, "uniform").values == pytest.approx(plain, rel=1e-12)
 
 

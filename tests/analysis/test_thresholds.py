@@ -213,10 +213,9 @@ def test_against_a_scan(find, tmp_path, seed, points=12):
             assert loss(after, (before.low + before.high) / 2) > 1e-8
 
 
-def test_runs_too_long_to_evaluate_near_an_end_give_no_false_threshold(find):
+def test_very_long_runs_near_an_end_give_no_false_threshold(find):
     found = find(random_text(np.random.default_rng(2), {"gamma": 1}), "p", 0, 0.01)
-    assert (found.at, found.complete) == ([], False)
-    assert found.resolution < 1e-6
+    assert (found.at, found.complete) == ([], True)
 
 
 def only(problem, actions):

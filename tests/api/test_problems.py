@@ -1,5 +1,6 @@
 """Problems and policies pickle, and work the same in another process."""
 
+import json
 import pickle
 import subprocess
 import sys
@@ -29,6 +30,11 @@ def answers(problem):
     return [dpsolve.render(result, "json") for result in (dpsolve.solve(problem), dpsolve.simulate(problem, steps=5))]
 
 
+def to_six_places(rendered):
+    """The last digits depend on whether a process has compiled its kernels yet."""
+    return [[json.loads(text, parse_float=lambda x: round(float(x), 6)) for text in both] for both in rendered]
+
+
 def test_problems_cross_to_another_process(cli, build, tmp_path):
     for suffix in ("csv", "npz"):
         cli(f"export grid4x3 -o m.{suffix}")
@@ -47,7 +53,7 @@ def test_problems_cross_to_another_process(cli, build, tmp_path):
         "pickle.dump([[dpsolve.render(result, 'json') for result in both] for both in asked], sys.stdout.buffer)"
     )
     done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(problems), stdout=subprocess.PIPE)
-    assert pickle.loads(done.stdout) == list(map(answers, problems))
+    assert to_six_places(pickle.loads(done.stdout)) == to_six_places(map(answers, problems))
 
 
 @pytest.mark.parametrize(

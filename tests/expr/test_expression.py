@@ -160,7 +160,7 @@ def test_agrees_with_python():
         text = arithmetic(rng, 3)
         try:
             wanted = [float(eval(text, {"x": x})) for x in (0.0, 1.0, 2.5)]
-        except (ArithmeticError, TypeError):
+        except ArithmeticError, TypeError:
             continue
         with contextlib.suppress(InputError):  # Python goes on with complex numbers and NaN
             found = parse(text.replace("**", "^")).evaluate({}, {"x": np.array([0, 1, 2.5])})

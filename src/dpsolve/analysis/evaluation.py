@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.analysis.reference import completed, limit, look_ahead, shortfall, under
+from dpsolve.analysis.policies import completed, converged_solution, induced_problem, look_ahead, shortfall
 from dpsolve.analysis.stages import LazyStages, solve
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
@@ -41,12 +41,12 @@ def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
 
     The values are converged unless the options ask for an early stop. The loss is always that of the converged values.
     """
-    best = limit(problem, options)
+    best = converged_solution(problem, options)
     policy = completed(problem, policy, best.decisions.action)
-    induced, horizon = under(problem, policy), problem.criterion.horizon
+    induced, horizon = induced_problem(problem, policy), problem.criterion.horizon
     asked = options._replace(init_policy=None, keep=_with_next_stages(problem, options.keep))
     by_sweeps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or options.keep != Keep()
-    exact = None if horizon is not None else limit(induced, options)
+    exact = None if horizon is not None else converged_solution(induced, options)
     failure = None
     try:
         own = solve(induced, asked) if by_sweeps or exact is None else exact

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.analysis.reference import completed, limit, look_ahead, under
+from dpsolve.analysis.policies import completed, converged_solution, induced_problem, look_ahead
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.display import Displayed
@@ -52,9 +52,9 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
     """
     k, t = explained_step(problem, options)
     policy = policy and completed(problem, policy)
-    solved = under(problem, policy) if policy else problem
+    solved = induced_problem(problem, policy) if policy else problem
     if k is None:
-        solution = limit(solved, options, method=options.method)
+        solution = converged_solution(solved, options, method=options.method)
         later, gain, error = solution.values, solution.gain, solution.error_bound
     else:
         solution = solve(solved, sweep_options(options, k))

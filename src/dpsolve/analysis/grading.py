@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from dpsolve.analysis.reference import limit, look_ahead, shortfall, under
+from dpsolve.analysis.policies import converged_solution, induced_problem, look_ahead, shortfall
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.display import Displayed
@@ -91,7 +91,9 @@ def grade(problem: Any, submissions: Iterable[Submission], within: float | None,
     if options.stop_is_asked:
         solution = solve(problem, options)
     else:
-        solution = limit(problem, options._replace(tol=min(options.tol, within / 100 if within else options.tol)))
+        solution = converged_solution(
+            problem, options._replace(tol=min(options.tol, within / 100 if within else options.tol))
+        )
     return mark(submissions, _FiniteKey(solution, options, within))
 
 
@@ -99,12 +101,12 @@ def _default_within(values: Floats) -> float:
     return float(f"{USUAL_WITHIN * min(1.0, _size(values) or 1.0):.1g}")
 
 
-def mark(submissions: Iterable[Submission], key: "AnswerKey") -> Grading:
+def mark(submissions: Iterable[Submission], key: AnswerKey) -> Grading:
     verdicts = tuple(_verdict(submission, key) for submission in submissions)
     return Grading(key.solution, key.within, key.solution.iterations if key.options.stop_is_asked else None, verdicts)
 
 
-def _verdict(submission: Submission, key: "AnswerKey") -> Verdict:
+def _verdict(submission: Submission, key: AnswerKey) -> Verdict:
     found: list[WrongNumbers | WrongActions | str] = []
     errors = []
     checks: list[Callable[[Any], Findings]] = [key.check_answer, key.check_policy]
@@ -178,7 +180,7 @@ class AnswerKey(ABC):
         options = self.options._replace(method=method, iterations=wanted[-1], stop_change=None, keep=keep)
         try:
             solution = self.solve(options)
-        except (NoAnswerError, InputError):  # the method does not suit the problem
+        except NoAnswerError, InputError:  # the method does not suit the problem
             return {}
         return {step.k: step for step in solution.trace}
 
@@ -187,7 +189,7 @@ class AnswerKey(ABC):
 
     @cached_property
     def every_stage(self) -> Sequence[Any]:
-        return limit(self.problem, self.options, EVERY_STAGE).stages
+        return converged_solution(self.problem, self.options, EVERY_STAGE).stages
 
     def require_now(self, times: Iterable[int]) -> None:
         if self.now is not None and not {ANY_TIME, self.now} & set(times) and self.now < self.problem.criterion.horizon:
@@ -246,7 +248,7 @@ class _FiniteKey(AnswerKey):
         is_off, notes = self.compare(given, expected, error, figures)
         at = np.flatnonzero(is_off)
         written = [given.unreadable.get(state, "") for state in at.tolist()] if given.unreadable else ()
-        yield WrongNumbers("values", t, at, given.values[at], expected[at], checked.sum(), written, k=k)
+        yield WrongNumbers("values", t, at, given.values[at], expected[at], int(checked.sum()), written, k=k)
         yield from notes
 
     def _q_values(self, given: Numbers, t: int, needs_all: bool) -> Findings:
@@ -324,7 +326,7 @@ class _FiniteKey(AnswerKey):
         from dpsolve.solvers.chain import Chain
 
         best, whole, count = self.solution, self.problem.mdp, len(self.problem.states)
-        mdp = under(self.problem, Policy(Stationary(rule))).mdp
+        mdp = induced_problem(self.problem, Policy(Stationary(rule))).mdp
         recurrent = (Chain(mdp, mdp.first_pair[:-1]).recurrent_class >= 0) & (mdp.action != NO_ACTION)
         if not recurrent.any():
             return np.empty(0, np.intp)
@@ -333,7 +335,7 @@ class _FiniteKey(AnswerKey):
             whole, first_pair=rule.starts(whole), **{name: part[rule.pairs] for name, part in pairs.items()}
         )
         try:
-            own = limit(replace(self.problem, stage=Stationary(listed)), self.options)
+            own = converged_solution(replace(self.problem, stage=Stationary(listed)), self.options)
         except NoAnswerError as failure:
             raise InputError(f"the policy never ends, and cannot be evaluated. {failure}") from None
         short = shortfall(self.problem, own.values, best.values, 2 * (own.error_bound + best.error_bound)) > 0

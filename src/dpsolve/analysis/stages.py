@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from dpsolve import solvers
 from dpsolve.errors import NoAnswerError
@@ -20,8 +20,6 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import KEPT_STAGE_VALUES, Solution, Stage
 
 WORTH_REPLAYING = 4 * KEPT_STAGE_VALUES  # states x stages
-
-Item = TypeVar("Item")
 
 
 def solve(problem: Problem, options: Options) -> Solution:
@@ -39,7 +37,7 @@ def solve(problem: Problem, options: Options) -> Solution:
         raise
 
 
-class ByTime(Generic[Item]):
+class ByTime[Item]:
     """A function of the time that remembers its last results. It is pickled without them.
 
     Unless it `varies`, its result at time 0 serves every time.

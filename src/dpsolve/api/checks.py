@@ -44,7 +44,7 @@ def criterion_for(gamma: float | None, horizon: float | None, average: bool) -> 
     return Criterion(1.0 if gamma is None else gamma, steps, average)
 
 
-def options_for(problem: "Problem | LQRProblem", trace: bool = False, **given: Any) -> Options:
+def options_for(problem: Problem | LQRProblem, trace: bool = False, **given: Any) -> Options:
     """The file's `solver` block with these fields of `Options` laid over it, checked. None means not given."""
     family_of(problem)  # refuses what is no problem
     given = {name: value for name, value in given.items() if value is not None}

@@ -20,49 +20,49 @@ if TYPE_CHECKING:
 solve = stages.solve
 
 
-def evaluate(problem: Problem, policy: Any, options: Options) -> "Evaluation":
+def evaluate(problem: Problem, policy: Any, options: Options) -> Evaluation:
     from dpsolve.analysis import evaluation
 
     return evaluation.evaluate(problem, _policy(problem, policy), options)
 
 
-def explain(problem: Problem, state: Any, policy: Any, options: Options) -> "Explanation":
+def explain(problem: Problem, state: Any, policy: Any, options: Options) -> Explanation:
     from dpsolve.analysis import explanation
 
     state = _state(problem, state, "--state")
     return explanation.explain(problem, state, None if policy is None else _policy(problem, policy), options)
 
 
-def simulate(problem: Problem, policy: Any, start: Any, plan: "Plan", options: Options) -> "Simulation":
+def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
     from dpsolve.analysis.simulation import finite
 
     start = _state(problem, start, "--start")
     return finite.simulate(problem, None if policy is None else _policy(problem, policy), start, plan, options)
 
 
-def turnpike(problem: Problem, options: Options) -> "Turnpike":
+def turnpike(problem: Problem, options: Options) -> Turnpike:
     from dpsolve.analysis.turnpike.finite import finite_turnpike
 
     return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
 
 
-def grade(problem: Problem, submissions: "list[Submission]", within: float | None, options: Options) -> "Grading":
+def grade(problem: Problem, submissions: list[Submission], within: float | None, options: Options) -> Grading:
     from dpsolve.analysis import grading
 
     return grading.grade(problem, submissions, within, options)
 
 
-def submitted_values(problem: Problem, given: Any) -> "Answer":
+def submitted_values(problem: Problem, given: Any) -> Answer:
     from dpsolve.submissions.values import read_answer
 
     return read_answer(problem, given)
 
 
-def submitted_policy(problem: Problem, given: Any) -> "Policy":
+def submitted_policy(problem: Problem, given: Any) -> Policy:
     return _policy(problem, given, is_submitted=True)
 
 
-def _policy(problem: Problem, given: Any, is_submitted: bool = False) -> "Policy":
+def _policy(problem: Problem, given: Any, is_submitted: bool = False) -> Policy:
     from dpsolve.submissions.policy import read_policy
 
     return read_policy(problem, given, is_submitted=is_submitted)

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 
 def grade(
-    problem: "Problem | LQRProblem",
+    problem: Problem | LQRProblem,
     values: Any = None,
     policy: Any = None,
     *,
     submissions: Mapping[str, Mapping[str, Any]] | Iterable[tuple[str, Mapping[str, Any]]] | None = None,
     within: float | None = None,
     **options: Unpack[MethodOptions],
-) -> "Grading":
+) -> Grading:
     """Check values, a policy or both; or many `submissions`, as {name: {"values": ..., "policy": ...}}.
 
     The result has `passed`, and `verdicts` with one for each submission. `iterations=K` asks for V_K.

@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 solve = control.solve
 
 
-def evaluate(problem: LQRProblem, policy: Any, options: Options) -> "LQREvaluation":
-    from dpsolve.analysis.lqr.evaluation import evaluate_law
+def evaluate(problem: LQRProblem, policy: Any, options: Options) -> LQREvaluation:
+    from dpsolve.analysis.lqr.evaluation import evaluate_gain
 
-    return evaluate_law(problem, _gains(problem, policy), options)
+    return evaluate_gain(problem, _gains(problem, policy), options)
 
 
-def explain(problem: LQRProblem, state: Any, policy: Any, options: Options) -> "LQRExplanation":
+def explain(problem: LQRProblem, state: Any, policy: Any, options: Options) -> LQRExplanation:
     from dpsolve.analysis.lqr.explanation import explain_riccati
 
     if policy is not None:
@@ -36,38 +36,38 @@ def explain(problem: LQRProblem, state: Any, policy: Any, options: Options) -> "
     return explain_riccati(problem, _state(problem, state, "--state"), options)
 
 
-def simulate(problem: LQRProblem, policy: Any, start: Any, plan: "Plan", options: Options) -> "Simulation":
+def simulate(problem: LQRProblem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
     from dpsolve.analysis.lqr import simulation
 
     start = _state(problem, start, "--start")
     return simulation.simulate(problem, None if policy is None else _gains(problem, policy), start, plan, options)
 
 
-def turnpike(problem: LQRProblem, options: Options) -> "LQRTurnpike":
+def turnpike(problem: LQRProblem, options: Options) -> LQRTurnpike:
     from dpsolve.analysis.lqr.turnpike import lqr_turnpike
 
     return lqr_turnpike(replace(problem, criterion=Criterion()), options)
 
 
-def grade(problem: LQRProblem, submissions: "list[Submission]", within: float | None, options: Options) -> "Grading":
+def grade(problem: LQRProblem, submissions: list[Submission], within: float | None, options: Options) -> Grading:
     from dpsolve.analysis.lqr import grading
 
     return grading.grade(problem, submissions, within, options)
 
 
-def submitted_values(problem: LQRProblem, given: Any) -> "Answer":
+def submitted_values(problem: LQRProblem, given: Any) -> Answer:
     from dpsolve.submissions.gains import read_matrices
 
     return read_matrices(problem, given, "--values", "Pp", is_submitted=True)
 
 
-def submitted_policy(problem: LQRProblem, given: Any) -> "Answer":
+def submitted_policy(problem: LQRProblem, given: Any) -> Answer:
     from dpsolve.submissions.gains import read_matrices
 
     return read_matrices(problem, given, "--policy", "Kk", is_submitted=True)
 
 
-def _gains(problem: LQRProblem, given: Any) -> "Matrices":
+def _gains(problem: LQRProblem, given: Any) -> Matrices:
     from dpsolve.submissions.gains import read_gains
 
     return read_gains(problem, given)

@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 
 @overload
-def evaluate(problem: "LoadedProblem", policy: Any, **options: Unpack[MethodOptions]) -> "LoadedEvaluation": ...
+def evaluate(problem: LoadedProblem, policy: Any, **options: Unpack[MethodOptions]) -> LoadedEvaluation: ...
 @overload
-def evaluate(problem: "Problem", policy: Any, **options: Unpack[MethodOptions]) -> "Evaluation": ...
+def evaluate(problem: Problem, policy: Any, **options: Unpack[MethodOptions]) -> Evaluation: ...
 @overload
-def evaluate(problem: "LQRProblem", policy: Any, **options: Unpack[MethodOptions]) -> "LQREvaluation": ...
+def evaluate(problem: LQRProblem, policy: Any, **options: Unpack[MethodOptions]) -> LQREvaluation: ...
 def evaluate(problem: Any, policy: Any, **options: Unpack[MethodOptions]) -> Any:
     """The policy's `values` (and `gain`) with their `error_bound`, its `loss` in each state, and the `best` solution.
 
@@ -39,16 +39,16 @@ def evaluate(problem: Any, policy: Any, **options: Unpack[MethodOptions]) -> Any
 
 @overload
 def explain(
-    problem: "LoadedProblem", state: Any = None, *, policy: Any = None, **options: Unpack[MethodOptions]
-) -> "LoadedExplanation": ...
+    problem: LoadedProblem, state: Any = None, *, policy: Any = None, **options: Unpack[MethodOptions]
+) -> LoadedExplanation: ...
 @overload
 def explain(
-    problem: "Problem", state: Any = None, *, policy: Any = None, **options: Unpack[MethodOptions]
-) -> "Explanation": ...
+    problem: Problem, state: Any = None, *, policy: Any = None, **options: Unpack[MethodOptions]
+) -> Explanation: ...
 @overload
 def explain(
-    problem: "LQRProblem", state: Any = None, *, policy: Any = None, **options: Unpack[MethodOptions]
-) -> "LQRExplanation": ...
+    problem: LQRProblem, state: Any = None, *, policy: Any = None, **options: Unpack[MethodOptions]
+) -> LQRExplanation: ...
 def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: Unpack[MethodOptions]) -> Any:
     """One backup in a state, by default the start: `q` for each action, and the `value` that they give.
 
@@ -61,7 +61,7 @@ def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: U
 
 
 def simulate(
-    problem: "Problem | LQRProblem",
+    problem: Problem | LQRProblem,
     policy: Any = None,
     *,
     runs: float = 1,
@@ -69,7 +69,7 @@ def simulate(
     start: Any = None,
     seed: int = 0,
     **options: Unpack[MethodOptions],
-) -> "Simulation":
+) -> Simulation:
     """Runs under the optimal or a given policy: their `totals`, `mean` and `standard_error`, and the `exact` value.
 
     A single run also has its `trajectory`. `cut_short` counts the runs that had not ended after `steps`.

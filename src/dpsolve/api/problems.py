@@ -20,7 +20,7 @@ def load(
     average: bool = False,
     params: Mapping[str, Any] | None = None,
     root: str | Path | None = None,
-) -> "LoadedProblem":
+) -> LoadedProblem:
     """Read a problem file, a bundled problem by name, or a .csv, .npz or .mat model. The keywords override the file.
 
     The files that a problem file names must lie in its own folder, or in `root`.
@@ -89,7 +89,7 @@ def lqr(
     dt: float | None = None,
     stabilize: bool = False,
     **more: Any,
-) -> "LQRProblem":
+) -> LQRProblem:
     """Minimise the sum of x'Qx + u'Ru with x' = Ax + Bu. With `dt`, A and B are those of dx/dt, to be sampled.
 
     Further keywords, as in a problem file: N, q, r, c, W, target, P0, start.

@@ -28,7 +28,7 @@ def render(result: object, format: str = "text", **style: Any) -> str:
     return b"".join(report.render(result, format, Style(**style))).decode()
 
 
-def plot(result: object, path: str | Path | None = None) -> "Figure | None":
+def plot(result: object, path: str | Path | None = None) -> Figure | None:
     """Save the figure of any result as .png, .svg, .pdf or .gif; or with no path, return it as matplotlib's `Figure`.
 
     That figure is one of pyplot's: a notebook shows it, `pyplot.show()` opens its window, and `pyplot.close` frees it.

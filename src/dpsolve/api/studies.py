@@ -33,7 +33,7 @@ def compare(
     average: bool = False,
     root: str | Path | None = None,
     **options: Any,
-) -> "Comparison":
+) -> Comparison:
     """Solve a problem, or a file, under every combination of these settings. Each is one value or a list of them.
 
     A param that is itself a list goes inside the list of its values. Further keywords are those of `solve`.
@@ -54,7 +54,7 @@ def compare_variants(
     params: Mapping[str, Sequence[Any]],
     average: bool,
     options: Callable[[Any, str | None], Options],
-) -> "Comparison":
+) -> Comparison:
     from dpsolve.analysis import comparison
 
     methods = choices["method"]
@@ -100,7 +100,7 @@ def thresholds(
     average: bool = False,
     params: Mapping[str, Any] | None = None,
     root: str | Path | None = None,
-) -> "Thresholds":
+) -> Thresholds:
     """The values of gamma, or of a param, between `low` and `high` at which the optimal policy changes.
 
     `source` is a file, or for gamma also a problem. The range of gamma is 0 to 1 unless given.
@@ -136,7 +136,7 @@ def turnpike(
     max_iter: float | None = None,
     root: str | Path | None = None,
     progress: Progress | None = None,
-) -> "LoadedTurnpike":
+) -> LoadedTurnpike:
     """The limit of V(x, T) - V_s T as the horizon T grows, without discount, for a problem or a file."""
     models, settings = Variants(source, root), settings_for(1.0, params=params)
     problem = models.build(settings)

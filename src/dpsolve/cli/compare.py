@@ -69,7 +69,7 @@ def command(
         )
     output.deliver(comparison)
     failed = [trial for trial in comparison.trials if trial.failure]
-    if not (output.is_printed_page and sys.stdout.isatty()):  # a page on the screen has said it already
+    if not (output.prints_text and sys.stdout.isatty()):  # a page on the screen has said it already
         for trial in failed:
             streams.say(f"{label(trial)}: {trial.failure}", "failed")
     if failed:

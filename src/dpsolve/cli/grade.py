@@ -47,7 +47,7 @@ def command(
         raise InputError(f"--output would overwrite the submission '{output.output}'", "Write it somewhere else.")
     submissions, problem = _paired(values, policy), changes.load(file)
     grading = output.answer(partial(grade, submissions=submissions, within=within), problem, solving.options(problem))
-    if not output.is_printed_page:  # which lists them
+    if not output.prints_text:  # which lists them
         for error in (error for verdict in grading.verdicts for error in verdict.errors):
             streams.report(error)
     if not grading.passed:

@@ -25,7 +25,7 @@ def number(text: str) -> float:
     top, slash, bottom = text.replace("−", "-").partition("/")
     try:
         value = float(top) / (float(bottom) if slash else 1)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         value = math.nan
     if math.isnan(value):
         hint = f" {WITHOUT_THOUSANDS}" if "," in text else ""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import BadParameter, Option
 
@@ -26,7 +26,6 @@ ONLY_FORMAT = ("q", "trace", "show", "full", "digits", "sig", "plot")  # a plain
 FIRST_AND_LAST = Keep((range(SHOWN_SWEEPS + 1),), last=True)
 PLOTTED = Keep((range(1000),), last=True)
 
-Result = TypeVar("Result")
 ResultTypes = type[Any] | tuple[type[Any], ...]
 
 
@@ -79,7 +78,7 @@ class Output(NamedTuple):
             raise InputError("--output and --plot name the same file", "Choose another name.")
         if self.output and self.output.suffix.lower() in (".png", ".svg", ".pdf", ".gif"):
             raise InputError(f"--output writes tables, not a figure such as {self.output}", "Use --plot for that.")
-        page = streams.style_for(sys.stdout) if self.is_printed_page else Style()
+        page = streams.style_for(sys.stdout) if self.prints_text else Style()
         show = KEEP_ALL if self.trace else None
         if self.show is not None:
             show = _iterations(self.show)
@@ -102,16 +101,18 @@ class Output(NamedTuple):
         return FIRST_AND_LAST if drawable and self.chosen_format not in ("json", "csv") else Keep()
 
     @property
-    def is_printed_page(self) -> bool:
+    def prints_text(self) -> bool:
         """Whether the result goes to standard output as text."""
         return self.output is None and self.chosen_format == "text"
 
-    def answer(self, ask: Callable[[Any], Result], problem: Any, options: Options, types: ResultTypes = ()) -> Result:
+    def answer[Result](
+        self, ask: Callable[[Any], Result], problem: Any, options: Options, types: ResultTypes = ()
+    ) -> Result:
         """Call `ask` on the problem under these options, with a progress bar, and deliver its result.
 
         If it fails, a partial result of one of `types` is delivered all the same.
         """
-        with self.even_if_unfinished(types), progress(options, problem.criterion.horizon) as watched:
+        with self.delivering_partial(types), progress(options, problem.criterion.horizon) as watched:
             result = ask(replace(problem, options=watched))
         self.deliver(result)
         if self.chosen_format == "csv" and not getattr(result, "converged", True):  # the table has no place to say so
@@ -119,7 +120,7 @@ class Output(NamedTuple):
         return result
 
     @contextmanager
-    def even_if_unfinished(self, types: ResultTypes) -> Iterator[None]:
+    def delivering_partial(self, types: ResultTypes) -> Iterator[None]:
         """If the block certifies no answer, deliver the best that it reached, provided that is of one of `types`."""
         try:
             yield

@@ -22,6 +22,6 @@ def command(file: File, changes: Changes, solving: Solving, output: Output) -> N
       dpsolve turnpike machine --plot turnpike.png
     """
     params, tol, max_iter = changes.settings.params, solving.tol, solving.max_iter
-    with output.even_if_unfinished((Turnpike, LQRTurnpike)), progress(Options()) as watched, solving.limited_threads():
+    with output.delivering_partial((Turnpike, LQRTurnpike)), progress(Options()) as watched, solving.limited_threads():
         found = turnpike(file, params=params, tol=tol, max_iter=max_iter, root=changes.root, progress=watched.progress)
     output.deliver(found)

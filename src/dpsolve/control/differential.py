@@ -186,7 +186,7 @@ class RiccatiEquation:
 
         def watched(matrices: Floats) -> tuple[Floats, Floats]:
             cost, size = self._noise_cost(self.first, matrices)
-            return cost, size.max()
+            return cost, np.asarray(size.max())
 
         total, quadrature = 0.0, legendre.leggauss(48)
         for steps in self._exact_steps(intervals, watched):

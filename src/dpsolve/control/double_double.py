@@ -17,21 +17,21 @@ class DoubleDouble:
         self.remainder = np.zeros_like(rounded) if remainder is None else remainder
 
     @property
-    def T(self) -> "DoubleDouble":
+    def T(self) -> DoubleDouble:
         return DoubleDouble(self.rounded.T, self.remainder.T)
 
-    def __neg__(self) -> "DoubleDouble":
+    def __neg__(self) -> DoubleDouble:
         return DoubleDouble(-self.rounded, -self.remainder)
 
-    def __add__(self, other: "DoubleDouble | Floats") -> "DoubleDouble":
+    def __add__(self, other: DoubleDouble | Floats) -> DoubleDouble:
         other = _promoted(other)
         total = _two_sum(self.rounded, other.rounded)
         return _two_sum(total.rounded, total.remainder + self.remainder + other.remainder)
 
-    def __sub__(self, other: "DoubleDouble | Floats") -> "DoubleDouble":
+    def __sub__(self, other: DoubleDouble | Floats) -> DoubleDouble:
         return self + -other
 
-    def __matmul__(self, other: "DoubleDouble | Floats") -> "DoubleDouble":
+    def __matmul__(self, other: DoubleDouble | Floats) -> DoubleDouble:
         other = _promoted(other)
         # Powers of 2 take the units of the summed index out, so that no term is lost beside a larger entry.
         unit = np.ldexp(1.0, (_exponents(other.rounded, axis=1).T - _exponents(self.rounded, axis=0)) // 2)

@@ -36,7 +36,7 @@ class Coefficients(NamedTuple):
         PA, PB = P @ self.A, P @ self.B
         return self.Q + PA + PA.T - PB @ PB.T
 
-    def centred_on(self, P: Floats) -> "Coefficients":
+    def centred_on(self, P: Floats) -> Coefficients:
         """Those of the equation for the difference from P."""
         return Coefficients(self.A - self.B @ (self.B.T @ P), self.B, self.derivative(P))
 
@@ -52,7 +52,7 @@ class Flow(NamedTuple):
     Q: Floats
 
     @staticmethod
-    def of_short(coefficients: Coefficients, lengths: Floats) -> "Flow":
+    def of_short(coefficients: Coefficients, lengths: Floats) -> Flow:
         """By Taylor's series, for lengths at which the Hamiltonian matrix has a norm of at most 1/2."""
         (A, B, Q), n, longest = coefficients, len(coefficients.A), lengths[-1]
         hamiltonian, orders = longest * np.block([[-A, B @ B.T], [Q, A.T]]), np.arange(1, 17)
@@ -75,7 +75,7 @@ class Flow(NamedTuple):
     def __call__(self, P: Floats) -> Floats:
         return self._backup(P)[0]
 
-    def before(self, later: "Flow | None") -> "Flow | None":
+    def before(self, later: Flow | None) -> Flow | None:
         """These lengths of time, each followed by `later`; None if that loses too many digits, or has no minimum."""
         if later is None:
             return self

@@ -130,8 +130,9 @@ def _as_it_stands(
         greedy = Law(K, hessian.solve(step.r + value.p @ step.B))
     else:
         greedy = backup(step, gamma, value)[1]
-    answer = *value, *greedy, residual(regulator, value.P, greedy.K, value.P), average
-    return LQRSolution(problem, method, False, run.last.k, *answer, tuple(map(iteration, run.trace)), kalman=kalman)
+    error = residual(regulator, value.P, greedy.K, value.P)
+    trace = tuple(map(iteration, run.trace))
+    return LQRSolution(problem, method, False, run.last.k, *value, *greedy, error, average, trace, kalman=kalman)
 
 
 def _recursion(problem: LQRProblem, options: Options, kalman: KalmanFilter | None) -> Iterator[Iterate]:

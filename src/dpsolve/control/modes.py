@@ -82,7 +82,7 @@ class Mode(NamedTuple):
     direction: Eigenvalues | None = None
 
     @staticmethod
-    def least_stable(eigenvalues: Eigenvalues, continuous: bool, directions: Eigenvalues | None = None) -> "Mode":
+    def least_stable(eigenvalues: Eigenvalues, continuous: bool, directions: Eigenvalues | None = None) -> Mode:
         index = growth(eigenvalues, continuous).argmax()
         return Mode(complex(eigenvalues[index]), None if directions is None else directions[index])
 

@@ -48,7 +48,7 @@ def backward(
         if done in reviews:
             subspaces = never_observed(problem, range(horizon or 1), later)
             for_P, for_p = (subspaces[0].projector, subspaces[1].projector) if subspaces else (None, None)
-        if not (settled and all(map(is_, settled, step))):
+        if not (settled and all(map(is_, settled, step, strict=False))):
             part = _quadratic_part(step, gamma * later.P, kalman, for_P)
             size = diagonal_roots(part.P)
             settled = step[:5] if done % 4 == 0 and _is_same(part.P, later.P, size * size[:, None]) else ()
@@ -70,9 +70,9 @@ def never_observed(problem: LQRProblem, times: Iterable[float], final: Quadratic
         return ()
     weights, linear = np.zeros_like(first.weights), np.pad(np.outer(final.p, final.p), (0, len(first.R)))
     for step in map(problem.stage, times if problem.time_varying else [0]):
-        if not all(map(is_, counted[:5], step)):
+        if not all(map(is_, counted[:5], step, strict=False)):
             counted = Regulator.of(step)
-            if not (all(map(np.array_equal, first[:2], step[:2])) and counted.cost_is_semidefinite):
+            if not (all(map(np.array_equal, first[:2], step[:2], strict=True)) and counted.cost_is_semidefinite):
                 return ()
             weights += counted.weights
         for row in (np.concatenate([step.q, step.r]), np.concatenate([0 * step.q, step.target @ step.N])):

@@ -29,7 +29,7 @@ class Regulator(NamedTuple):
     continuous: bool = False
 
     @staticmethod
-    def of(step: Step, gamma: float = 1.0) -> "Regulator":
+    def of(step: Step, gamma: float = 1.0) -> Regulator:
         """A discount is the same as shrinking the state by its square root in each step, or unit of time."""
         A, B = step.A, step.B
         if gamma != 1:
@@ -57,7 +57,7 @@ class Regulator(NamedTuple):
         size = diagonal_roots(weights := self.weights)
         return bool(size.all()) and is_semidefinite(weights / size / size[:, None] - 1e-8 * np.eye(len(size)))
 
-    def transformed(self, to_z: Floats, from_z: Floats, from_v: Floats) -> "Regulator":
+    def transformed(self, to_z: Floats, from_z: Floats, from_v: Floats) -> Regulator:
         """In the state z = to_z x, where x = from_z z, and the input v, where u = from_v v."""
         A, B, Q, R, N, continuous = self
         costs = symmetric(from_z.T @ Q @ from_z), symmetric(from_v.T @ R @ from_v), from_z.T @ N @ from_v

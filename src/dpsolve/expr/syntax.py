@@ -75,7 +75,7 @@ class Node:
 
     __slots__ = ("args", "atom", "op", "span")
 
-    def __init__(self, op: str, args: tuple["Node", ...], span: Span, atom: str = "") -> None:
+    def __init__(self, op: str, args: tuple[Node, ...], span: Span, atom: str = "") -> None:
         self.op, self.args, self.span, self.atom = op, args, span, atom
 
 

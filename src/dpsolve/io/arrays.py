@@ -35,7 +35,7 @@ def read_archive(path: Path, named_at: Place | None, wanted: Collection[str]) ->
             variables = whosmat(file)
             dense = (shape for name, shape, kind in variables if name in wanted and kind != "sparse")
             files.check_size(8 * sum(map(math.prod, dense)), str(path), limits.model_file_bytes(), named_at)
-            arrays = loadmat(file, variable_names=list(wanted))
+            arrays = loadmat(file, variable_names=list(wanted), spmatrix=False)
             return {name: arrays[name] for name in wanted if name in arrays}, [name for name, *_ in variables]
         archive = zipfile.ZipFile(file)
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
@@ -73,7 +73,7 @@ def _opened(path: Path, named_at: Place | None, limit: int) -> Iterator[BinaryIO
     with files.opened(path, named_at, limit) as file:
         try:
             yield file
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception:  # the libraries raise a dozen kinds of error at a damaged file
             cause = f"'{path}' is damaged, or is no {path.suffix} file that can be read"

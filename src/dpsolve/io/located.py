@@ -67,7 +67,7 @@ class Located:
         self.source, self.line, self.column = source, line, column  # type: ignore[misc]
         return self
 
-    def beside(self, other: "Located") -> Self:
+    def beside(self, other: Located) -> Self:
         return self.at(other.source, other.line, other.column)
 
     @property
@@ -100,7 +100,7 @@ class Text(str, Located):
         if "\ufffd" in self:
             raise self.error(f"{self.shown} has a letter that is not UTF-8", SAVE_AS_UTF8)
 
-    def part(self, start: int, stop: int | None = None) -> "Text":
+    def part(self, start: int, stop: int | None = None) -> Text:
         """A slice without the spaces around it, which still knows its place."""
         piece = self[start:stop]
         return Text(piece.strip()).at(self.source, self.line, self.column + start + len(piece) - len(piece.lstrip()))
@@ -129,7 +129,7 @@ class Fields(dict[Text, "Node"], Located):
         """The key as it was written, with its place."""
         return next(key for key in self if key == name)
 
-    def field(self, name: str) -> "Node":
+    def field(self, name: str) -> Node:
         return self[Text(name)]
 
 

@@ -18,7 +18,6 @@ from dpsolve.io.located import Fields, Items, Node, Text, refuse
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
-_Item = TypeVar("_Item")
 _NULL = {"type": "null"}
 _SHAPES: dict[type, str] = {Text: "a single value", Items: "a list", Fields: "a mapping (key: value)"}
 
@@ -38,7 +37,7 @@ def read_later(json_schema: Callable[[], dict[str, Any]]) -> GetPydanticSchema:
     return checked_by(lambda node: node, json_schema)
 
 
-def expect(node: Node, shape: type[_Item]) -> _Item:
+def expect[Item](node: Node, shape: type[Item]) -> Item:
     """The node if it has this shape. Nothing at all counts as an empty list or mapping."""
     if isinstance(node, shape):
         return node
@@ -83,6 +82,8 @@ or_null = GetPydanticSchema(None, lambda schema, handler: {"anyOf": [handler(sch
 Scalar = Annotated[Text, checked_by(lambda node: expect(node, Text), {"type": ["number", "string", "boolean"]})]
 Value = Annotated[Node, checked_by(lambda node: node, {})]
 Flag = Annotated[bool, checked_by(_flag, {"type": "boolean"})]
+# Pydantic would make each use of an alias from a `type` statement a definition of its own in the schema.
+_Item = TypeVar("_Item")
 ListOf = Annotated[list[_Item], _shaped(Items)]
 MapOf = Annotated[dict[Annotated[Text, checked_by(lambda key: key, {"type": "string"})], _Item], _shaped(Fields)]
 
@@ -149,7 +150,7 @@ def _mistakes(error: ValidationError, spec: type[Spec], root: Node) -> Iterator[
     return iter(sorted(found, key=lambda mistake: mistake.place or ()))
 
 
-def _mistake(detail: "ErrorDetails", spec: type[Spec], root: Node) -> InputError:
+def _mistake(detail: ErrorDetails, spec: type[Spec], root: Node) -> InputError:
     raised = detail.get("ctx", {}).get("error")
     if isinstance(raised, InputError) and raised.place:
         return raised

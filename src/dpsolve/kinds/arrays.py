@@ -141,7 +141,7 @@ def _numbers(name: str, given: Any) -> Floats:
         array = np.asarray(given.toarray() if hasattr(given, "toarray") else given, order="C")
         array = np.array(array.tolist()) if array.dtype == object else array
         return array.astype(np.float64, casting="same_kind", copy=False).view(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} is not an array of real numbers", "Give every row the same length.") from None
 
 

@@ -35,7 +35,7 @@ class Context:
         self._results: dict[str, Any] = {}
         self._numbers_made = 0
 
-    def expression(self, node: Node) -> "Expression":
+    def expression(self, node: Node) -> Expression:
         """Parse a formula. Go through here, so that its use of gamma or T is noted."""
         from dpsolve.expr import parse
 
@@ -175,7 +175,7 @@ def path_in(node: Node) -> Path:
     return files.named_path(expect(expect(node, Fields).field("file"), Text))
 
 
-def read_table(node: Node, blanks: bool) -> "Matrix | None":
+def read_table(node: Node, blanks: bool) -> Matrix | None:
     """The table of text that {file: path} names; None for a .npy file."""
     from dpsolve.io.tables.matrix import read_matrix
     from dpsolve.io.tables.table import Table

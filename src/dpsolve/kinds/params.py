@@ -151,7 +151,7 @@ def _from_python(name: str, value: Any) -> Any:
         return {label: _from_python(name, item) for label, item in value.items()}
     try:
         numbers = np.array(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.array(np.nan)
     if np.isnan(numbers).any():
         raise InputError(f"the param '{name}' must be a number, a table of numbers or a mapping of them")

@@ -111,7 +111,7 @@ class PerState:
         return payoffs
 
 
-def singles_out(formula: "Formula", payoffs: Floats) -> bool:
+def singles_out(formula: Formula, payoffs: Floats) -> bool:
     """Whether a formula of the state gives states payoffs one by one, as `prize[x]` and `10 * (x == 4)` do.
 
     `payoffs` are its values in the states that are not terminal. Any other formula only happens to extend to those.

@@ -29,7 +29,7 @@ class Join(NamedTuple):
     positions: Sequence[Ints | None]  # among the variable's values, -1 for an unknown label; None without labels
 
     @classmethod
-    def of(cls, matrix: Matrix, axes: Sequence[Axis | None]) -> "Join":
+    def of(cls, matrix: Matrix, axes: Sequence[Axis | None]) -> Join:
         return cls(matrix, axes, [_positions(matrix, edge, axis) for edge, axis in zip(EDGES, axes, strict=True)])
 
     @property

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 class Displayed:
     # The package sets this to the HTML writer, so that records need not depend on the reports.
-    to_html: ClassVar[Callable[["Displayed"], str]]
+    to_html: ClassVar[Callable[[Displayed], str]]
 
     def _repr_html_(self) -> str:
         return Displayed.to_html(self)

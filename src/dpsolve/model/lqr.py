@@ -73,7 +73,7 @@ class Quadratic(NamedTuple):
     def __call__(self, x: Floats) -> Floats:
         return ((x @ self.P + 2 * self.p) * x).sum(axis=-1) + self.constant
 
-    def centred_on(self, point: Floats) -> "Quadratic":
+    def centred_on(self, point: Floats) -> Quadratic:
         """The function x -> V(x - point)."""
         return Quadratic(self.P, self.p - self.P @ point, float(self(-point)))
 
@@ -117,7 +117,7 @@ class Step(NamedTuple):
         of_state = (miss @ self.Q * miss + 2 * self.q * x).sum(axis=-1)
         return of_state + ((u @ self.R + 2 * (x @ self.N + self.r)) * u).sum(axis=-1) + self.fee
 
-    def about(self, x: Floats, u: Floats) -> "Step":
+    def about(self, x: Floats, u: Floats) -> Step:
         """The same step with the state measured from x and the input from u. What cancels to rounding becomes 0."""
         if is_zero(x) and is_zero(u):
             return self
@@ -129,7 +129,7 @@ class Step(NamedTuple):
         origin = 0 * x if self.continuous else x
         magnitudes = Step._make(map(abs, list[Any](self)))
         terms = shifted(self, x, u, -origin), shifted(magnitudes, abs(x), abs(u), abs(origin))
-        c, q, r, fee = map(cleaned, *terms)
+        c, q, r, fee = map(cleaned, *terms, strict=True)
         return self._replace(c=c, q=q, r=r, fee=float(fee), target=self.target - x)
 
 

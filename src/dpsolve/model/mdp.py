@@ -70,12 +70,12 @@ class MDP:
     def every_row(self) -> Ints:
         return np.arange(self.n_pairs, dtype=np.int32) if self.row_of_pair is None else self.row_of_pair
 
-    def with_rows_of(self, other: "MDP") -> "MDP":
+    def with_rows_of(self, other: MDP) -> MDP:
         """Note that no row here is longer than the other model's longest, which spares measuring them again."""
         self.__dict__["longest_row"] = other.longest_row
         return self
 
-    def with_rewards(self, reward: Floats) -> "MDP":
+    def with_rewards(self, reward: Floats) -> MDP:
         """The same transitions with other rewards, taken as exact. What is known about the rows is kept."""
         other = copy(self)
         other.__dict__.update(reward=reward, reward_error=0.0)

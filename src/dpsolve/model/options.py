@@ -68,7 +68,7 @@ class Options(NamedTuple):
     def tolerance(self) -> Tolerance:
         return Tolerance(max(self.tol, UNDERFLOW), self.rtol)
 
-    def to_convergence(self, criterion: Criterion) -> "Options":
+    def to_convergence(self, criterion: Criterion) -> Options:
         """The default method, run to the end. With a horizon `init` is the final payoff, and so it stays."""
         init = None if criterion.horizon is None else self.init
         return self._replace(method=None, iterations=None, stop_change=None, init=init, init_policy=None, keep=Keep())

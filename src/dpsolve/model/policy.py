@@ -22,10 +22,10 @@ class Rule(NamedTuple):
     rounded: bool = False  # some numbers were moved to the nearest action on offer
 
     @classmethod
-    def of(cls, pairs: Ints) -> "Rule":
+    def of(cls, pairs: Ints) -> Rule:
         return cls(pairs, np.ones(len(pairs)))
 
-    def completed(self, mdp: MDP, actions: Ints | None = None) -> "Rule":
+    def completed(self, mdp: MDP, actions: Ints | None = None) -> Rule:
         """The rule with a pair in every state: where it has none, that of these action codes, or else the first."""
         spare = mdp.first_pair[:-1].copy()
         if actions is not None:

@@ -17,7 +17,7 @@ class Rows(NamedTuple):
     def n_rows(self) -> int:
         return len(self.start) - 1
 
-    def only(self, rows: Ints, place: Ints | None = None) -> "Rows":
+    def only(self, rows: Ints, place: Ints | None = None) -> Rows:
         """These rows laid end to end, which makes sweeping them much faster.
 
         With `place`, there is a row for each state, and state s is renumbered place[s].

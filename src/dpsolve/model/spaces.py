@@ -3,14 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpsolve.model.arrays import Ints
-
-_Item = TypeVar("_Item")
 
 DRAWABLE_STATES = 1000  # above this a problem gets a summary instead of tables
 
@@ -107,12 +105,12 @@ class ListedActions:
 
 
 @dataclass(frozen=True)
-class Stationary(Generic[_Item]):
+class Stationary[Item]:
     """A function of time that is the same at every time. Unlike a lambda, it can be pickled."""
 
-    item: _Item
+    item: Item
 
-    def __call__(self, t: int) -> _Item:
+    def __call__(self, t: int) -> Item:
         return self.item
 
 

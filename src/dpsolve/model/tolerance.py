@@ -23,5 +23,5 @@ class Tolerance(NamedTuple):
             return False
         return bool((bounds <= np.maximum(self.absolute, self.relative * np.abs(values))).all())
 
-    def allowing_rounding(self) -> "Tolerance":
+    def allowing_rounding(self) -> Tolerance:
         return Tolerance(self.absolute, max(self.relative, ROUNDING_ALLOWANCE))

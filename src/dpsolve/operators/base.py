@@ -8,11 +8,9 @@ of the choices; `actions` turns it into the problem's action codes.
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from dpsolve.model.arrays import Floats, Ints
-
-_Backup = TypeVar("_Backup", bound=Callable[..., "Backup"])
 
 
 class Backup(NamedTuple):
@@ -68,7 +66,7 @@ class BellmanOperator(Protocol):
     def apply(self, values: Floats) -> Floats:
         """TV alone."""
 
-    def for_policy(self, policy: Ints) -> "BellmanOperator":
+    def for_policy(self, policy: Ints) -> BellmanOperator:
         """The operator T_pi of one policy."""
 
     def q_values(self, values: Floats, states: Ints | None = None) -> QValues:
@@ -78,7 +76,7 @@ class BellmanOperator(Protocol):
         """The policy's action code in each state; NO_ACTION in a terminal state."""
 
 
-def remembering_the_last(backup: _Backup) -> _Backup:
+def remembering_the_last[Method: Callable[..., "Backup"]](backup: Method) -> Method:
     """Lets a method and its certificate share one backup. Arrays are compared by identity, and never modified."""
 
     @wraps(backup)

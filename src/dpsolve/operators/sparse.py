@@ -36,7 +36,7 @@ class SparseOperator:
     def apply(self, values: Floats) -> Floats:
         return sweep(self.mdp, self.gamma, values)
 
-    def for_policy(self, policy: Ints) -> "SparseOperator":
+    def for_policy(self, policy: Ints) -> SparseOperator:
         return SparseOperator(packed(self.mdp, policy), self.gamma)
 
     def q_values(self, values: Floats, states: Ints | None = None) -> QValues:

@@ -56,7 +56,7 @@ class Table(NamedTuple):
 class Panels(NamedTuple):
     """Tables side by side, as many to a line as fit. Those in an inner `Panels` stay on one line if they can."""
 
-    items: Sequence["Table | Panels"]
+    items: Sequence[Table | Panels]
 
     def tables(self) -> list[Table]:
         return [table for item in self.items for table in (item.tables() if isinstance(item, Panels) else [item])]

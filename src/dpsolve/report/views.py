@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class Figures(NamedTuple):
     """How to draw a result: as one figure, and as the frames of an animation if it has steps."""
 
-    still: "Callable[[Any], Figure]"
-    frames: "Callable[[Any], Iterable[Figure]]" = lambda result: ()
+    still: Callable[[Any], Figure]
+    frames: Callable[[Any], Iterable[Figure]] = lambda result: ()
 
 
 def view_of(result: object) -> ModuleType:

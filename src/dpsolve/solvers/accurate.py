@@ -6,7 +6,6 @@ The cheap way comes first, and each further one is tried only while some state's
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from math import inf
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from dpsolve.solvers.translation import OVERFLOW
 
 RESIDUAL_SHARE = 1e-6  # of the tolerance, which allows for runs of 100,000 steps
 WORTH_TIGHTENING = 30_000  # states up to which a bound that rounding excuses is still tightened
-_Result = TypeVar("_Result")
 
 
 def solve_accurately(operator: SparseOperator, tolerance: Tolerance, policy: Ints | None = None) -> Answer:
@@ -70,7 +68,7 @@ def certified_optimum(
     return best
 
 
-def result_of(generator: Generator[Iterate, None, _Result]) -> _Result:
+def result_of[Result](generator: Generator[Iterate, None, Result]) -> Result:
     """Runs a solver to its end without looking at its iterates."""
     while True:
         try:

@@ -7,12 +7,9 @@ the stopping rules, the progress reports and the trace.
 from collections.abc import Iterable
 from enum import Enum, auto
 from math import inf
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from dpsolve.model.options import Options
-
-_Iterate = TypeVar("_Iterate")
-_Measured = TypeVar("_Measured", contravariant=True)
 
 
 class Ending(Enum):
@@ -30,32 +27,34 @@ class Assessment(NamedTuple):
     attainable: float | None = None  # the bound on an answer made from the iterate, if that is smaller
 
 
-class Monitor(Protocol[_Measured]):
-    def assess(self, k: int, iterate: _Measured) -> Assessment: ...
+class Monitor[Iterate](Protocol):
+    def assess(self, k: int, iterate: Iterate) -> Assessment: ...
 
-    def change(self, iterate: _Measured, previous: _Measured) -> float:
+    def change(self, iterate: Iterate, previous: Iterate) -> float:
         """The largest difference between two successive iterates."""
 
 
-class Record(NamedTuple, Generic[_Iterate]):
+class Record[Iterate](NamedTuple):
     k: int
-    iterate: _Iterate
+    iterate: Iterate
     change: float | None  # None for the first iterate
     bound: float
 
 
-class Run(NamedTuple, Generic[_Iterate]):
+class Run[Iterate](NamedTuple):
     ending: Ending
-    last: Record[_Iterate]
-    trace: list[Record[_Iterate]]  # those that `Options.keep` asks for
+    last: Record[Iterate]
+    trace: list[Record[Iterate]]  # those that `Options.keep` asks for
 
 
-def drive(iterates: Iterable[_Iterate], monitor: Monitor[_Iterate], options: Options, first: int = 0) -> Run[_Iterate]:
+def drive[Iterate](
+    iterates: Iterable[Iterate], monitor: Monitor[Iterate], options: Options, first: int = 0
+) -> Run[Iterate]:
     """Runs a method until a stopping rule holds. Its iterates, of which there is at least one, count from `first`."""
-    trace: list[Record[_Iterate]] = []
+    trace: list[Record[Iterate]] = []
     previous = iterate = None
 
-    def record() -> Record[_Iterate]:
+    def record() -> Record[Iterate]:
         assert iterate is not None
         return Record(k, iterate, None if previous is None else monitor.change(iterate, previous), assessment.bound)
 

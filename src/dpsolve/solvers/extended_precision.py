@@ -35,7 +35,7 @@ class ExtendedSolver:
 
     def __init__(self, mdp: MDP, rate: float, evaluations: int) -> None:
         """`rate` is 1 - gamma."""
-        from gmpy2 import mpfr  # type: ignore[import-untyped]
+        from gmpy2 import mpfr
 
         self.mdp, self.gamma, self.evaluations = mdp, 1 - mpfr(rate), evaluations
 

@@ -132,7 +132,7 @@ class Graph:
         progress = np.where(onward, -expect(mdp, distance), -np.inf)
         return onward & (progress == best_per_state(mdp, progress)[state])
 
-    def without_reversed(self) -> "Graph":
+    def without_reversed(self) -> Graph:
         """Frees the reversed graph, which is as large as the model."""
         for name in ("entering", "users"):
             self.__dict__.pop(name, None)

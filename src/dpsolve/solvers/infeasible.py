@@ -77,7 +77,7 @@ def feasible_part(mdp: MDP) -> FeasiblePart:
     return FeasiblePart(feasible, infeasible, origin, mdp.n_pairs)
 
 
-def solve_with_infeasible_states(task: Task, solve: Callable[[Task], "Outcome"]) -> "Outcome":
+def solve_with_infeasible_states(task: Task, solve: Callable[[Task], Outcome]) -> Outcome:
     part = feasible_part(task.sparse.mdp)
     policy = None
     if task.policy is not None:  # where the given action was dropped, the state's first is taken

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from dpsolve.submissions.naming import Locate
 
 _MOST_PRINTED = 10_000  # values of a table whose rounding is allowed for; a longer one was saved by a program
 
-_Stage = TypeVar("_Stage")
-
 
 class Subject(NamedTuple):
     """What is being looked for."""
@@ -28,7 +26,7 @@ class Subject(NamedTuple):
     problem: Problem
     part: str  # VALUES, POLICY or Q
     fits: Callable[[str], bool]  # whether a cell could hold a value, or for the other two an action
-    readable: Callable[["Entries"], Bools]  # which items can be understood
+    readable: Callable[[Entries], Bools]  # which items can be understood
     needed: Bools  # the states that must have one
     lenient: bool = False  # an item that is missing or unreadable is one mistake, and no error
     variables: tuple[str, ...] = ()  # those of an action
@@ -46,14 +44,14 @@ class Entries(NamedTuple):
         """The places stay behind, with the text that they are in."""
         return Entries, (self.state, self.items, partial(everywhere, None), self.separator, self.partial)
 
-    def only(self, kept: Bools) -> "Entries":
+    def only(self, kept: Bools) -> Entries:
         return self if kept.all() else self.taken(np.flatnonzero(kept))
 
-    def taken(self, at: Ints) -> "Entries":
+    def taken(self, at: Ints) -> Entries:
         items = list(map(self.items.__getitem__, at.tolist()))
         return self._replace(state=self.state[at], items=items, locate=lambda index: self.locate(int(at[index])))
 
-    def within(self, states: Bools) -> "Entries":
+    def within(self, states: Bools) -> Entries:
         return self.only((self.state != NO_STATE) & states[self.state])
 
     def refuse_repeats(self, problem: Problem) -> None:
@@ -69,11 +67,11 @@ class Found(NamedTuple):
     iterations: Mapping[int, Entries | None] = MappingProxyType({})  # by number; None for one that cannot be read
 
     @classmethod
-    def of(cls, entries: Entries) -> "Found":
+    def of(cls, entries: Entries) -> Found:
         return cls({ANY_TIME: entries})
 
     @classmethod
-    def of_iterations(cls, iterations: Mapping[int, Entries]) -> "Found":
+    def of_iterations(cls, iterations: Mapping[int, Entries]) -> Found:
         """The last is the answer."""
         return cls({ANY_TIME: iterations[max(iterations)]}, iterations)
 
@@ -83,9 +81,9 @@ def everywhere(place: Place | None, index: int) -> Place | None:
     return place
 
 
-def within_horizon(
-    found: Mapping[int, _Stage], horizon: int | None, place: Place | None, at_horizon: bool = True
-) -> Mapping[int, _Stage]:
+def within_horizon[Stage](
+    found: Mapping[int, Stage], horizon: int | None, place: Place | None, at_horizon: bool = True
+) -> Mapping[int, Stage]:
     """Without a horizon, only the earliest counts, and for all times."""
     if horizon is None or ANY_TIME in found:
         return {ANY_TIME: found[min(found)]}

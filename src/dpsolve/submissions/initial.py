@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRProblem
 
 
-def read_initial(problem: "Problem | LQRProblem", key: str, given: Any) -> Any:
+def read_initial(problem: Problem | LQRProblem, key: str, given: Any) -> Any:
     """The field of `Options` called `key`: V_0 or an action code per state, or for LQR the matrix P_0 or K."""
     option = f"--{key.replace('_', '-')}"
     if not isinstance(problem, Problem):

@@ -153,7 +153,7 @@ def _by_iteration(cells: Cells, top: int, header: list[str], subject: Subject) -
         labels = [f"k={label}" for label in labels]
     numbers = list(map(iteration_named, labels))
     names = [re.sub(r"(?i)^[vu]\((.*)\)$", r"\1", name) for name in header[1:]]
-    if None in numbers or (known := find_levels(axes[0], names) >= 0).sum() < max(1, subject.needed.sum()):
+    if None in numbers or (known := find_levels(axes[0], names) >= 0).sum() < max(1, int(subject.needed.sum())):
         return None
     columns = (np.flatnonzero(known) + 1).tolist()
     state = find_states(subject.problem.states, [[names[column - 1] for column in columns]], lambda _: None)

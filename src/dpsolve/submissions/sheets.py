@@ -57,7 +57,7 @@ class _Sheet:
             return None
         found = find_levels(self.states.axes[0], self.rows[row - 1])
         columns = np.flatnonzero(found[: len(self.rows[row])] >= 0)
-        if not (_are_distinct(found[columns]) and len(columns) >= max(2, self.subject.needed.sum())):
+        if not (_are_distinct(found[columns]) and len(columns) >= max(2, int(self.subject.needed.sum()))):
             if len(self.body) == 1 and len(found) == len(self.rows[row]):
                 self._refuse_unknown(self.states.axes[0], self.rows[row - 1], row - 1)
             return None
@@ -146,7 +146,7 @@ class _Sheet:
         side, top = [row[0] for row in self.rows], self.rows[max(self.body.start - 1, 0)]
 
         def names(axis: Axis, cells: list[str]) -> bool:
-            return axis.has_names and (find_levels(axis, cells) >= 0).sum() > 1
+            return axis.has_names and int((find_levels(axis, cells) >= 0).sum()) > 1
 
         return (names(across, side) or names(down, top)) and not (names(down, side) or names(across, top))
 

@@ -69,7 +69,7 @@ def test_the_forms_of_the_toolboxes(cli, P, reward):
     scipy.io.savemat("m.mat", {"P": P, "R": reward, "discount": 0.96, "V": 0})
     done = cli("run m.mat --format json")
     assert done.json["values"] == FOREST_VALUES and "not used: 'V'" in done.err
-    saved = scipy.io.loadmat("m.mat")
+    saved = scipy.io.loadmat("m.mat", spmatrix=False)
     for arrays in ((P, reward), (saved["P"], saved["R"])):
         assert dpsolve.solve(dpsolve.from_arrays(arrays[0], reward=arrays[1], gamma=0.96)).values == FOREST_VALUES
 

@@ -25,7 +25,7 @@ class LQREvaluation(LQRSolution):
         return f"<evaluation of a gain: loss {self.loss}>"
 
 
-def evaluate_law(problem: LQRProblem, gains: Matrices, options: Options) -> LQREvaluation:
+def evaluate_gain(problem: LQRProblem, gains: Matrices, options: Options) -> LQREvaluation:
     """The cost of u = -Kx - k with these gains, and its loss against the optimal controller."""
     own = closed_loop_cost(problem, gains, options)
     best = solve(problem, options.to_convergence(problem.criterion))

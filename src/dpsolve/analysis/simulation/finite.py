@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.analysis.reference import completed, depends_on_time, limit, under
+from dpsolve.analysis.policies import completed, converged_solution, depends_on_time, induced_problem
 from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, MOST_STEPS, Plan, effective_horizon
 from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.analysis.simulation.sampling import PathSampler, Sampler, Steps
@@ -35,7 +35,9 @@ def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, op
     gamma, horizon, average = problem.criterion
     policy = policy and completed(problem, policy)
     keep = Keep() if horizon is None else EVERY_STAGE
-    solution = limit(under(problem, policy) if policy else problem, options, keep, options.method)
+    solution = converged_solution(
+        induced_problem(problem, policy) if policy else problem, options, keep, options.method
+    )
     steps, stops = plan.steps, ~acting_states(problem)
     if horizon is not None:
         steps = min(horizon, steps or horizon)

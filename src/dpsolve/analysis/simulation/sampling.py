@@ -25,12 +25,12 @@ class Steps(NamedTuple):
     payoff: Floats
     noise: tuple[Column, ...]
 
-    def take(self, indices: Ints) -> "Steps":
+    def take(self, indices: Ints) -> Steps:
         noise = tuple(column._replace(codes=column.codes[indices]) for column in self.noise)
         return Steps(self.action[indices], self.next_state[indices], self.payoff[indices], noise)
 
     @classmethod
-    def joined(cls, parts: list["Steps"]) -> "Steps":
+    def joined(cls, parts: list[Steps]) -> Steps:
         """The parts end to end. The noise is kept only if they all have the same noise variables."""
         if not parts:
             return cls(np.empty(0, int), np.empty(0, int), np.empty(0), ())
@@ -112,7 +112,7 @@ class PathSampler:
         for taken in range(steps):
             try:
                 number, state, payoff = next(stacks[state])
-            except (KeyError, StopIteration):
+            except KeyError, StopIteration:
                 if state == ENDED or self._stops[state]:
                     return state, taken, total
                 self._refill(state)

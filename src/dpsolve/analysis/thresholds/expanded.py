@@ -48,18 +48,18 @@ class ExpandedModel:
         t = self.first_state_at.searchsorted(expanded_states, "right") - 1
         return t, expanded_states - self.first_state_at[t]
 
-    def has_same_pairs(self, other: "ExpandedModel") -> bool:
+    def has_same_pairs(self, other: ExpandedModel) -> bool:
         """Whether states and pairs are numbered alike, so that a policy of one model is a policy of the other."""
         if self.problem.states.shape != other.problem.states.shape or len(self.stages) != len(other.stages):
             return False
         cells = [-1 if each.problem.states.cells is None else each.problem.states.cells for each in (self, other)]
         return np.array_equal(cells[0], cells[1]) and self._has_same(other, "first_pair", "action")
 
-    def has_same_transitions(self, other: "ExpandedModel") -> bool:
+    def has_same_transitions(self, other: ExpandedModel) -> bool:
         same_discount = self.problem.criterion == other.problem.criterion
         return same_discount and self._has_same(other, "every_row", "row_start", "next_state", "probability")
 
-    def _has_same(self, other: "ExpandedModel", *arrays: str) -> bool:
+    def _has_same(self, other: ExpandedModel, *arrays: str) -> bool:
         stages = set(zip(self.stages, other.stages, strict=True))
         return all(a is b or np.array_equal(getattr(a, name), getattr(b, name)) for a, b in stages for name in arrays)
 

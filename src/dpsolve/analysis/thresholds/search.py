@@ -238,7 +238,7 @@ def _changes(below: _OpenRegime, above: _OpenRegime) -> tuple[Change, ...]:
     before, after = _action_labels(old, _policy(below)[old_states]), _action_labels(new, _policy(above)[above.changed])
     t, states = new.time_and_state(above.changed)
     times = [None] * len(t) if new.problem.criterion.horizon is None else t.tolist()
-    return tuple(map(Change, times, states.tolist(), before, after))
+    return tuple(map(Change, times, states.tolist(), before, after, strict=True))
 
 
 def _action_labels(model: ExpandedModel, pairs: Ints) -> list[Any]:

@@ -1,7 +1,7 @@
 """kind: lqr, from a file or from arrays. Both are read into `Written` matrices and assembled alike."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from numbers import Real
@@ -26,7 +26,7 @@ ONCE = ("P0", "start")  # these belong to one time
 FORMS = "Write a number, a list of rows, {diag: [..]}, {stages: [..]} or {file: path}."
 
 
-def build(spec: "LQRSpec", context: Context) -> LQRProblem:
+def build(spec: LQRSpec, context: Context) -> LQRProblem:
     if spec.P0 is not None and spec.Qf is not None:
         raise spec.error("Qf", "'Qf' is another name for 'P0'", "Keep one of the two.")
     nodes = {name: getattr(spec, name) for name in AXES} | ({} if spec.Qf is None else {"P0": spec.Qf})
@@ -89,7 +89,7 @@ def _assemble(
     changing = {name: part for name, part in parts.items() if (part[1:] != part[0]).any()}
     fixes_horizon = any(len(part) > 1 for part in parts.values())
 
-    stage = partial(_step_at, first, changing) if changing else Stationary(first)
+    stage: Callable[[int], Step] = partial(_step_at, first, changing) if changing else Stationary(first)
     start = full["start"][0] if "start" in given else None
     return LQRProblem(
         criterion, stage, full["P0"][0], full["target"][-1], stabilize, bool(changing), fixes_horizon, start

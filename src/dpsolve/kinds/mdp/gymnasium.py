@@ -138,7 +138,7 @@ def _transitions(table: Any, place: Place | None) -> Transitions:
         numbers = np.array(rows, float).reshape(-1, 6).T
         if not (numbers[:4] == abs(np.floor(numbers[:4]))).all() or numbers[[0, 2]].max() >= len(table):
             raise ValueError
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         hint = "P[state][action] lists (probability, next state, reward, terminated), and states count from 0."
         raise InputError("the table P has an unknown form", hint, place) from None
     state, action, target, terminated = numbers[:4].astype(np.int32)

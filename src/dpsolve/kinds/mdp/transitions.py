@@ -25,7 +25,7 @@ class Transitions(NamedTuple):
     probability: Floats
     payoff: Floats
 
-    def only(self, items: Ints | Bools) -> "Transitions":
+    def only(self, items: Ints | Bools) -> Transitions:
         columns: tuple[Any, ...] = self
         return Transitions(*(column[items] for column in columns))
 

@@ -149,7 +149,7 @@ class _Queries:
         labels = self.system.names.codes
         return [column(action.name, pairs.everywhere(action.value), action.continuous, labels) for action in actions]
 
-    def sample(self, t: int, states: Ints, codes: Ints, generator: "Generator") -> Outcomes:
+    def sample(self, t: int, states: Ints, codes: Ints, generator: Generator) -> Outcomes:
         return self.steps.outcomes(self.stages.pairs(t, states, codes), generator)
 
     def outcomes(self, t: int, states: Ints, codes: Ints) -> Outcomes:

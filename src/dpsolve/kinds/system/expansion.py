@@ -75,7 +75,7 @@ class Expansion:
     def _keys(self, pairs: Pairs) -> list[Array]:
         return [np.broadcast_to(or_nan(value), len(pairs)) for value in pairs.values(self.needed[0])]
 
-    def batches(self, pairs: Pairs, spread: int = 1, generator: "Generator | None" = None) -> Iterator[Batch]:
+    def batches(self, pairs: Pairs, spread: int = 1, generator: Generator | None = None) -> Iterator[Batch]:
         """Every outcome, or with a generator one per pair. The caller makes `spread` items of each."""
         run = _Run(self, pairs.now, spread, generator)
         for block in blocks(len(pairs), 1 if self.noise else spread):
@@ -88,7 +88,7 @@ class _Run(NamedTuple):
     plan: Expansion
     now: Known
     spread: int
-    generator: "Generator | None"
+    generator: Generator | None
 
     def draw(self, drawn: int, origin: Ints, weight: Floats, known: Known, scale: float) -> Iterator[Batch]:
         """Go on from partial outcomes, which are about 1 / scale of all those at this step."""

@@ -43,7 +43,7 @@ class Steps:
         self.factor = factor
         self.expansion = Expansion(factor.system, [*factor.roots, payoff], detail=True, merge=False)
 
-    def outcomes(self, pairs: Pairs, generator: "Generator | None" = None) -> Outcomes:
+    def outcomes(self, pairs: Pairs, generator: Generator | None = None) -> Outcomes:
         """All of them, or with a generator one for each pair."""
         noise = self.expansion.noise
         parts = [self._listed(batch, generator) for batch in self.expansion.batches(pairs, 1, generator)]
@@ -55,7 +55,7 @@ class Steps:
         columns = tuple(column(w.name, drawn[w], w.continuous, codes) for w in pairs.system.noise if w in drawn)
         return Outcomes(origin, probability, next_state, payoff, columns)
 
-    def _listed(self, batch: Batch, generator: "Generator | None") -> list[Array]:
+    def _listed(self, batch: Batch, generator: Generator | None) -> list[Array]:
         cell, probability, ended, _, _ = self.factor.arrivals(batch)
         if ended.any():
             cell = np.where(ended[..., None], ENDED, cell)

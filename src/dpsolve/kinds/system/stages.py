@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from dpsolve.model.arrays import Bools, Ints, gather, offsets
 from dpsolve.model.mdp import MDP, NO_ACTION
 
 KEPT_ITEMS = 4_000_000  # pairs and entries, in all the stages that are kept for a second use
-
-_Part = TypeVar("_Part")
 
 
 class _Transitions(NamedTuple):
@@ -64,7 +62,7 @@ class Stages:
     def _use_time(self, terms: Iterable[Term]) -> bool:
         return any(self.system.time in term.uses for term in terms)
 
-    def _once(self, key: object, terms: Iterable[Term], make: Callable[[], _Part]) -> _Part:
+    def _once[Part](self, key: object, terms: Iterable[Term], make: Callable[[], Part]) -> Part:
         """Makes a part again only if it can have changed since another stage."""
         if not self.time_varying or self.offers_vary or self._use_time(terms):
             return make()

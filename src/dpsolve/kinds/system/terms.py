@@ -33,14 +33,14 @@ class Term(Node):
     """A constant, a variable or an operation on terms."""
 
     __slots__ = ("level", "uses", "value", "whole")
-    args: tuple["Term", ...]
+    args: tuple[Term, ...]
     level: Level
-    uses: frozenset["Term"]  # the variables below it
+    uses: frozenset[Term]  # the variables below it
     value: Value  # of a constant; otherwise its value in no cases, which still has its table shape
     whole: bool  # certainly a whole number, so that sums of it do not round
 
     @property
-    def noise(self) -> frozenset["Term"]:
+    def noise(self) -> frozenset[Term]:
         return frozenset(variable for variable in self.uses if variable.level == Level.NOISE)
 
 

@@ -32,7 +32,7 @@ def _table(table: Table, style: Style) -> str:
     widths = [max(3, *map(width_of, column)) for column in zip(*rows, strict=True)]
     ends = {"l": ":-", "c": "::", "r": "-:"}
     rows.insert(1, [("-" * (width - 2)).join(ends[align]) for width, align in zip(widths, aligns, strict=True)])
-    return "\n".join(f"| {' | '.join(map(pad, row, widths, aligns))} |" for row in rows)
+    return "\n".join(f"| {' | '.join(map(pad, row, widths, aligns, strict=True))} |" for row in rows)
 
 
 def _text(cell: Cell, style: Style) -> str:

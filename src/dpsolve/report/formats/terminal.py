@@ -19,7 +19,7 @@ def draw(band: Band) -> list[str]:
     """The band as a rich table, line by line, with colour codes."""
     table = Table.grid(*(Column(width=column.full_width, no_wrap=True) for column in band.columns))
     for row in band.rows:
-        table.add_row(*map(_cell, row, band.columns))
+        table.add_row(*map(_cell, row, band.columns, strict=True))
     console = _console()
     lines = console.render_lines(table, console.options.update_width(band.width))
     return ["".join(_coloured(segment.text, segment.style) for segment in line) for line in lines]

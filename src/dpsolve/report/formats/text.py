@@ -131,7 +131,7 @@ def _padded(band: Band, colour: Callable[[str, Tone, float | None], str]) -> lis
         text = " " * column.before + pad(cell.text, column.width, column.align) + " " * column.after
         return colour(text, cell.tone, cell.shade)
 
-    return ["".join(map(drawn, row, band.columns)) for row in band.rows]
+    return ["".join(map(drawn, row, band.columns, strict=True)) for row in band.rows]
 
 
 class _Layout:

@@ -23,13 +23,13 @@ class Sample(NamedTuple):
     layout: Problem  # the problem with only the rows and columns of the sample, for drawing grids
 
     @classmethod
-    def of(cls, problem: Problem, style: Style) -> "Sample":
+    def of(cls, problem: Problem, style: Style) -> Sample:
         every = problem.states
         if problem.drawable or style.full:
             return cls(problem, np.arange(len(every)), problem)
         if not is_grid(problem):
             return cls(problem, _spread(len(every), LIST_LENGTH), problem)
-        down, across = map(_spread, every.shape, GRID_SHAPE)
+        down, across = map(_spread, every.shape, GRID_SHAPE, strict=True)
         cells = (down[:, None] * every.shape[1] + across).ravel()
         states, kept = cells, None
         if every.cells is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ GRID_CELLS, LIST_CELLS = 1800, 630
 MOST_STAGES = 50
 NARROWEST_CELL = 5  # characters
 FEWEST_STEPS = 4  # if there is no room for so many, none is shown
-
-Kept = TypeVar("Kept", Iteration, Stage)
 
 
 class Step(NamedTuple):
@@ -52,7 +50,7 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
     return page
 
 
-def _chosen(kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
+def _chosen[Kept: (Iteration, Stage)](kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
     """The steps that the reader asked for, or else the first ones that fit, and the last."""
     show = style.show
     if show is not None:

@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, values: ArrayLike) -> "Scale":
+    def of(cls, values: ArrayLike) -> Scale:
         values = np.asarray(values, float)
         finite = values[np.isfinite(values)]
         return cls(float(finite.min()), float(finite.max())) if len(finite) else cls(0.0, 0.0)
@@ -50,7 +50,7 @@ def is_grid(problem: Problem) -> bool:
 
 
 def value_cells(values: Floats, number: NumberFormat, scale: Scale | None = None) -> list[Cell]:
-    return list(map(Cell, map(number, values.tolist()), (scale or Scale.of(values)).shades(values)))
+    return list(map(Cell, map(number, values.tolist()), (scale or Scale.of(values)).shades(values), strict=True))
 
 
 def action_cells(problem: Problem, t: int, codes: Ints, states: Ints | None = None) -> list[Cell]:

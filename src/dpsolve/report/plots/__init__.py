@@ -22,7 +22,7 @@ def check(path: Path | None = None) -> None:
         raise InputError("figures need matplotlib, which is not installed", "Install it with: pip install matplotlib")
 
 
-def pyplot_figure(result: object) -> "Figure":
+def pyplot_figure(result: object) -> Figure:
     """The result's figure, managed by pyplot, so that the user's backend shows it in a notebook or a window."""
     check()
     from matplotlib import pyplot, rc_context

@@ -38,7 +38,7 @@ class Plane(NamedTuple):
     held: str
 
     @classmethod
-    def of(cls, problem: Problem) -> "Plane":
+    def of(cls, problem: Problem) -> Plane:
         states = problem.states
         box = states.boxed(np.arange(len(states)), -1)
         others = states.columns(np.array([len(states) // 2 if problem.start is None else problem.start]))[2:]

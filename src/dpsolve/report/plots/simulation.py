@@ -89,7 +89,7 @@ def histogram(result: Simulation) -> Figure:
     totals = result.totals[np.isfinite(result.totals)]
     middle = totals.mean() if len(totals) else 0.0
     if len(totals) and np.ptp(totals) > 1e-9 * abs(middle):
-        span = totals.min(), totals.max()
+        span = float(totals.min()), float(totals.max())
     else:  # all are equal, up to rounding
         span = middle - (abs(middle) or 1) / 2, middle + (abs(middle) or 1) / 2
     axes.hist(totals, 41, range=span, color=COLOURS[5])

@@ -35,7 +35,7 @@ def document(problem: Problem, style: Style) -> Document:
     return [*introduction(problem), *description, Table(rows, align="l")]
 
 
-def size_of(problem: "Problem | LQRProblem") -> dict[str, Any]:
+def size_of(problem: Problem | LQRProblem) -> dict[str, Any]:
     """A row for `dpsolve check`."""
     if not isinstance(problem, Problem):
         from dpsolve.report.lqr import problem as lqr

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRSolution
 
 
-def opening_fields(solution: "Solution | LQRSolution") -> dict[str, Any]:
+def opening_fields(solution: Solution | LQRSolution) -> dict[str, Any]:
     """The fields with which the JSON of every solution begins."""
     problem, criterion = solution.problem, solution.problem.criterion
     return {

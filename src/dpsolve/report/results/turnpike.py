@@ -1,7 +1,7 @@
 """A turnpike result: V(x, T) - V_s T at some horizons, and then its limit or cycle."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 REMAINDER = "V(x, T) - V_s T"
 SHOWN_HORIZONS = (1, 2, 4, 8, 16, 64)
 SHOWN_PHASES = 12
-
-Limit = TypeVar("Limit")
 
 
 def document(result: Turnpike, style: Style) -> Document:
@@ -59,7 +57,7 @@ def data(result: Turnpike, style: Style) -> dict[str, Any]:
     return fields | {"states": state_items(problem), "bias": result.bias} | long_run_fields(result, result.cycle, style)
 
 
-def long_run_fields(result: "Turnpike | LQRTurnpike", cycle: Sequence[Any], style: Style) -> dict[str, Any]:
+def long_run_fields(result: Turnpike | LQRTurnpike, cycle: Sequence[Any], style: Style) -> dict[str, Any]:
     """The JSON fields about the limit, which is given as a cycle of one or more items."""
     fields = {
         "converged": bool(cycle),
@@ -79,7 +77,7 @@ def records(result: Turnpike, style: Style) -> Iterator[list[Column]]:
         yield [*result.problem.states.columns(at), *(column(name, values[at]) for name, values in named.items())]
 
 
-def phases(cycle: Sequence[Limit]) -> dict[str, Limit]:
+def phases[Limit](cycle: Sequence[Limit]) -> dict[str, Limit]:
     """The limit, or the first phases of the cycle, by their titles."""
     if len(cycle) == 1:
         return {"limit": cycle[0]}
@@ -93,7 +91,7 @@ def horizons(history: Sequence[Remainder], style: Style) -> dict[str, Floats]:
     return {f"T = {T:,}": values for T, values in history if (show.picks(T, last) if show else T in SHOWN_HORIZONS)}
 
 
-def conclusion(result: "Turnpike | LQRTurnpike", style: Style) -> Note:
+def conclusion(result: Turnpike | LQRTurnpike, style: Style) -> Note:
     if not result.cycle:
         return Note(f"Not converged: {REMAINDER} was followed to T = {result.history[-1].horizon:,}.", "bad")
     if len(result.cycle) > 1:

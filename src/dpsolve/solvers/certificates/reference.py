@@ -78,7 +78,7 @@ class ReferenceCertificate(Certificate):
         return np.where(np.isinf(self.reference.values), 0.0, iterate.values)
 
     @cached_property
-    def chain(self) -> "Chain":
+    def chain(self) -> Chain:
         """That of the reference's policy."""
         from dpsolve.solvers.chain import Chain
 

@@ -109,7 +109,7 @@ class PolicyEvaluator:
         n, (weight, row, column) = self.chain.n_states, self._matrix()
         try:
             solve = (_inverse if n <= DENSE_STATES else _sparse_lu)(n, weight, row, column)
-        except (np.linalg.LinAlgError, RuntimeError):  # exactly singular
+        except np.linalg.LinAlgError, RuntimeError:  # exactly singular
             raise _beyond_precision() from None
         if self.gamma == 1:
             moves = solve(weight[:n], "N")  # the expected number before stopping, which is the condition number

@@ -21,7 +21,7 @@ SHARP_TOL = 1e-10  # a small problem is solved this well whatever was asked, so 
 WORTH_MERGING = 2_000_000  # entries in the rows of a randomised policy
 
 
-def limit(problem: Problem, options: Options, keep: Keep = Keep(), method: str | None = None) -> Solution:  # noqa: B008
+def converged_solution(problem: Problem, options: Options, keep: Keep = Keep(), method: str | None = None) -> Solution:  # noqa: B008
     """Solve to convergence, whatever method or early stop the options ask for."""
     plain = options.to_convergence(problem.criterion)._replace(method=method, keep=keep)
     if not problem.drawable:
@@ -45,7 +45,7 @@ def depends_on_time(problem: Problem, policy: Policy) -> bool:
     return problem.time_varying or policy.times is not None
 
 
-def under(problem: Problem, policy: Policy) -> Problem:
+def induced_problem(problem: Problem, policy: Policy) -> Problem:
     """The Markov reward process that a completed policy induces, as a problem with one action in each state."""
     varies = depends_on_time(problem, policy)
     return replace(problem, stage=ByTime(partial(_induced_stage, problem, policy), varies), time_varying=varies)
