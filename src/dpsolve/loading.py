@@ -111,15 +111,17 @@ def _options(solver: SolverSpec, problem: Any, context: Context) -> Options:
     given: dict[str, Any] = {}
     if solver.method is not None:
         given["method"] = choose(solver.method, METHODS, "method")
-    for key in ("tol", "stop_change"):
+    for key in ("tol", "rtol", "stop_change"):
         if (node := getattr(solver, key)) is not None:
             given[key] = context.number(node, 0, what=key)
             if given[key] == 0:
                 raise node.error(f"{key} must be above 0")
+            if key == "rtol" and given[key] >= 1:
+                raise node.error("rtol must be below 1", "For six correct figures, write 1e-6.")
     for key, least, most in (("iterations", 0, limits.ITERATIONS), ("max_iter", 1, 1e15)):
         if (node := getattr(solver, key)) is not None:
             given[key] = context.whole(node, least, most, key)
     for key in ("init", "init_policy"):
         if (node := getattr(solver, key)) is not None:
             given[key] = read_initial(problem, key, node)
-    return Options(**given)
+    return Options().overridden(**given)

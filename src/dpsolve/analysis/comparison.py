@@ -119,6 +119,8 @@ def with_gaps(groups: list[list[Trial]], measure: Callable[[Trial, Trial], tuple
 
 def _gap(trial: Trial, first: Trial) -> tuple[float, float]:
     one, other = trial.solution, first.solution
+    if not (one.bias_is_certified and other.bias_is_certified):
+        return distance(one.gain, other.gain), one.gain_bound + other.gain_bound
     gap = distance(one.values, other.values)
     if one.gain is not None:
         gap = max(gap, distance(one.gain, other.gain))

@@ -10,7 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.analysis.policies import completed, converged_solution, induced_problem, look_ahead, shortfall
+from dpsolve.analysis.policies import (
+    completed,
+    converged_solution,
+    induced_problem,
+    look_ahead,
+    lookahead_errors,
+    shortfall,
+)
 from dpsolve.analysis.stages import LazyStages, solve
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
@@ -28,9 +35,9 @@ class Evaluation(Solution):
     """
 
     given: Policy  # completed, so that it has a pair in every state
-    best: Solution
-    loss: Floats  # of the policy's exact value, or of its gain under the average criterion; never negative
-    bias_loss: Floats | None = None  # under the average criterion; NaN where some gain is lost
+    best: Solution | None  # None if the optimum could not be certified
+    loss: Floats  # of the policy's exact value, or of its gain under the average criterion; NaN without `best`
+    bias_loss: Floats | None = None  # under the average criterion; NaN where gain is lost, or a bias is uncertified
 
     def __repr__(self) -> str:
         return f"<evaluation of {len(self.values):,} states: largest loss {self.loss.max():.6g}>"
@@ -41,8 +48,11 @@ def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
 
     The values are converged unless the options ask for an early stop. The loss is always that of the converged values.
     """
-    best = converged_solution(problem, options)
-    policy = completed(problem, policy, best.decisions.action)
+    try:
+        best = converged_solution(problem, options)
+    except NoAnswerError:  # the policy's own value may exist all the same
+        best = None
+    policy = completed(problem, policy, best.decisions.action if best else None)
     induced, horizon = induced_problem(problem, policy), problem.criterion.horizon
     asked = options._replace(init_policy=None, keep=_with_next_stages(problem, options.keep))
     by_sweeps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or options.keep != Keep()
@@ -54,7 +64,7 @@ def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:
         if error.solution is None:
             raise
         own, failure = error.solution, error
-    if horizon is not None and own.iterations < horizon:  # compare the two with equally many steps to go
+    if best and horizon is not None and own.iterations < horizon:  # compare the two with equally many steps to go
         best = solve(problem, asked._replace(iterations=own.iterations, stop_change=None, keep=Keep()))
     loss, bias_loss = _losses(exact or own, best)
     solution = _in_whole_problem(problem, own, options.keep)
@@ -106,17 +116,22 @@ class _WholeStages:
     def lookahead(self, t: int) -> Lookahead:
         own, index = self.own, self.index_of_time.get(t + 1)
         later = own.values if index is None else own.stages[index].values
-        return look_ahead(self.problem, t, later, own.gain, own.error_bound if own.converged else 0.0)
+        errors = lookahead_errors(own) if index is None else 0.0
+        return look_ahead(self.problem, t, later, own.gain, errors)
 
 
-def _losses(own: Solution, best: Solution) -> tuple[Floats, Floats | None]:
+def _losses(own: Solution, best: Solution | None) -> tuple[Floats, Floats | None]:
     """The loss of value; or under the average criterion, the losses of gain and of bias."""
-    problem = best.problem
-    error = own.error_bound + best.error_bound if own.converged and best.converged else 0.0
-    lost = shortfall(problem, own.values, best.values, error)
+    unknown = np.full(len(own.values), np.nan)
+    if best is None:
+        return unknown, None if own.gain is None else unknown
+    errors = own.error_bounds + best.error_bounds if own.converged and best.converged else 0.0
+    lost = shortfall(best.problem, own.values, best.values, errors)
     if own.gain is None or best.gain is None:
         return lost, None
-    gain_lost = shortfall(problem, own.gain, best.gain, error)
+    gain_lost = shortfall(best.problem, own.gain, best.gain, (own.gain_bound or 0.0) + (best.gain_bound or 0.0))
+    if not (own.bias_is_certified and best.bias_is_certified):
+        return gain_lost, unknown
     return gain_lost, np.where(gain_lost > 0, np.nan, lost)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.analysis.policies import completed, converged_solution, induced_problem, look_ahead
+from dpsolve.analysis.policies import completed, converged_solution, induced_problem, look_ahead, lookahead_errors
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.display import Displayed
@@ -59,7 +59,8 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
     else:
         solution = solve(solved, sweep_options(options, k))
         later, gain, error = next(step.values for step in solution.trace if step.k == k - 1), None, 0.0
-    ahead = look_ahead(problem, t, later, gain, error) if policy or k else solution.decisions.lookahead
+    is_optimum, errors = not (policy or k), 0.0 if k else lookahead_errors(solution)
+    ahead = solution.decisions.lookahead if is_optimum else look_ahead(problem, t, later, gain, errors)
     _, action, q, optimal = (part[ahead.state == state] for part in ahead)
     mdp = problem.stage(t)
     pairs, probability, next_gain = mdp.first_pair[state] + np.arange(len(action)), None, None
@@ -69,7 +70,7 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
         own = mdp.state_of_pair[rule.pairs] == state
         probability[rule.pairs[own] - pairs[0]] = rule.probability[own]
         backup = sum((probability[probability > 0] * q[probability > 0]).tolist())
-    if gain is not None and np.ptp(gain) > 2 * error:
+    if gain is not None and np.ptp(gain) > 2 * (solution.gain_bound or 0.0):
         next_gain = problem.sign * expect(mdp, to_solver(problem, mdp, gain))[pairs] + 0.0
     return Explanation(
         problem=problem,

@@ -7,7 +7,7 @@ import numpy as np
 
 from dpsolve.analysis.stages import ByTime, solve
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import EPS, Floats, Ints, owners
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, owners
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.options import Keep, Options
 from dpsolve.model.policy import Policy, Rule
@@ -32,6 +32,11 @@ def converged_solution(problem: Problem, options: Options, keep: Keep = Keep(), 
         return solve(problem, plain)
 
 
+def lookahead_errors(solution: Solution) -> Floats | float:
+    """The error to allow for in ties. What is not certified is taken as it stands."""
+    return solution.error_bounds if solution.converged and solution.bias_is_certified else 0.0
+
+
 def completed(problem: Problem, policy: Policy, actions: Ints | None = None) -> Policy:
     """The policy with a pair in every state.
 
@@ -51,32 +56,39 @@ def induced_problem(problem: Problem, policy: Policy) -> Problem:
     return replace(problem, stage=ByTime(partial(_induced_stage, problem, policy), varies), time_varying=varies)
 
 
-def look_ahead(problem: Problem, t: int, values: Floats, gain: Floats | None = None, error: float = 0.0) -> Lookahead:
-    """One-step lookahead at time t: the Q-value of every action, from next values that are within `error`.
+def look_ahead(
+    problem: Problem, t: int, values: Floats, gain: Floats | None = None, errors: Floats | float = 0.0
+) -> Lookahead:
+    """One-step lookahead at time t: the Q-value of every action, from next values that are within `errors`.
 
     It marks the greedy actions. With a gain, those are the best by Q among the actions with the best next gain.
     """
     mdp, discount = problem.stage(t), max(problem.criterion.gamma, 1e-300)  # above 0, or 0 x inf would be NaN
-    state, later = mdp.state_of_pair, to_solver(problem, mdp, values)
+    later = to_solver(problem, mdp, values)
+    errors = np.abs(to_solver(problem, mdp, np.broadcast_to(errors, len(values))))
     q = mdp.reward + discount * expect(mdp, later)
     score = np.where(np.isnan(q), -np.inf, q)
     if gain is not None:
-        next_gain = expect(mdp, to_solver(problem, mdp, gain))
-        score[next_gain < best_per_state(mdp, next_gain)[state] - _tie_tolerance(next_gain, error)] = -np.inf
-    best = best_per_state(mdp, score)
-    greedy = score >= best[state] - max(_tie_tolerance(best, error), _tie_tolerance(later, error))
-    offered = mdp.action != NO_ACTION
+        gain = to_solver(problem, mdp, gain)
+        score[~_may_be_best(mdp, expect(mdp, gain), expect(mdp, errors + _rounding(gain)))] = -np.inf
+    greedy = _may_be_best(mdp, score, _rounding(mdp.reward) + discount * expect(mdp, errors + _rounding(later)))
+    state, offered = mdp.state_of_pair, mdp.action != NO_ACTION
     return Lookahead(state[offered], mdp.action[offered], problem.sign * q[offered] + 0.0, greedy[offered])
 
 
-def shortfall(problem: Problem, values: Floats, best: Floats, error: float) -> Floats:
+def _may_be_best(mdp: MDP, score: Floats, error: Floats) -> Bools:
+    return score + error >= best_per_state(mdp, score - error)[mdp.state_of_pair]
+
+
+def _rounding(values: Floats) -> Floats:
+    """What rounding in the sweeps that made them may have put between two values that should tie."""
+    return 128 * EPS * np.abs(np.nan_to_num(values, posinf=0, neginf=0))
+
+
+def shortfall(problem: Problem, values: Floats, best: Floats, error: Floats | float) -> Floats:
     """How much worse than the best each value is; 0 where that is within the error, or both are the same infinity."""
     gap = problem.sign * np.subtract(best, values, out=np.zeros(len(best)), where=best != values)
     return np.where(gap > error, gap, 0.0)
-
-
-def _tie_tolerance(values: Floats, error: float) -> float:
-    return 2 * error + 256 * EPS * float(abs(values[np.isfinite(values)]).max(initial=0))
 
 
 def _completed_rule(problem: Problem, policy: Policy, actions: Ints | None, t: int) -> Rule:

@@ -53,19 +53,19 @@ def options_for(problem: Problem | LQRProblem, trace: bool = False, **given: Any
     require_one_of(METHODS, given.get("method", "auto"), "method")
     if trace:
         given["keep"] = KEEP_ALL
-    for name in given.keys() & {"tol", "stop_change"}:
+    for name in given.keys() & {"tol", "rtol", "stop_change"}:
         if not (is_real(given[name]) and given[name] > 0):
             raise InputError(f"{name} must be a number above 0, not {given[name]!r}")
     for name in given.keys() & {"iterations", "max_iter", "threads"}:
         given[name] = whole(name, given[name], least=int(name != "iterations"))
-    if given.keys() & {"tol", "iterations", "stop_change"}:  # a rule for stopping replaces the file's
-        given = {"iterations": None, "stop_change": None} | given
-    if given.get("iterations", 0) and given["iterations"] > ITERATIONS:
+    if given.get("rtol", 0) >= 1:
+        raise InputError(f"rtol must be below 1, not {given['rtol']:g}", "For six correct figures, use --rtol 1e-6.")
+    if given.get("iterations", 0) > ITERATIONS:
         hint = "Leave it out to run until the values have converged."
         raise InputError(f"{given['iterations']:,} iterations are too many: the limit is {ITERATIONS:,}", hint)
     for name in given.keys() & {"init", "init_policy"}:
         given[name] = read_initial(problem, name, given[name])
-    return problem.options._replace(**given)
+    return problem.options.overridden(**given)
 
 
 def is_real(value: Any) -> bool:

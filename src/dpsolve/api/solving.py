@@ -22,7 +22,7 @@ def solve(problem: LQRProblem, method: str | None = None, **options: Unpack[Solv
 def solve(problem: Any, method: str | None = None, **options: Unpack[SolveOptions]) -> Any:
     """The optimal values and policy: a `Solution`, or an `LQRSolution`.
 
-    The keywords are the options of `dpsolve run`: `tol`, `iterations`, `stop_change`, `max_iter`, `init`,
+    The keywords are the options of `dpsolve run`: `tol`, `rtol`, `iterations`, `stop_change`, `max_iter`, `init`,
     `init_policy` and `threads`; `trace=True` keeps every iteration and stage. Raises `NoAnswerError` if the problem has
     no answer or none could be certified.
     """

@@ -13,6 +13,7 @@ from dpsolve.errors import InputError
 from dpsolve.model.options import METHODS, Options, Progress
 from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
+from dpsolve.model.tolerance import DEFAULT_TOL
 
 if TYPE_CHECKING:
     from dpsolve.analysis.comparison import Comparison
@@ -147,7 +148,8 @@ def turnpike(
             problem = models.build(settings._replace(horizon=1))  # for its final payoffs
         models.refuse_use_of_horizon()
     asked = options_for(problem, tol=tol, max_iter=max_iter)
-    options = Options(tol=asked.tol, max_iter=asked.max_iter, progress=progress)  # without the file's method and init
+    # The file's method, init and rtol do not apply.
+    options = Options(tol=asked.tol or DEFAULT_TOL, max_iter=asked.max_iter, progress=progress)
     return family_of(problem).turnpike(problem, options)
 
 

@@ -8,6 +8,7 @@ class SolveOptions(TypedDict, total=False):
     """The options of `dpsolve run`, but for the method. None means not given."""
 
     tol: float | None
+    rtol: float | None
     iterations: int | None
     stop_change: float | None
     max_iter: int | None

@@ -91,6 +91,7 @@ class Solving(NamedTuple):
         Option(metavar="|".join(METHODS), help="How to solve (default auto).", autocompletion=lambda: METHODS),
     ] = None
     tol: Annotated[float | None, real("The largest error allowed in any value (default 1e-6).", "E")] = None
+    rtol: Annotated[float | None, real("The largest error as a share of each value, in place of --tol.", "E")] = None
     iterations: Annotated[float | None, real("Stop at exactly V_K.", "K")] = None
     stop_change: Annotated[float | None, real("Stop once a sweep changes no value by E or more.", "E")] = None
     max_iter: Annotated[float | None, real("Give up after N iterations (default 1e6).", "N")] = None

@@ -75,7 +75,7 @@ class Bar:
 @contextmanager
 def progress(options: Options, horizon: int | None = None) -> Iterator[Options]:
     """Show a bar while the block runs. Gives the options with which a solver updates it."""
-    tol = options.tol if options.stop_change is None else None  # that stop does not depend on the bound
+    tol = options.tol if options.stop_change is None and options.tol else None  # other stops have no fixed bound
     bar = Bar(tol, options.iterations or horizon)
     with status(bar):
         yield options._replace(progress=bar.update)

@@ -7,7 +7,10 @@ from dpsolve.cli.options import Changes, File, Solving, number
 from dpsolve.cli.output import Output
 from dpsolve.cli.progress import status
 
-WITHOUT = ("q", "trace", "show", "method", "tol", "iterations", "stop_change", "max_iter", "init", "init_policy")
+WITHOUT = (
+    *("q", "trace", "show"),
+    *("method", "tol", "rtol", "iterations", "stop_change", "max_iter", "init", "init_policy"),
+)
 
 
 def command(

@@ -13,6 +13,7 @@ class SolverSpec(Spec):
 
     method: Scalar | None = None
     tol: Scalar | None = None
+    rtol: Scalar | None = None
     iterations: Scalar | None = None
     stop_change: Scalar | None = None
     max_iter: Scalar | None = None

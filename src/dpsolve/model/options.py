@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.tolerance import UNDERFLOW, Tolerance
+from dpsolve.model.tolerance import DEFAULT_TOL, UNDERFLOW, Tolerance
 
 
 class Method(StrEnum):
@@ -45,7 +45,7 @@ EVERY_STAGE = KEEP_ALL._replace(replayed=True)
 
 class Options(NamedTuple):
     method: str | None = None  # None: `vi` if a stop is asked for, else `auto`
-    tol: float = 1e-6
+    tol: float = DEFAULT_TOL  # 0 where `rtol` replaces it
     iterations: int | None = None
     stop_change: float | None = None
     max_iter: int = 1_000_000
@@ -67,6 +67,14 @@ class Options(NamedTuple):
     @property
     def tolerance(self) -> Tolerance:
         return Tolerance(max(self.tol, UNDERFLOW), self.rtol)
+
+    def overridden(self, **given: Any) -> Options:
+        """With these fields replaced. Any rule for stopping replaces the earlier ones, and `rtol` the default `tol`."""
+        if given.keys() & {"tol", "rtol", "iterations", "stop_change"}:
+            given = {"iterations": None, "stop_change": None} | given
+        if given.keys() & {"tol", "rtol"}:
+            given = {"tol": 0.0, "rtol": 0.0} | given
+        return self._replace(**given)
 
     def to_convergence(self, criterion: Criterion) -> Options:
         """The default method, run to the end. With a horizon `init` is the final payoff, and so it stays."""

@@ -70,6 +70,7 @@ class Solution(Displayed):
     trace: tuple[Iteration, ...] = ()  # those that `Options.keep` asked for
     stages: Sequence[Stage] = ()  # by rising t
     strategy: str = ""  # in words, what `auto` did
+    rtol: float = 0.0  # as asked for
 
     @cached_property
     def error_bound(self) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats
 
+DEFAULT_TOL = 1e-6
 ROUNDING_ALLOWANCE = 1e-8  # the relative error that is accepted where rounding puts the tolerance out of reach
 UNDERFLOW = 1e-280  # below this, rounding errors are no longer relative
 
@@ -13,7 +14,7 @@ UNDERFLOW = 1e-280  # below this, rounding errors are no longer relative
 class Tolerance(NamedTuple):
     """A state's error bound may be `absolute`, or `relative` times the size of its own value."""
 
-    absolute: float
+    absolute: float = DEFAULT_TOL
     relative: float = 0.0
 
     def is_met(self, bounds: Floats | float, values: Floats) -> bool:

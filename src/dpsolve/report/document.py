@@ -33,6 +33,10 @@ class Hint(Note):
     """Advice about options, which belongs on the screen and not in a report."""
 
 
+class Verdict(Note):
+    """The closing line, which stays in one piece on a page of the usual width, since scripts search for it."""
+
+
 class Table(NamedTuple):
     """Rows of equal length. One that is too wide is split into bands of columns; no cell is ever cut."""
 
@@ -133,4 +137,4 @@ def titled(name: str, *lines: str) -> Document:
 
 
 def convergence_note(converged: bool, facts: str) -> Note:
-    return Note(f"Converged: {facts}", "good") if converged else Note(f"Not converged: {facts}", "bad")
+    return Verdict(f"Converged: {facts}", "good") if converged else Verdict(f"Not converged: {facts}", "bad")

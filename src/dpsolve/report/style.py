@@ -29,8 +29,10 @@ class Style(NamedTuple):
     def precision_is_chosen(self) -> bool:
         return self.digits is not None or self.sig is not None
 
-    def numbers(self, values: ArrayLike, figures: int = 4, noise: float = 0.0, narrow: bool = False) -> NumberFormat:
-        """One way to write all these values, whose error is at most `noise`, so that their decimal points line up.
+    def numbers(
+        self, values: ArrayLike, figures: int = 4, noise: ArrayLike = 0.0, narrow: bool = False
+    ) -> NumberFormat:
+        """One way to write all these values, whose errors are at most `noise`, so that their decimal points line up.
 
         Unless the reader chose `digits` or `sig`, a typical value gets `figures` significant figures. If `narrow`,
         larger values lose decimals, so that all are about equally wide.
@@ -54,12 +56,15 @@ class Style(NamedTuple):
         return self.numbers(value, figures)(value)
 
 
-def _decimals(values: ArrayLike, figures: int, noise: float, narrow: bool) -> int | None:
+def _decimals(values: ArrayLike, figures: int, noise: ArrayLike, narrow: bool) -> int | None:
     """The decimals that give the median its figures, less any that are 0 in every value. None asks for exponents."""
     sizes = np.abs(np.asarray(values, float)).ravel()
-    sizes = np.sort(sizes[np.isfinite(sizes)])
-    noise = max(noise if noise < math.inf else 0, 1e-13 * sizes.max(initial=0))
-    sizes = sizes[sizes > noise]
+    errors = np.broadcast_to(np.nan_to_num(np.asarray(noise, float).ravel(), posinf=0), sizes.shape)
+    # Without a bound for each value, any of them may have the rounding error of the largest.
+    errors = np.maximum(errors, 1e-13 * (sizes if np.ndim(noise) else sizes[np.isfinite(sizes)].max(initial=0)))
+    meaningful = np.flatnonzero(np.isfinite(sizes) & (sizes > errors))
+    meaningful = meaningful[np.argsort(sizes[meaningful])]
+    sizes, errors = sizes[meaningful], errors[meaningful]
     typical = sizes[len(sizes) // 2] if len(sizes) else 1.0
     if not 1e-5 <= typical < 1e10:
         return None
@@ -70,8 +75,8 @@ def _decimals(values: ArrayLike, figures: int, noise: float, narrow: bool) -> in
             digits += 1
     elif len(legible := sizes[sizes >= 10.0**-most]):  # the smallest value gets two figures, if `most` allows
         digits = max(digits, min(most, 1 - math.floor(math.log10(legible[0]))))
-    sizes, noise = sizes[sizes < 1e15], min(noise, 0.4 * 10.0**-digits)
-    return next((fewer for fewer in range(digits) if (abs(sizes - sizes.round(fewer)) <= noise).all()), digits)
+    sizes, errors = sizes[sizes < 1e15], np.minimum(errors[sizes < 1e15], 0.4 * 10.0**-digits)
+    return next((fewer for fewer in range(digits) if (abs(sizes - sizes.round(fewer)) <= errors).all()), digits)
 
 
 def significant(value: float, figures: int) -> str:

@@ -71,10 +71,11 @@ def solve(problem: Problem, options: Options) -> Solution:
         trace=tuple(map(iteration, shown)),
         stages=tuple(_stage(problem, record.iterate) for record in reversed(run.trace)),
         strategy="backward induction",
+        rtol=options.rtol,
     )
     if solution.converged or options.stop_is_asked:
         return solution
-    raise NoAnswerError(translation.rounding_failure(solution.error_bound, options.tol), solution)
+    raise NoAnswerError(translation.rounding_failure(solution.error_bound, options), solution)
 
 
 def _layers(problem: Problem, options: Options) -> Iterator[Layer]:

@@ -149,6 +149,7 @@ def _solution(problem: Problem, task: Task, outcome: Outcome) -> Solution:
         bias_is_certified=not on_gain_alone,
         trace=tuple(_iteration(problem, task.operator, record) for record in run.trace),
         strategy=", then ".join(_NAMES[each] for each in methods) if method == Method.AUTO else "",
+        rtol=tolerance.relative,
     )
 
 
@@ -170,4 +171,4 @@ def _failure(options: Options, outcome: Outcome) -> str:
             f"the method {method} settles or cycles about {bound:.3g} away from the optimal values, "
             "as it can without a discount. Use --method auto."
         )
-    return translation.rounding_failure(bound, options.tol)
+    return translation.rounding_failure(bound, options)

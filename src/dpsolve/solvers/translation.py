@@ -1,15 +1,14 @@
 """Translates between the solvers' terms (rewards, pairs, a hidden sink) and the user's."""
 
-from collections.abc import Callable
 from math import inf
 
 import numpy as np
 
 from dpsolve.errors import InputError
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
-from dpsolve.model.solution import Decisions, Lookahead
 from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
 from dpsolve.operators.base import BellmanOperator
 from dpsolve.operators.sparse import SparseOperator
@@ -58,29 +57,20 @@ def actions_of(problem: Problem, mdp: MDP, pairs: Ints) -> Ints:
     return mdp.action[pairs[: len(problem.states)]]
 
 
-def decisions(problem: Problem, t: int, action: Ints, look_ahead: Callable[[], tuple[Floats, Bools]]) -> Decisions:
-    def for_the_user() -> Lookahead:
-        mdp, (q, optimal) = problem.stage(t), look_ahead()
-        offered = mdp.action != NO_ACTION
-        state, code = mdp.state_of_pair[offered], mdp.action[offered]
-        return Lookahead(state, code, problem.sign * q[offered] + 0.0, optimal[offered] | (code == action[state]))
-
-    return Decisions(t, action, for_the_user)
-
-
 def within_rounding(bound: float, *values: Floats | None) -> bool:
     """Whether a bound that rounding keeps above `tol` is still small beside the values."""
     size = max(np.abs(part[np.isfinite(part)]).max(initial=0) for part in values if part is not None)
     return bool(bound < inf and bound <= ROUNDING_ALLOWANCE * size)
 
 
-def rounding_failure(bound: float, tol: float) -> str:
+def rounding_failure(bound: float, options: Options) -> str:
     if bound == inf:
         return (
             "these values could not be certified: runs can last too long, or turn on too rare an event, for double "
             "precision. Add a small cost for each step, or use a gamma below 1."
         )
+    option, asked = ("--rtol", options.rtol) if options.rtol else ("--tol", options.tol)
     return (
-        f"rounding keeps the error bound above --tol {tol:g}. "
-        "Raise --tol, or make the problem less extreme: a gamma further from 1, or shorter runs."
+        f"rounding keeps the error bound above {option} {asked:g}. "
+        f"Raise {option}, or make the problem less extreme: a gamma further from 1, or shorter runs."
     )

@@ -19,8 +19,9 @@ from dpsolve.analysis.thresholds.expanded import ExpandedModel, counterparts
 from dpsolve.analysis.thresholds.result import Change, Regime, Threshold, Thresholds
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
-from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Decisions, Lookahead
 from dpsolve.model.spaces import labels
 from dpsolve.solvers import translation
 from dpsolve.solvers.chain import Chain
@@ -204,6 +205,13 @@ def _gain_and_bias(policy: Ints, segment: Segment, model_at: ModelAt) -> tuple[F
     return *Chain(mdp, policy).gain_and_bias(mdp.reward[policy]), float(np.abs(mdp.reward[policy]).max())
 
 
+def _without_q(mdp: MDP, action: Ints, optimal: Bools) -> Lookahead:
+    """A regime has optimal actions, but no single Q-value for each."""
+    offered = mdp.action != NO_ACTION
+    state, code = mdp.state_of_pair[offered], mdp.action[offered]
+    return Lookahead(state, code, np.full(len(state), np.nan), optimal[offered] | (code == action[state]))
+
+
 def _has_infinite_total(segment: Segment, model_at: ModelAt) -> Bools:
     """Per state: the criterion is the total, and the optimal gain is not 0."""
     if segment.model.problem.criterion.name != "total":
@@ -254,13 +262,8 @@ def _action_labels(model: ExpandedModel, pairs: Ints) -> list[Any]:
 def _closed(regime: _OpenRegime, low: float, high: float, model_at: ModelAt) -> Regime:
     problem, mdp = regime.segment.model.problem, regime.segment.model.stages[0]
     action = translation.actions_of(problem, mdp, _policy(regime))
-    decisions = translation.decisions(problem, 0, action, partial(_without_q, regime.always_optimal[: mdp.n_pairs]))
+    decisions = Decisions(0, action, partial(_without_q, mdp, action, regime.always_optimal[: mdp.n_pairs]))
     return Regime(low, high, problem, decisions, bool(_has_infinite_total(regime.segment, model_at).any()))
-
-
-def _without_q(optimal: Bools) -> tuple[Floats, Bools]:
-    """A regime has optimal actions, but no single Q-value for each."""
-    return np.full(len(optimal), np.nan), optimal
 
 
 def _roundest(bracket: Bracket) -> float:

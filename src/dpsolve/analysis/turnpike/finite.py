@@ -60,7 +60,7 @@ def finite_turnpike(problem: Problem, options: Options) -> Turnpike:
             hint = "Where `final` is infinite and out of reach, V_s may not be the rate at which V grows."
         raise NoAnswerError(f"{reason} {hint}", found)
     if error < inf and not (bound <= options.tol or translation.within_rounding(bound, cycle[0], bias)):
-        raise NoAnswerError(translation.rounding_failure(bound, options.tol), found)
+        raise NoAnswerError(translation.rounding_failure(bound, options), found)
     return found
 
 

@@ -26,6 +26,7 @@ from dpsolve.report.document import (
     Panels,
     Table,
     Tone,
+    Verdict,
     split_columns,
     visible,
 )
@@ -147,7 +148,8 @@ class _Layout:
         if isinstance(block, Panels):
             return _flow(_equally_wide(self._boxes(block), width), width).lines
         tone: Tone = block.tone if isinstance(block, Note) else "strong"
-        return [paint(line, tone, self.style) for line in wrap(block.text, self.style)]
+        style = self.style._replace(width=width * 3 // 2) if isinstance(block, Verdict) and width >= 80 else self.style
+        return [paint(line, tone, style) for line in wrap(block.text, style)]
 
     def _boxes(self, item: Table | Panels) -> list[Box]:
         """One box if the item fits the page, or else a box for each of its parts."""

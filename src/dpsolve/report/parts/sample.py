@@ -54,9 +54,10 @@ class Sample(NamedTuple):
             return policy_cells(self.problem, decisions)
         return action_cells(self.problem, decisions.t, decisions.action, self.states)
 
-    def values(self, title: str, values: Floats, style: Style, noise: float) -> Layer:
+    def values(self, title: str, values: Floats, style: Style, noise: Floats | float) -> Layer:
         """A layer from a number for every state of the problem, whose error is at most `noise`."""
         shown = values[self.states]
+        noise = noise[self.states] if isinstance(noise, np.ndarray) else noise
         return Layer(title, value_cells(shown, style.numbers(shown, noise=noise)))
 
     def tables(self, layers: list[Layer]) -> Table | Panels:

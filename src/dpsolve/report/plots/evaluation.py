@@ -12,14 +12,13 @@ from dpsolve.report.plots.layers import Layer, draw
 
 
 def figure(result: Evaluation) -> Figure:
-    title = heading(result.problem, "the given policy beside the best")
+    title = heading(result.problem, "the given policy beside the best" if result.best else "the given policy")
     problem, best, average = result.problem, result.best, result.gain is not None
     given = taken(problem, result.given, result.decisions.t)
-    layers = [
-        Layer("given", problem, result.gain if average else result.values, given),
-        Layer("optimal", problem, best.gain if average else best.values, best.decisions),
-        Layer("loss", problem, result.loss),
-    ]
+    layers = [Layer("given", problem, result.gain if average else result.values, given)]
+    if best:
+        layers.append(Layer("optimal", problem, best.gain if average else best.values, best.decisions))
+        layers.append(Layer("loss", problem, result.loss))
     return draw(title, layers, "gain" if average else "value")[0]
 
 

@@ -21,9 +21,9 @@ from dpsolve.report.parts.steps import steps
 from dpsolve.report.parts.tables import Layer, key
 from dpsolve.report.results import solution, solution_data
 from dpsolve.report.results.problem import introduction
-from dpsolve.report.results.solution import headlines, noise_of, q_values, value_layers
+from dpsolve.report.results.solution import accuracy, headlines, noise_of, q_values, value_layers
 from dpsolve.report.results.solution_data import column_if
-from dpsolve.report.style import Style, bound, counted
+from dpsolve.report.style import Style, counted
 
 
 def document(result: Evaluation, style: Style) -> Document:
@@ -50,7 +50,7 @@ def data(result: Evaluation, style: Style) -> dict[str, Any]:
     if result.stages:
         fields["stages"] = (with_probabilities(stage, stage["t"]) for stage in fields["stages"])
     fields["greedy_actions"] = fields["optimal_actions"]
-    fields["optimal_actions"] = solution_data.data(result.best, Style())["optimal_actions"]
+    fields["optimal_actions"] = result.best and solution_data.data(result.best, Style())["optimal_actions"]
     return with_probabilities(fields, result.decisions.t) | dict(_loss_columns(result))
 
 
@@ -115,8 +115,12 @@ def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
 
 def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
     """Under the average criterion, the bias counts only once no gain is lost."""
-    best, lost, what, optimum = result.best, result.loss, "value", result.best.values
+    if (best := result.best) is None:
+        return [Note("The loss is not known, since the optimal values could not be certified. `dpsolve run` says why.")]
+    lost, what, optimum = result.loss, "value", best.values
     if best.gain is not None and result.bias_loss is not None:
+        if not lost.any() and np.isnan(result.bias_loss).all():
+            return [Heading("No loss of gain in any state. The loss of bias is not certified.")]
         what, lost, optimum = ("gain", lost, best.gain) if lost.any() else ("bias", result.bias_loss, optimum)
     if not lost.any():
         return [Heading("No loss: the policy is optimal in every state.")]
@@ -127,7 +131,7 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
     if what == "bias":
         page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
     worst, start = int(lost.argmax()), result.problem.start
-    if what == "gain" and np.ptp(lost) <= 2 * best.error_bound + 1e-9 * lost.max():
+    if what == "gain" and np.ptp(lost) <= 2 * (best.gain_bound or 0.0) + 1e-9 * lost.max():
         text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
     else:
         noise = noise_of(best) + noise_of(result)
@@ -154,5 +158,5 @@ def _rounded(lost: Floats, style: Style) -> Floats:
 def verdict(result: Evaluation) -> list[Note]:
     notes = solution.verdict(result)
     if result.converged and result.method in ("auto", "pi", "lp"):
-        notes[0] = Note(f"The policy's own values: error ≤ {bound(result.error_bound)}", "good")
+        notes[0] = Note(f"The policy's own values: {accuracy(result)}", "good")
     return notes

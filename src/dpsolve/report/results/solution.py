@@ -1,10 +1,10 @@
 """A solution as a page: the iterations, then the values and the policy, then how far they can be trusted."""
 
-from functools import partial
-
 import numpy as np
 
+from dpsolve.model.arrays import Floats
 from dpsolve.model.solution import Lookahead, Solution
+from dpsolve.model.tolerance import DEFAULT_TOL, ROUNDING_ALLOWANCE
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table, convergence_note
 from dpsolve.report.names import METHOD_NAMES, action_column, action_names, distinct, level, state_names
 from dpsolve.report.parts.sample import Sample
@@ -18,6 +18,7 @@ __all__ = ["data", "document", "records"]
 
 Q_COLUMNS = 10  # with more actions than this, Q-values are listed pair by pair
 COMMONEST_ACTIONS = 5
+_ROUNDING = 1e-13  # of the largest value: what a few hundred operations may have lost
 
 
 def document(solution: Solution, style: Style) -> Document:
@@ -35,23 +36,47 @@ def document(solution: Solution, style: Style) -> Document:
 
 def verdict(solution: Solution) -> list[Note]:
     """The closing line: the method, the iterations and the bound."""
-    if solution.problem.criterion.horizon is None:
-        how = f"{METHOD_NAMES.get(solution.method, solution.method)}, {counted(solution.iterations, 'iteration')}"
-    else:
+    if solution.problem.criterion.horizon is not None:
         how = f"backward induction, {counted(solution.iterations, 'stage')}"
-    error = f"error ≤ {bound(solution.error_bound)}" if solution.error_bound < np.inf else "no error bound is known"
-    notes = [convergence_note(solution.converged, f"{how}, {error}")]
+    else:
+        how = METHOD_NAMES.get(solution.method, solution.method)
+        # Iteration 0 of these methods has evaluated a policy, or solved the program.
+        if solution.iterations or not solution.converged or solution.method in ("vi", "gs", "mpi"):
+            how += f", {counted(solution.iterations, 'iteration')}"
+        elif solution.method != "lp":
+            how += ", the first policy is optimal"
+    notes = [convergence_note(solution.converged, f"{how}, {accuracy(solution)}")]
     if solution.problem.discretised:
         notes.append(Note("The bound is that of the discretised model: it leaves out the grid's error."))
     return notes
 
 
+def accuracy(solution: Solution) -> str:
+    """What is certified, in words."""
+    if not solution.bias_is_certified:
+        return f"gain error ≤ {bound(solution.gain_bound or 0.0)}, bias not certified"
+    if solution.error_bound == np.inf:
+        return "no error bound is known"
+    absolute = f"error ≤ {bound(solution.error_bound)}"
+    if not (solution.converged and solution.gain is None and (solution.rtol or solution.error_bound > DEFAULT_TOL)):
+        return absolute
+    inexact = solution.error_bounds > 0
+    with np.errstate(divide="ignore", over="ignore"):
+        relative = float((solution.error_bounds[inexact] / np.abs(solution.values[inexact])).max(initial=0))
+    is_news = relative <= max(solution.rtol, ROUNDING_ALLOWANCE)
+    return f"{absolute}, relative error ≤ {bound(relative)}" if is_news else absolute
+
+
 def value_layers(solution: Solution, sample: Sample, style: Style) -> list[Layer]:
     """The values or the bias, after the gain if that differs by state."""
-    named = {"bias" if solution.problem.criterion.average else "value": solution.values}
+    if solution.rtol and not style.precision_is_chosen:  # decimals would show a tiny value as 0
+        style = style._replace(sig=4)
+    title = "bias" if solution.problem.criterion.average else "value"
+    title += "" if solution.bias_is_certified else " (not certified)"
+    layers = [sample.values(title, solution.values, style, noise_of(solution))]
     if solution.gain is not None and not _has_one_gain(solution):
-        named = {"gain": solution.gain} | named
-    return [sample.values(title, values, style, noise_of(solution)) for title, values in named.items()]
+        layers.insert(0, sample.values("gain", solution.gain, style, _gain_noise(solution)))
+    return layers
 
 
 def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
@@ -63,6 +88,8 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
     heading = "Optimal values and policy"
     if not solution.converged:
         heading = f"After {counted(solution.iterations, 'iteration')}: values and greedy policy, not certified optimal"
+    elif not solution.bias_is_certified:
+        heading = "A policy with the optimal gain"
     elif problem.criterion.horizon is not None:
         heading += f" at time {solution.decisions.t}"
     if not sample.whole:
@@ -82,7 +109,7 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     shown = row_of_state[lookahead.state] >= 0
     state, action, q, optimal = Lookahead._make(array[shown] for array in lookahead)
     actions = distinct(action_column(problem, solution.decisions.t, state, action))
-    cells = value_cells(q, style.numbers(q, noise=noise_of(solution)))
+    cells = value_cells(q, style.numbers(q, noise=noise_of(solution)[state]))
     stars = np.where(optimal, "*", " ").tolist()
     cells = [cell._replace(text=cell.text + star) for cell, star in zip(cells, stars, strict=True)]
     if len(actions.levels) > Q_COLUMNS:
@@ -99,17 +126,18 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
 
 def _summary(solution: Solution, style: Style) -> Document:
     """Statistics of all the states, for a page that shows only a sample."""
-    problem, values = solution.problem, solution.values
+    problem, values, noise = solution.problem, solution.values, noise_of(solution)
     ends = np.array([values.argmin(), values.argmax()])
     lowest, highest = (
-        f"{_number(solution, style, values[s])} in state {name}"
+        f"{_number(style, values[s], noise[s])} in state {name}"
         for s, name in zip(ends, state_names(problem, ends), strict=True)
     )
     rows = [["lowest value", lowest], ["highest value", highest]]
     finite = values[np.isfinite(values)]
     infinite = len(values) - len(finite)
     if len(finite):
-        rows.append(["mean value (finite)" if infinite else "mean value", _number(solution, style, finite.mean())])
+        mean = _number(style, finite.mean(), noise.mean())
+        rows.append(["mean value (finite)" if infinite else "mean value", mean])
     if infinite:
         rows.append(["infinite", counted(infinite, "state")])
     actions = distinct(action_column(problem, solution.decisions.t, np.arange(len(values)), solution.decisions.action))
@@ -127,18 +155,18 @@ def headlines(solution: Solution, style: Style, with_action: bool = True) -> lis
     """The gain, if it is one number, and the value and action at the start."""
     problem, notes = solution.problem, []
     so_far = "" if solution.converged else " so far"
-    number = partial(_number, solution, style)
-
+    gain = None if solution.gain is None else _number(style, solution.gain[problem.start or 0], _gain_noise(solution))
     if solution.gain is not None and _has_one_gain(solution):
-        gain = number(solution.gain[problem.start or 0])
         notes.append(
             Note(f"Gain{so_far}: an average {problem.objective} of {gain} per step, from every state", "strong")
         )
     if problem.start is not None:
         start = np.array([problem.start])
-        facts = [f"{'bias' if problem.criterion.average else 'value'}{so_far} {number(solution.values[problem.start])}"]
+        value = _number(style, solution.values[problem.start], noise_of(solution)[problem.start])
+        facts = [f"{'bias' if problem.criterion.average else 'value'}{so_far} {value}"]
+        facts[0] += "" if solution.bias_is_certified else " (not certified)"
         if solution.gain is not None and not notes:
-            facts.insert(0, f"gain{so_far} {number(solution.gain[problem.start])}")
+            facts.insert(0, f"gain{so_far} {gain}")
         (action,) = action_names(problem, solution.decisions.t, start, solution.decisions.action[start])
         if with_action and problem.criterion.horizon != 0:
             facts.append(f"action {action}" if action else "terminal")
@@ -148,15 +176,25 @@ def headlines(solution: Solution, style: Style, with_action: bool = True) -> lis
     return notes
 
 
-def _number(solution: Solution, style: Style, value: float) -> str:
-    return style.numbers(value, 6, noise_of(solution))(value)
+def _number(style: Style, value: float, noise: float) -> str:
+    return style.numbers(value, 6, noise)(value)
 
 
-def noise_of(solution: Solution) -> float:
-    """The error below which digits are left out. An iterate that has not converged is shown as it is."""
-    return solution.error_bound if solution.converged else 0.0
+def noise_of(solution: Solution) -> Floats:
+    """For each state, the error below which digits are left out. What is not certified is shown as it is."""
+    if solution.converged and solution.bias_is_certified:
+        return solution.error_bounds
+    return np.broadcast_to(_ROUNDING * _largest(solution.values), len(solution.values))
+
+
+def _gain_noise(solution: Solution) -> float:
+    return (solution.gain_bound or 0.0) if solution.converged else 0.0
 
 
 def _has_one_gain(solution: Solution) -> bool:
     assert solution.gain is not None
-    return bool(np.ptp(solution.gain) <= max(2 * noise_of(solution), 1e-12 * np.abs(solution.gain).max()))
+    return bool(np.ptp(solution.gain) <= max(2 * _gain_noise(solution), 10 * _ROUNDING * _largest(solution.gain)))
+
+
+def _largest(values: Floats) -> float:
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))

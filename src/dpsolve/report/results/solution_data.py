@@ -42,8 +42,10 @@ def data(solution: Solution, style: Style) -> dict[str, Any]:
         fields["start"] = {"index": problem.start, "value": solution.values[problem.start]}
     fields["states"] = state_items(problem)
     fields["values"] = solution.values
+    fields["error_bounds"] = solution.error_bounds
     if solution.gain is not None:
-        fields["gain"] = solution.gain
+        fields |= {"gain": solution.gain, "gain_bound": solution.gain_bound}
+        fields["bias_is_certified"] = solution.converged and solution.bias_is_certified
     fields["policy"] = policy_items(problem, solution.decisions.t, solution.decisions.action)
     fields["optimal_actions"] = _lookahead_items(problem, solution.decisions, with_q=False)
     if style.q:

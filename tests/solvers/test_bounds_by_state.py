@@ -1,0 +1,91 @@
+"""Each state has its own error bound, so that one huge or tiny value does not blur the others."""
+
+import numpy as np
+import pytest
+
+import dpsolve
+
+RUIN = """
+kind: system
+gamma: 1
+states: {x: 0..40}
+terminal: x == 0 or x == 40
+noise: {w: {-1: 0.9, 1: 0.1}}
+next: {x: x + w}
+reward: next.x == 40
+"""
+WINS = (9.0 ** np.arange(40) - 1) / (9.0**40 - 1)  # the gambler's ruin formula
+TWO_GOALS = """
+{kind: grid, average: true, size: [15, 15], slip: 0.1, reward: 0,
+ cells: [{at: [0, 0], step: 1}, {at: [14, 14], step: 1}]}
+"""
+TRAP = """
+kind: mdp
+terminal: [end]
+transitions:
+  a: {good: {cost: 1, to: end}, bad: {cost: 1.001, to: end}, fall: {to: dead}}
+  dead: {stay: {cost: 1e15, to: {dead: 0.5, end: 0.5}}}
+"""
+
+
+@pytest.mark.parametrize("method", ["auto", "vi", "gs", "mpi", "pi", "lp"])
+def test_rtol_certifies_a_tiny_probability(build, method):
+    solution = dpsolve.solve(build(RUIN), method, rtol=1e-6)
+    assert (abs(solution.values[:40] - WINS) <= solution.error_bounds[:40] + 1e-14 * WINS).all()
+    assert (solution.error_bounds[:40] <= 1.001e-6 * WINS).all()
+
+
+def test_rtol_in_the_solver_block_replaces_the_default_tol(build):
+    assert dpsolve.solve(build(RUIN + "solver: {rtol: 1e-6, method: vi}")).values[1] == pytest.approx(WINS[1], 1e-6, 0)
+
+
+def test_with_tol_and_rtol_either_suffices(build):
+    problem = build(RUIN)
+    both, relative = (dpsolve.solve(problem, "vi", rtol=1e-6, tol=tol).iterations for tol in (1e-3, None))
+    assert both <= dpsolve.solve(problem, "vi", tol=1e-3).iterations < relative
+
+
+def test_the_screen_shows_a_tiny_value_under_rtol(cli):
+    out = cli("run p.yaml --rtol 1e-6 --show none", {"p.yaml": RUIN}).out
+    assert "5.412e-38" in out and "relative error ≤" in out
+
+
+@pytest.mark.parametrize("criterion", ["gamma: 0.999", "gamma: 1", "horizon: 4"])
+def test_a_huge_value_blurs_no_tie_and_no_loss(build, criterion):
+    problem = build(TRAP + criterion)
+    solution = dpsolve.solve(problem)
+    assert solution.error_bounds[0] < 1e-9
+    assert solution.decisions.lookahead.optimal[:3].tolist() == [True, False, False]
+    bad = dpsolve.evaluate(problem, {"a": "bad", "dead": "stay"})
+    assert bad.loss[0] == pytest.approx(0.001)
+    assert bad.decisions.lookahead.optimal[:3].tolist() == [True, False, False]
+
+
+def test_a_certified_gain_is_enough_where_the_bias_cannot_be_certified(cli):
+    files = {"p.yaml": TWO_GOALS}
+    answer = cli("run p.yaml --format json", files).json
+    assert abs(answer["gain"][0] - 0.944606012320) <= answer["gain_bound"] + 1e-12 <= 1e-6
+    assert (answer["converged"], answer["bias_is_certified"]) == (True, False)
+    assert answer["optimal_actions"] == [[action] for action in answer["policy"]]
+    verdict = cli("run p.yaml --method pi").out.splitlines()[-1]
+    assert verdict.startswith("Converged") and verdict.endswith("bias not certified")
+    assert cli("evaluate p.yaml --policy up --format json").json["loss"][0] > 0.1
+
+
+def test_a_policy_is_evaluated_though_the_optimum_is_not_certified(cli, monkeypatch):
+    from dpsolve.analysis import evaluation
+
+    def only_chains(problem, options):
+        if problem.mdp.n_pairs > problem.mdp.n_states:
+            raise dpsolve.NoAnswerError("not certified")
+        return dpsolve.solve(problem)
+
+    monkeypatch.setattr(evaluation, "converged_solution", only_chains)
+    answer = cli("evaluate racing --policy slow --gamma 0.5 --format json").json
+    assert (answer["values"], answer["loss"], answer["optimal_actions"]) == ([2, 2, 0], [None] * 3, None)
+    assert "The loss is not known" in cli("evaluate racing --policy slow --gamma 0.5 --plot p.png").out
+
+
+@pytest.mark.parametrize("method", ["pi", "lp"])
+def test_the_verdict_never_counts_real_work_as_no_iterations(cli, method):
+    assert " 0 iterations" not in cli(f"run p.yaml --method {method}", {"p.yaml": RUIN}).out
