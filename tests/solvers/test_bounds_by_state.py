@@ -89,3 +89,19 @@ def test_a_policy_is_evaluated_though_the_optimum_is_not_certified(cli, monkeypa
 @pytest.mark.parametrize("method", ["pi", "lp"])
 def test_the_verdict_never_counts_real_work_as_no_iterations(cli, method):
     assert " 0 iterations" not in cli(f"run p.yaml --method {method}", {"p.yaml": RUIN}).out
+
+
+@pytest.mark.parametrize("criterion", ["gamma: 0.9", "gamma: 1", "horizon: 3"])
+def test_the_rounding_of_a_huge_expected_penalty_stays_with_it(build, criterion):
+    text = """
+        kind: system
+        states: {x: 0..3}
+        terminal: x == 0
+        actions: {u: [0, 1]}
+        noise: {w: {0: 0.3, 1: 0.7}}
+        next: {x: x - 1}
+        cost: (1e20 if x == 3 else 1 + u / 1000) * (1 + w)
+        """
+    solution = dpsolve.solve(build(text + criterion))
+    assert abs(solution.values[1] - 1.7) <= solution.error_bounds[1] < 1e-11
+    assert solution.decisions.lookahead.optimal[:2].tolist() == [True, False]

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
 from dpsolve.model.arrays import EPS, Floats, Ints, gather, owners
 
 NO_ACTION = -1  # the code of the free loop that is a terminal state's only pair
+REWARD_ROUNDING = 256 * EPS  # the relative error of a mean of payoffs that do not cancel
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class MDP:
     probability: Floats
     reward_error: float = 0.0  # the most that summing over outcomes may have rounded any reward
     epsilon: float = EPS  # the relative precision of its arithmetic: less with more digits, and 0 with fractions
+    cancellation_error: float = inf  # the most that any reward's error exceeds REWARD_ROUNDING times that reward
 
     @property
     def n_states(self) -> int:
@@ -52,6 +55,14 @@ class MDP:
     def data_epsilon(self) -> float:
         """The relative error of its rewards and probabilities, which computing with more digits does not reduce."""
         return EPS if self.epsilon else 0.0
+
+    @property
+    def reward_errors(self) -> Floats:
+        """A bound for each pair, so that one huge penalty does not blur the other rewards. A reward of 0 is exact."""
+        errors = self.reward_error * (self.reward != 0)
+        if self.cancellation_error < self.reward_error:
+            return np.minimum(errors, self.cancellation_error + REWARD_ROUNDING * np.abs(self.reward))
+        return errors
 
     @cached_property
     def state_of_pair(self) -> Ints:

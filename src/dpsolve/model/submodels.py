@@ -98,7 +98,8 @@ def closed_part(mdp: MDP, closed: Bools) -> MDP:
     """A set of states that no pair leaves, as a model of its own."""
     first_pair, pairs = gather(mdp.first_pair, np.flatnonzero(closed))
     part, number = packed(mdp, pairs, first_pair), np.cumsum(closed, dtype=np.int32) - 1
-    return replace(part, next_state=number[part.next_state], reward_error=mdp.reward_error)
+    part = replace(part, reward_error=mdp.reward_error, cancellation_error=mdp.cancellation_error)
+    return replace(part, next_state=number[part.next_state])
 
 
 def stopping_pairs(mdp: MDP) -> Bools:

@@ -6,11 +6,12 @@ import numpy as np
 
 from dpsolve.jit import AHEAD, Kernel, prefetch
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather
-from dpsolve.model.mdp import MDP
+from dpsolve.model.mdp import MDP, REWARD_ROUNDING
 from dpsolve.model.submodels import packed
 from dpsolve.operators.advantage import advantage as advantage
 from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
 
+_NEGLIGIBLE = 1e-11  # as an error in every reward
 _LONG_ROW = 8
 _NO_FLOATS, _NO_INTS = np.empty(0), np.empty(0, np.int32)
 
@@ -27,7 +28,10 @@ class SparseOperator:
 
     @property
     def rounding(self) -> Rounding:
-        return Rounding(_relative_rounding(self.mdp), self.mdp.reward_error)
+        mdp, relative = self.mdp, _relative_rounding(self.mdp)
+        if mdp.reward_error > mdp.cancellation_error + _NEGLIGIBLE:  # one huge reward would blur all the others
+            return Rounding(relative + REWARD_ROUNDING, mdp.cancellation_error)
+        return Rounding(relative, mdp.reward_error)
 
     @remembering_the_last
     def backup(self, values: Floats, slack: float = 0.0) -> Backup:

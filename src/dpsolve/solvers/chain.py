@@ -91,7 +91,7 @@ class Chain:
     def long_run(self) -> LongRun:
         """The gain and bias of the chain's own reward, with bounds on their errors."""
         reward = self.mdp.reward
-        blur = self.mdp.reward_error * (reward != 0)
+        blur = self.mdp.reward_errors
         own = self._estimate(reward, blur)
         if _is_coarse(own.relative_error, own.relative):
             own = self._sharpened(reward, blur, own)

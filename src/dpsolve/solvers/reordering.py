@@ -54,7 +54,8 @@ def _renumbered(mdp: MDP, order: Ints, place: Ints) -> MDP:
     rows = Transitions(first_pair, order, row_start, np.empty(entries, np.int32), np.empty(entries))
     action, reward = np.empty_like(mdp.action), np.empty_like(mdp.reward)
     _copy(2 * entries, transitions(mdp), mdp.action, mdp.reward, order, place, rows, action, reward)
-    return MDP(first_pair, action, reward, None, *rows[2:], mdp.reward_error).with_rows_of(mdp)
+    errors = mdp.reward_error, mdp.epsilon, mdp.cancellation_error
+    return MDP(first_pair, action, reward, None, *rows[2:], *errors).with_rows_of(mdp)
 
 
 @Kernel

@@ -20,7 +20,7 @@ from dpsolve.kinds.system.rewards import Expectation, Means, means
 from dpsolve.kinds.system.rows import Rows, multiply, tabulate, with_room
 from dpsolve.kinds.system.terms import Term, below, separate_noise
 from dpsolve.model.arrays import Bools, Ints, gather, offsets
-from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.mdp import MDP, NO_ACTION, REWARD_ROUNDING
 
 KEPT_ITEMS = 4_000_000  # pairs and entries, in all the stages that are kept for a second use
 
@@ -115,8 +115,12 @@ class Stages:
         if mdp.n_pairs > len(reward):
             rewards = mdp.reward.copy()
             rewards[paid] = reward * self.sign + 0.0
-        error = 0.0 if rounding is None else float(rounding[kept].max(initial=0, where=reward != 0))
-        return replace(mdp, reward=rewards, reward_error=error)
+        if rounding is None:
+            return replace(mdp, reward=rewards, reward_error=0.0)
+        rounding, paying = rounding[kept], reward != 0
+        cancelled = float((rounding - REWARD_ROUNDING * abs(reward)).max(initial=0, where=paying))
+        error = float(rounding.max(initial=0, where=paying))
+        return replace(mdp, reward=rewards, reward_error=error, cancellation_error=cancelled)
 
     def _transitions(self, pairs: Pairs, finite: Bools) -> _Transitions:
         if self._last_transitions and np.array_equal(self._last_transitions.finite, finite):

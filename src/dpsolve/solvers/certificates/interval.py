@@ -51,7 +51,7 @@ def upper_bound(solver: TopologicalSolver, candidate: Candidate) -> tuple[Floats
     """
     mdp, (values, policy, reward_error) = solver.mdp, candidate
     lead, noise = advantage(mdp, solver.gamma, mdp.reward, values)
-    lead += noise + mdp.reward_error * (mdp.reward != 0) + (0 if reward_error is None else reward_error)
+    lead += noise + mdp.reward_errors + (0 if reward_error is None else reward_error)
     with suppress(NoAnswerError):
         correction, policy = solver.solve(lead, policy)
         bounds = certify(mdp.with_rewards(lead), solver.gamma, Candidate(correction, policy), solver).bounds
@@ -63,9 +63,7 @@ def lower_bound(solver: TopologicalSolver, candidate: Candidate, chosen: Bools) 
     """Values that every policy of the chosen pairs earns."""
     own = restricted(solver.mdp, chosen).mdp
     negated = own.with_rewards(-own.reward)
-    errors = own.reward_error * (own.reward != 0) + (
-        0 if candidate.reward_error is None else candidate.reward_error[chosen]
-    )
+    errors = own.reward_errors + (0 if candidate.reward_error is None else candidate.reward_error[chosen])
     worst = TopologicalSolver(negated, solver.gamma, solver.components, solver.by_state)
     return -upper_bound(worst, Candidate(-candidate.values, own.first_pair[:-1], errors))[0]
 

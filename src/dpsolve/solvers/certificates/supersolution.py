@@ -67,8 +67,10 @@ def residual_rewards(mdp: MDP, gamma: float, candidate: Candidate) -> tuple[Floa
     needed, padded = np.empty((2, mdp.n_pairs), mdp.probability.dtype)
     tied = np.empty(mdp.n_pairs, bool)
     errors = np.empty(0) if candidate.reward_error is None else candidate.reward_error
+    if mdp.reward_error:
+        errors = mdp.reward_errors + errors if len(errors) else mdp.reward_errors
     _residual_rewards.over(
-        mdp.n_states, mdp.n_pairs + mdp.expanded_entries, transitions(mdp), mdp.reward, mdp.reward_error, errors,
+        mdp.n_states, mdp.n_pairs + mdp.expanded_entries, transitions(mdp), mdp.reward, errors,
         discount_for(mdp, gamma), mdp.data_epsilon, mdp.epsilon, *candidate[:2], needed, padded, tied,
     )  # fmt: skip
     return needed, padded, tied
@@ -99,7 +101,7 @@ def certify(mdp: MDP, gamma: float, candidate: Candidate, solver: Solver) -> Cer
 
 @Kernel
 def _residual_rewards(
-    start: int, stop: int, model: Transitions, reward: Floats, shared_error: float, errors: Floats, discount: Discount,
+    start: int, stop: int, model: Transitions, reward: Floats, errors: Floats, discount: Discount,
     data_epsilon: float, epsilon: float, values: Floats, policy: Ints, needed: Floats, padded: Floats, tied: Bools,
 ) -> None:  # fmt: skip
     for state in range(start, stop):
@@ -109,7 +111,7 @@ def _residual_rewards(
         own, digit = (abs(own) + noise) / moving if moving else abs(own) + noise, epsilon * abs(values[state])
         for pair in range(model.first_pair[state], model.first_pair[state + 1]):
             lead, noise = pair_advantage(model, pair, state, reward[pair], discount, data_epsilon, values)
-            noise += shared_error * (reward[pair] != 0) + (errors[pair] if len(errors) else 0)
+            noise += errors[pair] if len(errors) else 0
             moving = probability_of_moving(model, pair, state, discount)
             tied[pair] = pair == policy[state] or lead + noise >= -moving * max(4 * own, TIE * digit)
             needed[pair] = (abs(lead) if tied[pair] else lead) + noise
