@@ -52,7 +52,6 @@ MISTAKES = [
     (GRID + "map: |\n  . .\n  . Q", "6:5", "unknown symbol 'Q'"),
     (GRID + "map: |\n  ..\n  ...", "6:3", "3 cells, but the first has 2"),
     (GRID + "map: [..+1]", "4:9", "spaces between the cells"),
-    (GRID + "map: [SS]", "4:1", "two starts"),
     (GRID + "map: ['#']", "4:1", "every cell is a wall"),
     (GRID + "map: ['.#']\nstart: [0, 1]", "5:8", "wall"),
     (GRID + "map: ['.#']\nblocked: forbid", "5:1", "[0, 0] offers no action"),

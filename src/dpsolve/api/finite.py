@@ -36,7 +36,7 @@ def explain(problem: Problem, state: Any, policy: Any, options: Options) -> Expl
 def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
     from dpsolve.analysis.simulation import finite
 
-    start = _state(problem, start, "--start")
+    start = _start(problem, start)
     return finite.simulate(problem, None if policy is None else _policy(problem, policy), start, plan, options)
 
 
@@ -66,6 +66,11 @@ def _policy(problem: Problem, given: Any, is_submitted: bool = False) -> Policy:
     from dpsolve.submissions.policy import read_policy
 
     return read_policy(problem, given, is_submitted=is_submitted)
+
+
+def _start(problem: Problem, given: Any) -> int | None:
+    """None for the problem's start distribution."""
+    return None if given is None and problem.start_distribution is not None else _state(problem, given, "--start")
 
 
 def _state(problem: Problem, given: Any, option: str) -> int:

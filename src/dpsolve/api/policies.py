@@ -56,7 +56,7 @@ def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: U
     """
     family = family_of(problem)
     if state is None and problem.start is None:
-        raise InputError("no state is given, and the problem has no start", "Add --state.")
+        raise InputError("no state is given, and the problem has no single start", "Add --state.")
     return family.explain(problem, state, policy, options_for(problem, **options))
 
 

@@ -51,7 +51,7 @@ class StoredOutcomes:
         return Outcomes(origin, self.mdp.probability[entries], next_state, payoff[origin])
 
 
-def distribution(probabilities: Sequence[float], node: Node, what: str) -> Floats:
+def distribution(probabilities: Sequence[float] | Floats, node: Node, what: str) -> Floats:
     """The probabilities written at a node, checked and rescaled to sum to 1."""
 
     def error(row: int, cause: str, hint: str) -> InputError:

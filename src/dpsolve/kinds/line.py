@@ -14,9 +14,10 @@ from dpsolve.kinds.finite import Dynamics, assemble, distribution
 from dpsolve.kinds.lower import offered_pairs
 from dpsolve.kinds.moves import MovingSpec, StepPayoffs, move_payoffs, read_payoffs, step_payoffs
 from dpsolve.kinds.params import join_params
+from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.model.problem import Outcomes, Problem, Start
 from dpsolve.model.spaces import Axis, Column, ListedActions, States
 
 
@@ -68,9 +69,9 @@ def build(spec: LineSpec, context: Context) -> Problem:
     line = LineDynamics(len(span), steps, noise, probabilities, payoffs)
     counts, action = offered_pairs(_offered(spec, steps, terminal, states))
     dynamics = Dynamics(states, ListedActions(steps), counts, action, line.outcomes, len(action) * len(noise))
-    start = None if spec.start is None else finder.state(spec.start)
+    start = Start() if spec.start is None else read_start(spec.start, finder, dynamics.counts == 0)
     marks = {"terminal": np.flatnonzero(terminal)} if terminal.any() else {}
-    return assemble(spec, context, dynamics, objective, start=start, marks=marks)
+    return assemble(spec, context, dynamics, objective, marks=marks, **start._asdict())
 
 
 def _range(node: Node, context: Context) -> range | None:

@@ -32,7 +32,7 @@ class ProblemSpec(Spec):
     discount: Scalar | None = Field(None, description="Another name for gamma.")
     horizon: Scalar | None = Field(None, description="The number of decisions, T.")
     average: Annotated[Flag, Field(description="Optimise the long-run average per step.")] = False
-    start: Value | None = Field(None, description="The state whose value is the headline.")
+    start: Value | None = Field(None, description="The state whose value is the headline, or {distribution: ...}.")
     solver: Annotated[Node, read_later(SolverSpec.model_json_schema)] | None = None
 
 

@@ -26,6 +26,21 @@ class Outcomes(NamedTuple):
     noise: tuple[Column, ...] = ()  # what happened, where the kind can name it
 
 
+class Start(NamedTuple):
+    """Where runs start, as the fields of a problem. At most one of the two is given."""
+
+    start: int | None = None
+    start_distribution: Floats | None = None
+
+    @classmethod
+    def drawn_from(cls, probabilities: Floats) -> Start:
+        """A distribution with only one possible state is that state."""
+        possible = np.flatnonzero(probabilities)
+        if len(possible) > 1:
+            return cls(None, probabilities)
+        return cls(int(possible[0]) if len(possible) else None)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem(Displayed):
     kind: Literal["grid", "line", "mdp", "system"]
@@ -41,6 +56,7 @@ class Problem(Displayed):
     time_varying: bool = False
     reads_criterion: bool = False  # formulas use gamma or T, so another criterion needs another build
     start: int | None = None
+    start_distribution: Floats | None = None  # per state, if runs may start in several; `start` is then None
     name: str = ""
     description: str = ""
     params: Mapping[str, Any] = field(default_factory=dict)  # evaluated, for expressions given later
@@ -55,6 +71,24 @@ class Problem(Displayed):
     def sign(self) -> float:
         """Multiplies the user's payoffs into rewards, and back."""
         return 1.0 if self.objective == "reward" else -1.0
+
+    @property
+    def has_start(self) -> bool:
+        return self.start is not None or self.start_distribution is not None
+
+    def at_start(self, per_state: Floats) -> float:
+        """The item of the start state, or the mean over the start distribution."""
+        if self.start_distribution is None:
+            return per_state[self.start]  # type: ignore[return-value]
+        possible = np.flatnonzero(self.start_distribution)  # an infinite value elsewhere does not count
+        with np.errstate(invalid="ignore"):
+            return self.start_distribution[possible] @ per_state[possible]  # type: ignore[return-value]
+
+    def draw_starts(self, count: int, generator: np.random.Generator) -> Ints:
+        """The first state of each of so many runs, for a problem that has a start."""
+        if self.start_distribution is None:
+            return np.full(count, self.start, np.int32)
+        return generator.choice(len(self.states), count, p=self.start_distribution.astype(float)).astype(np.int32)
 
     @property
     def drawable(self) -> bool:

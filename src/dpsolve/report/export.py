@@ -113,6 +113,7 @@ def _arrays(problem: Problem) -> dict[str, Any]:
         "sink": mdp.n_states > n_states,
         "final": problem.final,
         "start": problem.start,
+        "start_distribution": problem.start_distribution,
         "gamma": None if criterion.average else criterion.gamma,
         "horizon": criterion.horizon,
         "average": criterion.average or None,

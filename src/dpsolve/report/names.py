@@ -47,6 +47,12 @@ def state_names(problem: Problem, states: Ints) -> list[str]:
     return names(columns)
 
 
+def start_name(problem: Problem) -> str:
+    if problem.start is not None:
+        return state_name(problem, problem.start)
+    return f"one of {np.count_nonzero(problem.start_distribution):,} states"  # type: ignore[arg-type]
+
+
 def state_name(problem: Problem, state: int) -> str:
     return state_names(problem, np.array([state]))[0]
 

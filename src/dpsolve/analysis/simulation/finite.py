@@ -4,6 +4,7 @@ A run that is cut short gives a biased total. The exact value of the state in wh
 that is reported with it (the n-step return of Sutton and Barto, "Reinforcement Learning", section 7.1).
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -30,8 +31,12 @@ class _Runs(NamedTuple):
     total: Floats
 
 
-def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, options: Options) -> Simulation:
-    """Sample the plan's runs from the state `start`. With no policy, they follow the optimal one."""
+def simulate(problem: Problem, policy: Policy | None, start: int | None, plan: Plan, options: Options) -> Simulation:
+    """Sample the plan's runs from the state `start`, or with None from the problem's start distribution.
+
+    With no policy, they follow the optimal one.
+    """
+    begun = problem if start is None else replace(problem, start=start, start_distribution=None)
     gamma, horizon, average = problem.criterion
     policy = policy and completed(problem, policy)
     keep = Keep() if horizon is None else EVERY_STAGE
@@ -42,12 +47,13 @@ def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, op
     if horizon is not None:
         steps = min(horizon, steps or horizon)
     elif steps is None:
-        steps, stops = _default_length(solution, start, stops)
+        steps, stops = _default_length(solution, begun, stops)
     stops = np.append(stops, True)  # the index ENDED is the last
 
     sampler = Sampler(problem, policy.rule if policy else partial(_optimal_actions, solution), plan.seed)
     by_time = depends_on_time(problem, policy) if policy else horizon is not None
-    runs, record = _run(sampler, np.full(plan.runs, start, np.int32), steps, stops, by_time)
+    starts = begun.draw_starts(plan.runs, sampler.random)
+    runs, record = _run(sampler, starts.copy(), steps, stops, by_time)
 
     unfinished = ~stops[runs.state]
     later = np.append(solution.values if horizon is None else solution.stages[steps].values, 0.0)
@@ -58,10 +64,10 @@ def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, op
         final = float(later[runs.state[0]]) if unfinished[0] else None
         totals, remainders, cut_short = totals + remainders, np.zeros(plan.runs), 0
     if average:  # the total of n steps is n times the gain, plus the bias at the start less the bias at the end
-        totals, remainders = totals / steps, (remainders - later[start]) / steps
+        totals, remainders = totals / steps, (remainders - later[starts]) / steps
     path = None
     if record is not None:
-        path = Trajectory(np.append(start, record.next_state), record.action, record.payoff, record.noise, final)
+        path = Trajectory(np.append(starts, record.next_state), record.action, record.payoff, record.noise, final)
     return Simulation(
         problem=problem,
         policy_name=policy.name if policy else None,
@@ -72,7 +78,7 @@ def simulate(problem: Problem, policy: Policy | None, start: int, plan: Plan, op
         remainders=remainders,
         cut_short=cut_short,
         mean_steps=float(runs.length.mean()),
-        exact=float((solution.values if solution.gain is None else solution.gain)[start]),
+        exact=float(begun.at_start(solution.values if solution.gain is None else solution.gain)),
         per_step=average,
         trajectory=path,
     )
@@ -83,7 +89,7 @@ def _optimal_actions(solution: Solution, t: int) -> Ints:
     return (decisions or solution.decisions).action
 
 
-def _default_length(solution: Solution, start: int, terminal: Bools) -> tuple[int, Bools]:
+def _default_length(solution: Solution, begun: Problem, terminal: Bools) -> tuple[int, Bools]:
     """A number of steps after which a negligible payoff is left, and the states in which a run may stop.
 
     Under the total criterion, a run may also stop in a recurrent class that pays nothing.
@@ -97,7 +103,9 @@ def _default_length(solution: Solution, start: int, terminal: Bools) -> tuple[in
     chain = Chain(mdp, Rule.of(np.empty(0, np.int32)).completed(mdp, solution.decisions.action).pairs)
     recurrent = chain.recurrent_class >= 0
     pays_for_ever = chain.may_reach(recurrent & (chain.mdp.reward != 0))
-    return ENDLESS_STEPS if pays_for_ever[start] else MOST_STEPS, (recurrent & ~pays_for_ever)[: len(terminal)]
+    return ENDLESS_STEPS if begun.at_start(1.0 * pays_for_ever) else MOST_STEPS, (recurrent & ~pays_for_ever)[
+        : len(terminal)
+    ]
 
 
 def _run(sampler: Sampler, starts: Ints, steps: int, stops: Bools, by_time: bool) -> tuple[_Runs, Steps | None]:

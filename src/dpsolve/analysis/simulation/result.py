@@ -31,7 +31,7 @@ class Trajectory(NamedTuple):
 class Simulation(Displayed):
     problem: Any  # a `Problem`; the subclass `LQRSimulation` narrows this and `start` to its own types
     policy_name: str | None  # None for the optimal policy
-    start: Any  # the index of a state
+    start: Any  # the index of a state; None if each run draws its own from the problem's start distribution
     seed: int
     steps: int  # the most in any run
     totals: Floats  # per run: the discounted total, or the mean per step if `per_step`

@@ -4,18 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dpsolve import limits
 from dpsolve.io.located import Fields, Items, Node, Text
 from dpsolve.io.spec import choose, expect
 from dpsolve.kinds.context import Context, refuse_flag
 from dpsolve.kinds.finite import Dynamics, assemble, distribution
 from dpsolve.kinds.grid.cells import Cells
-from dpsolve.kinds.grid.dynamics import DIRECTIONS, Geometry, GridDynamics
+from dpsolve.kinds.grid.dynamics import DIRECTIONS, RESTART, Geometry, GridDynamics, Restarting
 from dpsolve.kinds.grid.spec import GridSpec
 from dpsolve.kinds.lower import NEGATIVE_TOLERANCE, offered_pairs
 from dpsolve.kinds.moves import StepPayoffs, move_payoffs, read_payoffs, step_payoffs
 from dpsolve.kinds.payoffs import PerState, refuse_unpaid_step
 from dpsolve.kinds.states import state_name
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.arrays import Bools, Floats, Ints, offsets, owners
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.spaces import MOVES, ListedActions, States
 
@@ -48,8 +49,18 @@ def build(spec: GridSpec, context: Context) -> Problem:
     counts, action = offered_pairs(_offered(spec, names, grid.geometry, roles, cells.states))
     actions = ListedActions(np.array([*names, "exit"], object))
     dynamics = Dynamics(cells.states, actions, counts, action, grid.outcomes, len(action) * ways)
+    if cells.start.start_distribution is not None and (roles["jump"] | roles["teleport"]).any():
+        dynamics = _with_restarts(spec, dynamics, grid, cells.start.start_distribution)
     marks = {role: np.flatnonzero(has) for role, has in roles.items() if has.any()}
-    return assemble(spec, context, dynamics, objective, start=cells.start, marks=marks)
+    return assemble(spec, context, dynamics, objective, marks=marks, **cells.start._asdict())
+
+
+def _with_restarts(spec: GridSpec, dynamics: Dynamics, grid: GridDynamics, start: Floats) -> Dynamics:
+    starts = np.flatnonzero(start).astype(np.int32)
+    restarts = int((grid.outcomes(0, owners(offsets(dynamics.counts)), dynamics.action).next_state == RESTART).sum())
+    most_outcomes = dynamics.most_outcomes + restarts * len(starts)
+    limits.check_model_size(len(start), len(dynamics.action), most_outcomes, spec.error("start", "").place)
+    return dynamics._replace(outcomes=Restarting(grid, starts, start[starts]).outcomes, most_outcomes=most_outcomes)
 
 
 def _actions(node: Node | None) -> list[str]:

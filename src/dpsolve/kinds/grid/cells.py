@@ -12,11 +12,14 @@ from dpsolve import limits
 from dpsolve.errors import InputError
 from dpsolve.io.located import Items, Node, Text, refuse
 from dpsolve.kinds.context import Context
+from dpsolve.kinds.grid.dynamics import RESTART
 from dpsolve.kinds.grid.map import Map, read_map
 from dpsolve.kinds.grid.spec import CellSpec, GridSpec
 from dpsolve.kinds.payoffs import PerState
-from dpsolve.kinds.states import StateFinder, state_name
+from dpsolve.kinds.start import read_start
+from dpsolve.kinds.states import StateFinder
 from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.problem import Start
 from dpsolve.model.spaces import Axis, States
 
 ROLES = ("wall", "terminal", "exit", "jump", "teleport")  # a cell has at most one
@@ -74,7 +77,7 @@ class Cells:
                 yield kind["step"], self.kind_of == code
 
     def destinations(self, role: str) -> Ints:
-        """Per state: where its jump or teleport lands, or else itself."""
+        """Per state: where its jump or teleport lands, which may be RESTART; or else itself."""
         finder = StateFinder(self.states, self.context)
         lands = np.array(
             [self._destination(kind[role], finder) if role in kind else 0 for kind in self.kinds], np.int32
@@ -84,19 +87,19 @@ class Cells:
     def _destination(self, node: Node, finder: StateFinder) -> int:
         if node != "start":
             return finder.state(node)
-        if self.start is None:
+        if self.start.start_distribution is not None:
+            return RESTART
+        if self.start.start is None:
             hint = "Add 'start: [row, col]', or put S on the map. If the legend defines S, give it 'start: true'."
             raise node.error("there is no start", hint)
-        return self.start
+        return self.start.start
 
-    def _start(self, spec: GridSpec) -> int | None:
+    def _start(self, spec: GridSpec) -> Start:
+        """The `start` key, or else the cells that are marked as starts, which are equally likely."""
         if spec.start is not None:
-            return StateFinder(self.states, self.context).state(spec.start)
-        marked = np.flatnonzero(self.having("start"))[:2].tolist()
-        if len(marked) > 1:
-            both = " and ".join(state_name(self.states, state) for state in marked)
-            raise spec.error("map", f"there are two starts, {both}", "Keep one, or add 'start: [row, col]'.")
-        return marked[0] if marked else None
+            return read_start(spec.start, StateFinder(self.states, self.context), self.having("terminal"))
+        marked = self.having("start")
+        return Start.drawn_from(marked / max(int(marked.sum()), 1))
 
     def _legend(self, spec: GridSpec, drawing: Map) -> list[Properties]:
         known = dict(_BUILT_IN)

@@ -6,10 +6,11 @@ import numpy as np
 
 from dpsolve.kinds.moves import StepPayoffs
 from dpsolve.kinds.states import NO_STATE, state_at
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.arrays import Bools, Floats, Ints, offsets, owners
 from dpsolve.model.problem import Outcomes
 from dpsolve.model.spaces import MOVES, Column, States
 
+RESTART = -2  # as a destination: a state drawn from the start distribution
 DIRECTIONS = {move: code for code, move in enumerate(MOVES.values())}  # by (down, right)
 _NAMES = np.array(list(MOVES), object)
 _DOWN, _RIGHT = np.array(list(MOVES.values())).T
@@ -69,3 +70,22 @@ class GridDynamics(NamedTuple):
         kept = slice(None) if probabilities.all() else np.flatnonzero(probabilities)
         noise = (Column("direction", _NAMES, directions.ravel()[kept]),) if probabilities.shape[1] > 1 else ()
         return Outcomes(origin[kept], probabilities.ravel()[kept], reached.ravel()[kept], payoff.ravel()[kept], noise)
+
+
+class Restarting(NamedTuple):
+    """A grid in which some steps land at the start, which is one of several states."""
+
+    grid: GridDynamics
+    starts: Ints
+    probabilities: Floats
+
+    def outcomes(self, t: int, states: Ints, actions: Ints) -> Outcomes:
+        """Each outcome that restarts becomes one outcome for each start."""
+        rows = self.grid.outcomes(t, states, actions)
+        first = offsets(np.where(rows.next_state == RESTART, len(self.starts), 1))
+        old = owners(first)
+        which, restarts = np.arange(len(old)) - first[old], rows.next_state[old] == RESTART
+        probability = rows.probability[old] * np.where(restarts, self.probabilities[which], 1)
+        next_state = np.where(restarts, self.starts[which], rows.next_state[old])
+        noise = tuple(column._replace(codes=column.codes[old]) for column in rows.noise)
+        return Outcomes(rows.origin[old], probability, next_state, rows.payoff[old], noise)

@@ -13,6 +13,7 @@ from dpsolve.kinds.mdp.spec import MDPSpec, SourceSpec
 from dpsolve.kinds.mdp.transitions import Model
 from dpsolve.kinds.params import join_params
 from dpsolve.kinds.payoffs import PerState, checked_final
+from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.problem import Outcomes, Problem
@@ -42,8 +43,8 @@ def build(spec: MDPSpec, context: Context) -> Problem:
     final = model.final
     if final is not None:
         final = checked_final(final, terminal, objective, spec.written.key("source"), states, "mdp")
-    start = model.start if spec.start is None else StateFinder(states, context).state(spec.start)
-    problem = assemble(spec, context, dynamics, objective, start=start, final=final)
+    start = model.start if spec.start is None else read_start(spec.start, StateFinder(states, context), terminal)
+    problem = assemble(spec, context, dynamics, objective, final=final, **start._asdict())
     if model.unread_payoffs and not step.any() and (problem.final is None or not problem.final.any()):
         raise model.unread_payoffs
     for note in model.notes:

@@ -11,16 +11,18 @@ from dpsolve.errors import InputError, Place
 from dpsolve.io.arrays import read_archive
 from dpsolve.kinds.arrays import PairForm, objective_of, pair_form, stored_model
 from dpsolve.kinds.finite import Dynamics, StoredOutcomes
+from dpsolve.kinds.lower import normalised
 from dpsolve.kinds.mdp.transitions import FindTerminal, Model
 from dpsolve.kinds.payoffs import SIGNS
 from dpsolve.model.arrays import Ints
 from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.problem import Start
 from dpsolve.model.spaces import Axis, ListedActions, States
 
 CRITERION = ("gamma", "discount", "horizon", "average")  # used when the file is given directly
 _PAYOFFS = ("reward", "R", "cost")
 _PAIR_FORM = ("states", "actions", "indptr", "indices", "data")
-_EXTRAS = ("layout", "state_names", "action_names", "terminal", "sink", "final", "start")
+_EXTRAS = ("layout", "state_names", "action_names", "terminal", "sink", "final", "start", "start_distribution")
 _TEXTS = ("actions", "layout", "state_names", "action_names")
 
 Arrays = Mapping[str, Any]
@@ -45,7 +47,7 @@ def read_model(path: Path, named_at: Place, layout: str | None, find_terminal: F
 
 def _from_matlab(arrays: Arrays, found: list[str]) -> dict[str, Any]:
     """MATLAB has no array of fewer than two axes, and drops a last axis of length 1."""
-    for name in {"terminal", "start", "final"}.intersection(found):
+    for name in {"terminal", "start", "start_distribution", "final"}.intersection(found):
         hint = "Give it in a problem file, where states count from 0, and take it out of this one."
         raise InputError(f"'{name}' cannot be read from a .mat file", hint)
     P = arrays.get("P")
@@ -108,11 +110,25 @@ def _model(pairs: PairForm, arrays: Arrays, find_terminal: FindTerminal) -> Mode
             raise InputError(f"'final' must have a number for each of the {n_states:,} states")
         final = final.astype(float)
         final[listed] = 0.0
-    start = _indices(arrays, "start", n_states)
-    if len(start) > 1:
-        raise InputError("'start' must be one state")
     dynamics = Dynamics(states, actions, counts, mdp.action[acting], outcomes, most_outcomes, mdp)
-    return Model(dynamics, pairs.objective, final, int(start[0]) if len(start) else None)
+    return Model(dynamics, pairs.objective, final, _start(arrays, n_states))
+
+
+def _start(arrays: Arrays, n_states: int) -> Start:
+    start, given = _indices(arrays, "start", n_states), arrays.get("start_distribution")
+    if len(start) > 1:
+        raise InputError("'start' must be one state", "Give each state's probability in 'start_distribution'.")
+    if given is None:
+        return Start(int(start[0]) if len(start) else None)
+    if len(start):
+        raise InputError("'start_distribution' takes the place of 'start'", "Keep one of the two.")
+    if given.shape != (n_states,):
+        raise InputError(f"'start_distribution' must have a probability for each of the {n_states:,} states")
+
+    def error(row: int, cause: str, hint: str) -> InputError:
+        return InputError(f"the probabilities in 'start_distribution' {cause}", hint)
+
+    return Start.drawn_from(normalised(given.astype(float), np.zeros(n_states, np.intp), 1, error))
 
 
 def _indices(arrays: Arrays, name: str, count: int) -> Ints:

@@ -14,7 +14,7 @@ from dpsolve.kinds.finite import as_problem
 from dpsolve.kinds.mdp.spec import SourceSpec
 from dpsolve.kinds.mdp.transitions import FindTerminal, Model, Transitions, listed_dynamics
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.problem import ENDED, Problem
+from dpsolve.model.problem import ENDED, Problem, Start
 from dpsolve.model.spaces import Axis, States
 
 _TABULAR = "gymnasium.envs.toy_text."
@@ -30,7 +30,7 @@ def from_environment(env: Any, criterion: Criterion) -> Problem:
     model = _read(env, criterion, None, lambda states: np.zeros(0, int))
     for note in model.notes:
         warn(*note)
-    return as_problem("mdp", model.dynamics, "reward", criterion, None, start=model.start)
+    return as_problem("mdp", model.dynamics, "reward", criterion, None, **model.start._asdict())
 
 
 def read_named(source: SourceSpec, context: Context, find_terminal: FindTerminal) -> Model:
@@ -107,9 +107,10 @@ def _read(env: Any, criterion: Criterion, place: Place | None, find_terminal: Fi
     transitions, names = _transitions(table, place), np.arange(len(table))
     actions = np.arange(transitions.action.max() + 1)
     transitions = transitions.only(~np.isin(transitions.state, find_terminal(States((Axis("state", names),)))))
-    starts = np.flatnonzero(getattr(env, "initial_state_distrib", ()))
+    weights = np.asarray(getattr(env, "initial_state_distrib", ()), float)
+    start = Start.drawn_from(weights / weights.sum()) if weights.shape == names.shape and weights.any() else Start()
     dynamics = listed_dynamics(transitions, names, actions, lambda item: place)
-    return Model(dynamics, "reward", start=int(starts[0]) if len(starts) == 1 else None, notes=notes)
+    return Model(dynamics, "reward", start=start, notes=notes)
 
 
 def _wrapper_notes(env: Any, criterion: Criterion, place: Place | None) -> Iterator[str]:

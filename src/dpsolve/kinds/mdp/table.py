@@ -22,7 +22,7 @@ from dpsolve.kinds.mdp.headings import TRUTHS, Headings
 from dpsolve.kinds.mdp.spec import SourceSpec
 from dpsolve.kinds.mdp.transitions import FindTerminal, Model, Transitions, listed_dynamics
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.problem import ENDED
+from dpsolve.model.problem import ENDED, Start
 from dpsolve.model.spaces import Axis, States
 
 
@@ -40,7 +40,7 @@ def read_table(path: Path, source: SourceSpec, terminal: list[Text], find_termin
         raise table.cell(int(mixed.argmax()), name).error(f"the {name} is missing here")
     unread_payoffs, notes = table.unused()
     has_payoffs = bool(transitions.payoff.any())
-    return Model(dynamics, table.objective, rows.final(), None, None if has_payoffs else unread_payoffs, notes)
+    return Model(dynamics, table.objective, rows.final(), Start(), None if has_payoffs else unread_payoffs, notes)
 
 
 class _Rows:

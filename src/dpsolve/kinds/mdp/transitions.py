@@ -12,7 +12,7 @@ from dpsolve.kinds.finite import Dynamics, Objective
 from dpsolve.kinds.lower import normalised
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
 from dpsolve.model.mdp import MDP
-from dpsolve.model.problem import Outcomes
+from dpsolve.model.problem import Outcomes, Start
 from dpsolve.model.spaces import Axis, ListedActions, States
 
 
@@ -36,7 +36,7 @@ class Model(NamedTuple):
     dynamics: Dynamics
     objective: Objective | None
     final: Floats | None = None
-    start: int | None = None
+    start: Start = Start()
     unread_payoffs: InputError | None = None  # to raise unless the problem file gives a payoff other than 0
     notes: Sequence[tuple[str, Place | None]] = ()  # on what was left unread
 

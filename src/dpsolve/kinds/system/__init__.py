@@ -21,6 +21,7 @@ from dpsolve.io.located import Node, Text
 from dpsolve.kinds.context import Context
 from dpsolve.kinds.finite import StoredOutcomes
 from dpsolve.kinds.payoffs import SIGNS, PerState, read_final, refuse_unpaid_step, singles_out
+from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.names import restrict, span_of
@@ -30,7 +31,7 @@ from dpsolve.kinds.system.spec import SystemSpec
 from dpsolve.kinds.system.stages import Stages
 from dpsolve.kinds.system.terms import Level, Term, formula
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.model.problem import Outcomes, Problem, Start
 from dpsolve.model.spaces import Column, States
 
 if TYPE_CHECKING:
@@ -47,7 +48,9 @@ def build(spec: SystemSpec, context: Context) -> Problem:
     terminal = states.everywhere(system.terminal) if system.terminal else np.zeros(len(states), bool)
     payoff = _step(spec.payoffs.step if spec.payoffs else None, states, terminal)
     final = read_final(spec, context, states.states, terminal, partial(_final, states, terminal))
-    start = None if spec.start is None else _StartFinder(states, context).state(spec.start)
+    start = Start()
+    if spec.start is not None:
+        start = read_start(spec.start, _StartFinder(states, context), terminal, partial(_start_weights, states))
     stages = Stages(states, terminal, payoff, sign)
     stages.stage(0)
     queries = _Queries(stages)
@@ -62,7 +65,8 @@ def build(spec: SystemSpec, context: Context) -> Problem:
         sample=None if queries.lists_draws else queries.sample,
         final=final,
         time_varying=stages.time_varying,
-        start=start,
+        start=start.start,
+        start_distribution=start.start_distribution,
         marks={"terminal": np.flatnonzero(terminal)} if terminal.any() else {},
     )
 
@@ -110,6 +114,13 @@ def _final(states: Pairs, terminal: Bools, node: Node) -> Floats:
     term = system.names.number(node)
     restrict([term], [Level.TIME, Level.STATE], node, "'final'")
     return replace(states, t=system.context.criterion.horizon or 0).everywhere(term, ~terminal).astype(float)
+
+
+def _start_weights(states: Pairs, node: Node) -> Floats | None:
+    if not _is_formula(node, states.system):
+        return None
+    restrict([term := states.system.names.number(node)], [Level.STATE], node, "the start")
+    return states.everywhere(term)
 
 
 class _StartFinder(StateFinder):

@@ -178,8 +178,8 @@ def _facts(trial: Trial, abridged: bool, style: Style) -> dict[str, str]:
     if solution.gain is not None:
         ends = dict.fromkeys(style.number(end) for end in (solution.gain.min(), solution.gain.max()))
         facts["gain"] = " to ".join(ends)
-    elif problem.start is not None:
-        facts["start value"] = style.number(solution.values[problem.start])
+    elif problem.has_start:
+        facts["start value"] = style.number(problem.at_start(solution.values))
     elif abridged or not problem.drawable:
         facts |= {"lowest": style.number(solution.values.min()), "highest": style.number(solution.values.max())}
     return facts | {"iterations": f"{solution.iterations:,}", "error ≤": bound(solution.error_bound)}

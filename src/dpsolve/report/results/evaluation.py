@@ -139,8 +139,8 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         page.append(sample.tables([sample.values(title, values, style, noise) for title, values in named.items()]))
         text = f"Loss in {np.count_nonzero(lost):,} of {counted(len(lost), 'state')}; "
         text += f"the most is {style.number(lost[worst], 4)}, in state {state_name(result.problem, worst)}"
-        if start is not None and start != worst:
-            text += f". The start loses {style.number(lost[start], 4)}"
+        if result.problem.has_start and start != worst:
+            text += f". The start loses {style.number(result.problem.at_start(lost), 4)}"
     page.append(Note(text + "."))
     if not sample.whole:
         page.append(Hint("--output FILE.csv or --format json gives every state.", "muted"))

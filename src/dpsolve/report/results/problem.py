@@ -6,7 +6,7 @@ import numpy as np
 
 from dpsolve.model.problem import Problem
 from dpsolve.report.document import Document, Note, Table, titled
-from dpsolve.report.names import aim, criterion_words, level, state_name
+from dpsolve.report.names import aim, criterion_words, level, start_name
 from dpsolve.report.style import Style, counted
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ def introduction(problem: Problem) -> Document:
 def document(problem: Problem, style: Style) -> Document:
     size = size_of(problem)
     rows = [[axis.name, _levels(axis.levels)] for axis in problem.states.axes if problem.kind != "grid"]
-    if problem.start is not None:
-        rows.append(["start", state_name(problem, problem.start)])
+    if problem.has_start:
+        rows.append(["start", start_name(problem)])
     rows += [[name, level(value)] for name, value in problem.params.items() if isinstance(value, int | float | str)]
     rows += [["state-action pairs", f"{size['pairs']:,}"], ["transitions", f"{size['transitions']:,}"]]
     description = [Note(problem.description)] if problem.description else []

@@ -32,7 +32,8 @@ STATISTICS = (
 
 def document(result: Simulation, style: Style) -> Document:
     problem, path = result.problem, result.trajectory
-    page = [*introduction(problem), runs_heading(result, "state " + state_name(problem, result.start))]
+    start = "the start distribution" if result.start is None else "state " + state_name(problem, result.start)
+    page = [*introduction(problem), runs_heading(result, start)]
     if problem.discretised:
         page.append(Note("These are runs of the discretised model, which moves between the points of its grid."))
     if path is not None:
@@ -48,7 +49,8 @@ def document(result: Simulation, style: Style) -> Document:
 
 def data(result: Simulation, style: Style) -> dict[str, Any]:
     problem, path = result.problem, result.trajectory
-    fields = statistics_fields(result, start=state_labels(problem, np.array([result.start]))[0])
+    start = None if result.start is None else state_labels(problem, np.array([result.start]))[0]
+    fields = statistics_fields(result, start)
     if path is not None and is_recorded(path, style):
         states = state_items(problem, path.states[path.states != ENDED])
         fields["trajectory"] = trajectory_fields(path) | {"states": states, "actions": _action_items(problem, path)}
@@ -155,7 +157,7 @@ def _path_on_grid(result: Simulation, path: Trajectory) -> Document:
     signs = dict.fromkeys(path.states[-1:].tolist(), "")
     names = action_column(problem, 0, acted_in, path.actions[last_time[acted_in]]).values.tolist()
     signs |= {state: ARROWS.get(name, EXIT) for state, name in zip(acted_in.tolist(), names, strict=True)}
-    signs[result.start] = "S" + signs[result.start]
+    signs[int(path.states[0])] = "S" + signs[int(path.states[0])]
     signs[int(path.states[-2 if path.states[-1] == ENDED else -1])] += "@"
     blank, most = Cell(".", tone="muted"), visits.max()
     layers = [Layer("path", [Cell(signs[s], tone="strong") if s in signs else blank for s in range(count)], align="c")]

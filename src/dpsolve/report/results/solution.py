@@ -6,7 +6,7 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.solution import Lookahead, Solution
 from dpsolve.model.tolerance import DEFAULT_TOL, ROUNDING_ALLOWANCE
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table, convergence_note
-from dpsolve.report.names import METHOD_NAMES, action_column, action_names, distinct, level, state_names
+from dpsolve.report.names import METHOD_NAMES, action_column, action_names, distinct, level, start_name, state_names
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.steps import steps
 from dpsolve.report.parts.tables import Layer, by_state, key, value_cells
@@ -173,6 +173,14 @@ def headlines(solution: Solution, style: Style, with_action: bool = True) -> lis
         axes = problem.states.axes
         variable = f"{axes[0].name}=" if len(axes) == 1 and problem.kind != "mdp" else ""
         notes.append(Note(f"Start {variable}{state_names(problem, start)[0]}: {', '.join(facts)}", "strong"))
+    elif problem.start_distribution is not None:
+        value = _number(style, problem.at_start(solution.values), problem.at_start(noise_of(solution)))
+        facts = [f"mean {'bias' if problem.criterion.average else 'value'}{so_far} {value}"]
+        facts[0] += "" if solution.bias_is_certified else " (not certified)"
+        if solution.gain is not None and not notes:
+            gain = _number(style, problem.at_start(solution.gain), _gain_noise(solution))
+            facts.insert(0, f"mean gain{so_far} {gain}")
+        notes.append(Note(f"Start in {start_name(problem)}: {', '.join(facts)}", "strong"))
     return notes
 
 

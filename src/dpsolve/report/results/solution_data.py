@@ -38,8 +38,8 @@ def opening_fields(solution: Solution | LQRSolution) -> dict[str, Any]:
 def data(solution: Solution, style: Style) -> dict[str, Any]:
     problem = solution.problem
     fields = opening_fields(solution) | {"error_bound": solution.error_bound, "discretised": problem.discretised}
-    if problem.start is not None:
-        fields["start"] = {"index": problem.start, "value": solution.values[problem.start]}
+    if problem.has_start:
+        fields["start"] = {"index": problem.start, "value": problem.at_start(solution.values)}
     fields["states"] = state_items(problem)
     fields["values"] = solution.values
     fields["error_bounds"] = solution.error_bounds
