@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "src" / "dpsolve"
-SHARED = {"errors", "jit", "limits"}
+SHARED = {"arithmetic", "errors", "jit", "limits"}
 
 
 def documented_imports():

@@ -22,10 +22,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from gmpy2 import mpq
 
 from dpsolve.errors import InputError, warn
-
-lazy from gmpy2 import mpq
 
 MOST_DIGITS = 3000  # of a numerator or denominator in a problem
 MOST_NUMBERS = 2_000_000  # in one array
@@ -42,7 +41,7 @@ def literal(value: Any, text: str | None = None) -> float:
     """The value as a double, which keeps its text or its fraction in case exact arithmetic is asked for later."""
     if isinstance(value, Literal):
         return value
-    if text is None and not (isinstance(value, Rational | Decimal) and value != int(value)):
+    if text is None and not (isinstance(value, Rational | Decimal) and value % 1):
         return float(value)
     number = Literal(value)
     number.text = text or str(value)
@@ -180,14 +179,14 @@ def ratio(top: float, bottom: float) -> float:
     """The double for a quotient, whose divisor is not 0."""
     if not (math.isfinite(top) and math.isfinite(bottom)):
         return top / bottom
-    return encoded(decoded(top) / decoded(bottom))  # type: ignore[no-any-return]
+    return encoded(decoded(top) / decoded(bottom))
 
 
 def as_fractions(numbers: NDArray[Any]) -> NDArray[Any]:
     """An array of fractions and infinities alone, from one that may hold whole numbers. Nothing may be rounded."""
     exactly = np.frompyfunc(lambda number: mpq(number) if isinstance(number, Rational) else _infinite(number), 1, 1)
     with np.errstate(invalid="ignore"):
-        return exactly(numbers)  # type: ignore[no-any-return]
+        return exactly(numbers)
 
 
 def _infinite(number: Any) -> Any:

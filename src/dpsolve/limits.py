@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place
 
 MIB = 2**20
@@ -29,6 +30,7 @@ NORMAL_POINTS = 200
 CANDIDATE_PAIRS = 20_000_000_000  # that `require` is asked about
 WEIGHED_OUTCOMES = 50_000_000_000  # for one formula, after all sharing
 REPORTED_MISTAKES = 10
+EXACT_ENTRIES = 500_000  # outcomes of a model in fractions
 
 # What building and solving take at their peak, in bytes.
 _PER_STATE, _PER_PAIR, _PER_ENTRY = 64, 32, 12
@@ -37,6 +39,8 @@ _PER_STATE, _PER_PAIR, _PER_ENTRY = 64, 32, 12
 def check_model_size(
     states: int, pairs: int, entries: int, place: Place | None, hint: str = "Make it smaller."
 ) -> None:
+    if arithmetic.is_exact():
+        check_exact_size(entries, place)
     if states > STATES:
         raise InputError(f"the model is too large: {states:,} states, and the limit is {STATES:,}", hint, place)
     if entries > ENTRIES:
@@ -49,6 +53,12 @@ def check_model_size(
             hint,
             place,
         )
+
+
+def check_exact_size(entries: int, place: Place | None = None) -> None:
+    if entries > EXACT_ENTRIES:
+        cause = f"the model is too large for --exact: {entries:,} transitions, and the limit is {EXACT_ENTRIES:,}"
+        raise InputError(cause, "Leave out --exact.", place)
 
 
 def model_file_bytes() -> int:

@@ -19,8 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import Place, did_you_mean
-from dpsolve.expr.operations import FUNCTIONS, apply
+from dpsolve.expr.operations import FUNCTIONS, IRRATIONAL, apply
 from dpsolve.expr.syntax import POWERS, Node, Parser, Span, walk
 from dpsolve.expr.values import Array, LabelCodes, OperandError, Value, labels_in
 
@@ -160,6 +161,8 @@ def look_up(node: Node, params: Mapping[str, Any], variables: Mapping[str, Any],
         except OperandError as error:
             raise node.span.error(f"'{name}' {error.args[0]}", *error.args[1:]) from None
     labels = sorted(set(labels_in([*params.values(), *variables.values()])))
+    if name not in labels and CONSTANTS.get(name) == math.pi and arithmetic.is_exact():
+        raise node.span.error(f"'{name}' is not a rational number", IRRATIONAL)
     if name in labels or name in CONSTANTS:
         return codes.constant(name if name in labels else CONSTANTS[name])
     if name in FUNCTIONS:

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.expr.syntax import Node
 from dpsolve.expr.values import Array, Fault, OperandError, Value, check_size, find, is_label
+lazy from dpsolve.expr.rational import recalculated
 
+IRRATIONAL = "--exact needs fractions. Write a fraction or a decimal in its place, or leave out --exact."
 _RULE_OUT = "If that case is impossible, rule it out: in a system, an action with 'require' and a state with 'exclude'."
 
 
@@ -77,7 +80,7 @@ def apply(node: Node, args: Sequence[Value]) -> Value:
 def _operate(node: Node, args: Sequence[Value]) -> Value:
     match node.op, node.atom:
         case "number", atom:
-            return Value(np.asarray(float(atom)))
+            return Value(np.asarray(arithmetic.from_text(atom)))
         case "list", _:
             return _stack(args)
         case "index", _:
@@ -111,6 +114,9 @@ def _calculate(
     except FloatingPointError:
         data = np.asarray(function(*arrays))
         faults[_fault(node, "is not a number (NaN)", _hint_for_nan(node))] = _by_case(np.isnan(data), keys)
+    if arithmetic.is_exact():
+        data, irrational = recalculated(node.atom or node.op, arrays, data)
+        faults[_fault(node, "is not a rational number", IRRATIONAL)] = _by_case(irrational, keys)
     return Value(data, keys, False, {fault: cases for fault, cases in faults.items() if cases.any()})
 
 

@@ -105,7 +105,7 @@ def _result(name: str, operands: list[Any], rounded: float) -> Any:
         return _FUNCTIONS[name](*operands)
     if not any(isinstance(item, float) for item in operands):
         try:
-            result = _FUNCTIONS.get(name, lambda *_: None)(*operands)
+            result = _FUNCTIONS[name](*operands) if name in _FUNCTIONS else None
         except ZeroDivisionError, ValueError:
             return rounded
         return rounded if result is None and math.isinf(rounded) and name in ("log", "lgamma") else result

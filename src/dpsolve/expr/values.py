@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError
 from dpsolve.expr.syntax import NUMBER, Span
 from dpsolve.limits import EXPRESSION_ENTRIES
@@ -69,8 +70,10 @@ class LabelCodes:
 
     def code(self, item: Any) -> float:
         """The number for a number or a label. Text that looks like a number is one, unless it was `add`ed."""
-        if not isinstance(item, str) or (item not in self.codes and _NUMERAL.fullmatch(item)):
+        if not isinstance(item, str):
             return float(item)
+        if item not in self.codes and _NUMERAL.fullmatch(item):
+            return arithmetic.from_text(item)
         return self.codes.get(item) or self.add(item)
 
     def add(self, label: str) -> float:

@@ -12,7 +12,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, Self
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import InputError, Place
 
 PLACEHOLDERS = ("", "#", "~", "-", ".", "_", "x", "wall", "null", "nan", ".nan")  # what a table may have at a wall
@@ -163,7 +163,7 @@ def as_written(value: Any, where: Located) -> Any:
     if isinstance(value, dict):
         return Fields({as_written(key, where): as_written(item, where) for key, item in value.items()}).beside(where)
     if isinstance(value, str) or not getattr(value, "ndim", isinstance(value, list)):
-        return Text(value).beside(where)
+        return Text(arithmetic.to_text(value) if isinstance(value, float) else value).beside(where)
     return Items(as_written(item, where) for item in value).beside(where)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.io import files
 from dpsolve.io.located import NUMBER, PLACEHOLDERS, Fields, Items, Node, Text, as_written, name_key
 from dpsolve.io.spec import expect
@@ -59,7 +59,7 @@ class Context:
         """
         if isinstance(node, Text):
             if NUMBER.fullmatch(node):
-                return float(node)
+                return arithmetic.from_text(node)
             if node in _INFINITIES:
                 return _INFINITIES[node]
             if node in self.labels:
@@ -145,7 +145,7 @@ class Context:
     def _stacked(self, items: Items, constants: Mapping[str, Any] | None, blanks: bool) -> Floats:
         items.check_thousands()
         if all(isinstance(item, Text) and NUMBER.fullmatch(item) for item in items):
-            return np.array(list(map(float, items)))  # type: ignore[arg-type]
+            return np.array(list(map(arithmetic.from_text if arithmetic.is_exact() else float, items)))  # type: ignore[arg-type]
         rows = [self.array(item, constants, blanks) for item in items]
         for item, row in zip(items, rows, strict=True):
             if row.shape != rows[0].shape:
@@ -187,7 +187,7 @@ def read_table(node: Node, blanks: bool) -> Matrix | None:
 def _read_npy(node: Node, blanks: bool) -> Floats:
     from dpsolve.io.arrays import read_npy
 
-    numbers = read_npy(path_in(node), node.place)
+    numbers = arithmetic.from_python(read_npy(path_in(node), node.place))
     if not blanks and np.isnan(numbers).any():
         raise node.error(f"the file has NaN at {np.argwhere(np.isnan(np.atleast_1d(numbers)))[0].tolist()}")
     return numbers

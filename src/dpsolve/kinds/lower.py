@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError
-from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather, offsets, owners
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather, is_finite, offsets, owners, sums_by
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import ENDED, Outcomes
 
@@ -18,7 +19,10 @@ MakeError = Callable[[int, str, str], InputError]
 
 
 def normalised(probability: Floats, row: Ints, n_rows: int, error: MakeError) -> Floats:
-    """Probabilities that sum to 1 in each row. Those that are 0 remain, for the caller to drop."""
+    """Probabilities that sum to 1 in each row. Those that are 0 remain, for the caller to drop.
+
+    They are given encoded, and returned decoded.
+    """
     if not probability.min(initial=0.0) >= 0:
         if (wrong := ~(probability >= -NEGATIVE_TOLERANCE)).any():
             raise error(int(row[wrong.argmax()]), *describe_bad_distribution(probability[wrong]))
@@ -26,6 +30,9 @@ def normalised(probability: Floats, row: Ints, n_rows: int, error: MakeError) ->
     total = np.bincount(row, probability, n_rows).astype(float, copy=False)
     if (wrong := is_not_one(total)).any():
         raise error(int(wrong.argmax()), *describe_bad_distribution(probability[row == wrong.argmax()]))
+    if arithmetic.is_exact():
+        probability = arithmetic.decoded(probability)
+        return probability / sums_by(row, probability, n_rows)[row]
     total[abs(total - 1) <= EPS] = 1.0  # as near as doubles come: keep the numbers as they were written
     return probability if (total == 1).all() else probability / total[row]
 
@@ -55,6 +62,9 @@ def expected(probability: Floats, payoff: Floats, starts: Ints) -> tuple[Floats,
     mixed = np.flatnonzero(np.logical_or.reduceat(differs, starts[:-1]))
     packed, entries = gather(starts, mixed)
     terms = probability[entries] * payoff[entries]
+    if terms.dtype.hasobject:
+        mean[mixed] = np.add.reduceat(terms, packed[:-1])
+        return mean, 0.0
     with np.errstate(invalid="ignore", over="ignore"):
         total, size = np.add.reduceat(terms, packed[:-1]), np.add.reduceat(abs(terms), packed[:-1])
         rounding = (lengths[mixed] + 2) * EPS * (size - abs(total))
@@ -85,8 +95,8 @@ def lower(
     first_pair = offsets(np.maximum(counts, 1))
     # Each array has room for the sink. Memory that is never written to costs nothing.
     room = most_outcomes + len(terminal) + 1
-    next_state, probability = np.empty(room, np.int32), np.empty(room)
-    reward, row_start = np.zeros(len(action) + 1), np.zeros(len(action) + 2, np.int32)
+    next_state, probability = np.empty(room, np.int32), np.empty(room, arithmetic.dtype())
+    reward, row_start = np.zeros(len(action) + 1, arithmetic.dtype()), np.zeros(len(action) + 2, np.int32)
     reward_error, stride = 0.0, max(1, _CHUNK * n_states // room)
     for low in range(0, n_states, stride):
         block = first_pair[low : low + stride + 1]
@@ -101,16 +111,16 @@ def lower(
     n_pairs, n_entries = len(action), int(row_start[len(action)])
     sink = bool(next_state[:n_entries].min() == ENDED)
     if sink:
-        next_state[n_entries], probability[n_entries], row_start[-1] = ENDED, 1.0, n_entries + 1
+        next_state[n_entries], probability[n_entries], row_start[-1] = ENDED, 1, n_entries + 1
         first_pair, action = np.append(first_pair, np.int32(n_pairs + 1)), np.append(action, np.int32(NO_ACTION))
     next_state, reward = next_state[: n_entries + sink], reward[: n_pairs + sink]
     if sink:
         next_state[next_state == ENDED] = n_states
     reward *= sign
-    reward += 0.0  # turns -0.0 into 0.0
+    reward += 0  # turns -0.0 into 0.0
     rows_of = (row_start[: n_pairs + sink + 1], next_state, probability[: n_entries + sink])
     mdp = MDP(first_pair, action, reward, None, *rows_of, reward_error)
-    return mdp if np.isfinite(reward).all() else _without_forbidden(mdp, error)
+    return mdp if is_finite(reward).all() else _without_forbidden(mdp, error)
 
 
 def _with_loops(outcomes: Callable[[int, Ints, Ints], Outcomes], states: Ints, actions: Ints) -> Outcomes:
@@ -122,14 +132,14 @@ def _with_loops(outcomes: Callable[[int, Ints, Ints], Outcomes], states: Ints, a
     rows = outcomes(0, states[acting], actions[acting])
     origin = acting[rows.origin]
     at = np.searchsorted(origin, loops)
-    parts = (origin, loops), (rows.probability, 1.0), (rows.next_state, states[loops]), (rows.payoff, 0.0)
+    parts = (origin, loops), (rows.probability, 1), (rows.next_state, states[loops]), (rows.payoff, 0)
     return Outcomes(*(np.insert(old, at, new) for old, new in parts))  # type: ignore[arg-type]
 
 
 def _without_forbidden(mdp: MDP, error: MakeError) -> MDP:
     """Drop the pairs whose reward is -inf. A state that has no other keeps its first, and is worth -inf."""
     allowed = mdp.reward != -np.inf
-    if (wrong := allowed & ~np.isfinite(mdp.reward)).any():
+    if (wrong := allowed & ~is_finite(mdp.reward)).any():
         raise error(int(mdp.state_of_pair[wrong.argmax()]), "has a step that is infinitely good", INFINITE_PAYOFFS)
     counts = np.add.reduceat(allowed, mdp.first_pair[:-1], dtype=np.int32)
     allowed[mdp.first_pair[:-1][counts == 0]] = True

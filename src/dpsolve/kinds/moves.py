@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from dpsolve import arithmetic
 from dpsolve.io.located import Fields, Text
 from dpsolve.io.spec import Value, one_of
 from dpsolve.kinds.context import Context
@@ -46,7 +47,8 @@ class StepPayoffs(NamedTuple):
         if self.bump is not None:
             payoff = np.where(bumped, self.bump[states, None], payoff)
         with np.errstate(invalid="ignore", over="ignore"):  # the lowering refuses what is not finite
-            return np.broadcast_to(payoff + self.move[actions, None], reached.shape)
+            total = arithmetic.decoded(payoff) + arithmetic.decoded(self.move[actions, None])
+        return np.broadcast_to(total, reached.shape)
 
 
 def read_payoffs(spec: MovingSpec, context: Context, variables: Sequence[str]) -> dict[str, PerState]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.io import yaml
 from dpsolve.io.located import Node, Source, Text
@@ -102,7 +102,9 @@ def _given_criterion(spec: ProblemSpec, settings: Settings) -> dict[str, Text | 
 
 
 def _setting(option: str, value: float | None, written: Text | None) -> Text | None:
-    return written if value is None else Text(float(value)).at(Source(option, ""), -1, 0)
+    if value is None:
+        return written
+    return Text(arithmetic.to_text(arithmetic.from_python(value))).at(Source(option, ""), -1, 0)
 
 
 def _key(name: str, spec: ProblemSpec) -> str:
@@ -155,4 +157,5 @@ def _from_python(name: str, value: Any) -> Any:
         numbers = np.array(np.nan)
     if np.isnan(numbers).any():
         raise InputError(f"the param '{name}' must be a number, a table of numbers or a mapping of them")
+    numbers = np.asarray(arithmetic.from_python(value)) if arithmetic.is_exact() else numbers
     return numbers if numbers.ndim else float(numbers)

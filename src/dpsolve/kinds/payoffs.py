@@ -17,7 +17,7 @@ from dpsolve.model.spaces import States
 if TYPE_CHECKING:
     from dpsolve.expr.syntax import Node as Formula
 
-SIGNS = {"cost": -1.0, "reward": 1.0}
+SIGNS = {"cost": -1, "reward": 1}
 _ON_ARRIVAL = "To pay it on arrival, "
 _PAY_INSTEAD = {  # by kind of problem
     "grid": _ON_ARRIVAL + "write it as 'enter'. For a cell that is worth that much, write 'exit' for 'terminal'.",

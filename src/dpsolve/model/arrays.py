@@ -31,6 +31,23 @@ def gather(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
     return packed, np.repeat(starts[runs] - packed[:-1], lengths) + np.arange(packed[-1], dtype=np.int32)
 
 
+def is_finite(numbers: Floats) -> Bools:
+    """As `np.isfinite`, for fractions too."""
+    if not numbers.dtype.hasobject:
+        return np.isfinite(numbers)
+    with np.errstate(invalid="ignore"):
+        return np.abs(numbers) < np.inf
+
+
+def sums_by(group: Ints, numbers: Floats, count: int = 0) -> Floats:
+    """The sum of the numbers in each of at least `count` groups: `np.bincount`, for fractions too."""
+    if not numbers.dtype.hasobject:
+        return np.bincount(group, numbers, count).astype(float, copy=False)
+    sums = np.zeros(max(count, int(group.max(initial=-1)) + 1), object)
+    np.add.at(sums, group, numbers)
+    return sums
+
+
 def differences(these: Floats, those: Floats) -> Floats:
     """|these - those|, where equal infinities do not differ."""
     gaps = np.subtract(these, those, out=np.zeros_like(these), where=these != those)

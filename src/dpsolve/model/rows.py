@@ -28,7 +28,7 @@ class Rows(NamedTuple):
             ordered = np.empty_like(lengths)
             ordered[place] = lengths
         start = offsets(ordered)
-        packed = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
+        packed = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1], self.probability.dtype))
         # Reading in order and scattering the writes waits less for memory than the other way round.
         numbers = np.empty(0, np.int32) if place is None else place
         _copy.over(len(rows), 2 * int(start[-1]), source, self.next_state, self.probability, numbers, *packed)

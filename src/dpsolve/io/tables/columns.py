@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import InputError, Place
 from dpsolve.io import files
 from dpsolve.io.located import Label, Source, Text, distinct_labels, name_key
@@ -52,7 +52,7 @@ class Columns:
         others = {index for index, cell in enumerate(self._first_row[: len(self.header)]) if is_number(cell)}
         self._numeric = {*numbers, *others.difference(names)}
         self._names = set(names)
-        self._read(points=True)
+        self._read(points=not arithmetic.is_exact())
         if self._has_floats() and any("," in text for text in self._number_texts):
             self._read(points=False)  # with a decimal comma about, 1.000 may be a thousand
         self._numbers = parse_numbers([text.strip() or "nan" for text in self._number_texts], self.separator)

@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError
 from dpsolve.io.located import WITHOUT_THOUSANDS, Text
 
@@ -26,7 +27,7 @@ def parse_numbers(cells: Sequence[str], separator: str = ",") -> NDArray[np.floa
     is decimal, and so is a comma between semicolons. Any other such cell is NaN.
     """
     joined = "".join(cells)
-    if "_" not in joined:  # which float() would skip
+    if "_" not in joined and not arithmetic.is_exact():  # float() would skip the one, and round
         with suppress(ValueError):
             only_commas = separator == ";" and "." not in joined
             return np.array([cell.replace(",", ".") for cell in cells] if only_commas else cells, float)
@@ -65,10 +66,10 @@ def _read(cell: str, decimal_mark: str) -> float:
     if text.startswith("(") and text.endswith(")"):
         return -abs(_decimal(text[1:-1], decimal_mark))
     if text.endswith("%"):
-        return _decimal(text[:-1].rstrip(), decimal_mark) / 100
+        return arithmetic.ratio(_decimal(text[:-1].rstrip(), decimal_mark), 100)
     top, slash, bottom = text.partition("/")
     divisor = _decimal(bottom, decimal_mark) if slash else 1.0
-    return _decimal(top, decimal_mark) / divisor if divisor else math.nan
+    return arithmetic.ratio(_decimal(top, decimal_mark), divisor) if divisor else math.nan
 
 
 def _decimal(text: str, decimal_mark: str) -> float:
@@ -76,6 +77,8 @@ def _decimal(text: str, decimal_mark: str) -> float:
     if _GROUPED[decimal_mark].fullmatch(text):
         text = re.sub(f"[{other} ']", "", text)
     try:
-        return math.nan if other in text or "_" in text else float(text.replace(",", "."))
+        return math.nan if other in text or "_" in text else arithmetic.from_text(text.replace(",", "."))
+    except InputError:
+        raise
     except ValueError:
         return math.nan
