@@ -219,3 +219,46 @@ def test_a_link_out_of_its_folder_a_folder_and_a_huge_file_fail_alone(cli, tmp_p
 def test_probabilities_that_do_not_sum_to_one_are_one_mistake(cli):
     done = cli("grade racing --policy p --format json", {"p": "cool: {fast: 0.7}\nwarm: slow"})
     assert mistakes(done) == [[("cool", "not offered")]]
+
+
+PENALTY = """
+kind: system
+horizon: 3
+states: {x: 0..4}
+actions: {u: [-1, 0, 1]}
+next: {x: x + u}
+outside: clip
+cost: {step: x + u^2 + 0.1, final: "0 if x == 0 else 1e20"}
+"""
+
+
+@pytest.mark.parametrize("options", ["", "--within 0.01", "--iterations 3", "--rtol 0.5"])
+def test_a_huge_value_excuses_no_other(cli, options):
+    files = {"p.yaml": PENALTY, "right": "0.3,2.3,5.3,9.3,1e20", "wrong": "0,2,5,9,1e20"}
+    done = cli(f"grade p.yaml --values right wrong --format json {options}", files)
+    assert [one["wrong_values"] for one in done.json["submissions"]] == [0, 4]
+
+
+@pytest.mark.parametrize("options", ["", "--iterations 500"])
+def test_nor_does_it_excuse_an_action_or_a_q_value(cli, options):
+    problem = """
+    kind: mdp
+    gamma: 0.999
+    terminal: [end]
+    transitions:
+      a: {good: {cost: 1, to: end}, bad: {cost: 2, to: end}, fall: {to: dead}}
+      dead: {stay: {cost: 1e15, to: dead}}
+    """
+    printed = cli(f"run p.yaml --q --format json {options}", {"p.yaml": problem}).out
+    done = cli(f"grade p.yaml --values v --policy p {options}", {"v": printed.replace("2.0", "2.5"), "p": "a: bad\n"})
+    assert "1 wrong Q-value, 1 wrong action" in done.out
+
+
+def test_nothing_is_marked_against_what_is_not_certified(cli):
+    goals = "[{at: [0, 0], step: 1}, {at: [7, 7], step: 1}]"
+    problem = f"{{kind: grid, average: true, size: [8, 8], slip: 0.1, reward: 0, cells: {goals}}}"
+    assert cli("run p.yaml -o own.csv", {"p.yaml": problem}).status == 0
+    for line in ("grade p.yaml --values own.csv", "grade p.yaml --policy own.csv", "turnpike p.yaml"):
+        done = cli(line)
+        assert (done.status, done.out) == (3, "") and "bias" in done.err
+    assert cli("grade grid4x4 --values 0 --max-iter 2")[:2] == (3, "")

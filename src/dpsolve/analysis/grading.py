@@ -1,7 +1,7 @@
 """Marks submitted values and policies against one solution."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from dpsolve.analysis.diagnosis import Diagnoser, Diagnosis
 from dpsolve.analysis.policies import converged_solution, induced_problem, look_ahead, shortfall
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Bools, Floats, Ints
@@ -20,10 +21,11 @@ from dpsolve.model.options import EVERY_STAGE, SHOWN_SWEEPS, Keep, Options
 from dpsolve.model.policy import ANY_TIME, Answer, Numbers, Policy, Rule, acting_states
 from dpsolve.model.solution import Iteration, Lookahead, Solution
 from dpsolve.model.spaces import Stationary
+from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
 from dpsolve.solvers import solve
 
 USUAL_WITHIN = 0.01  # and no more than this share of the largest value
-ROUNDING = 1e-12  # of the largest value: a number that is exactly `within` away passes
+ROUNDING = 1e-12  # of each value: a number that is exactly `within` away passes
 FIGURES, FIGURES_OF_ITERATIONS = 4, 3  # unless `within` is given, a table may be rounded to these, as the screen's are
 MOST_ITERATION_VALUES = 20_000_000  # iterations x states that are worked out to mark a submission's
 
@@ -60,9 +62,13 @@ class WrongActions(NamedTuple):
 
 class Verdict(NamedTuple):
     name: str
+    problem: Any  # against which it was marked
+    within: float
     findings: tuple[WrongNumbers | WrongActions, ...] = ()  # none of them empty
     errors: tuple[InputError, ...] = ()  # why a part could not be read
     notes: tuple[str, ...] = ()  # what was not marked, or not in full
+    diagnoses: tuple[Diagnosis, ...] = ()  # the known mistakes that reproduce its numbers
+    variant: Mapping[str, Any] | None = None  # what a roster sets for this student
 
     @property
     def passed(self) -> bool:
@@ -71,8 +77,8 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grading(Displayed):
-    solution: Any  # the `Solution` or `LQRSolution` with which all were compared
-    within: float
+    solution: Any  # the `Solution` or `LQRSolution` with which all were compared; with a roster, the first's
+    within: float  # with a roster, the largest
     iterations: int | None  # K, if the values asked for are V_K
     verdicts: tuple[Verdict, ...]
 
@@ -88,13 +94,26 @@ Findings = Iterator[WrongNumbers | WrongActions | str]  # a text is a note
 
 
 def grade(problem: Any, submissions: Iterable[Submission], within: float | None, options: Options) -> Grading:
-    if options.stop_is_asked:
-        solution = solve(problem, options)
-    else:
-        solution = converged_solution(
-            problem, options._replace(tol=min(options.tol, within / 100 if within else options.tol))
-        )
+    """Raises `NoAnswerError` unless the values that are asked for can be certified."""
+    solution = solve(problem, options) if options.stop_is_asked else _certified_solution(problem, within, options)
     return mark(submissions, _FiniteKey(solution, options, within))
+
+
+def _certified_solution(problem: Any, within: float | None, options: Options) -> Solution:
+    """With bounds that add little to `within`, since each is added to what its state's value may be off by."""
+
+    def solved(tol: float) -> Solution:
+        solution = converged_solution(problem, options._replace(tol=tol, rtol=min(options.rtol, ROUNDING_ALLOWANCE)))
+        if not solution.bias_is_certified:
+            hint = "Mark a discounted version instead, with --gamma."
+            raise NoAnswerError(f"the gain is certified but the bias is not, so nothing can be marked. {hint}")
+        return solution
+
+    tol = min(options.tol, (USUAL_WITHIN if within is None else within or inf) / 100)
+    solution = solved(tol)
+    if within is None and (finer := _default_within(solution.values) / 100) < min(tol, solution.error_bound):
+        return solved(finer)
+    return solution
 
 
 def _default_within(values: Floats) -> float:
@@ -108,16 +127,20 @@ def mark(submissions: Iterable[Submission], key: AnswerKey) -> Grading:
 
 def _verdict(submission: Submission, key: AnswerKey) -> Verdict:
     found: list[WrongNumbers | WrongActions | str] = []
-    errors = []
+    errors, answer = [], None
     checks: list[Callable[[Any], Findings]] = [key.check_answer, key.check_policy]
     for read, check in zip((submission.values, submission.policy), checks, strict=True):
         try:
-            found += list(check(read())) if read else []
+            if read is not None:
+                part = read()
+                answer = part if read is submission.values else answer
+                found += list(check(part))
         except InputError as error:
             errors.append(InputError(error.cause, error.hint, error.place, error.others))  # without its frames' memory
     findings = tuple(each for each in found if not isinstance(each, str) and len(each.at))
-    notes = dict.fromkeys(each for each in found if isinstance(each, str))
-    return Verdict(submission.name, findings, tuple(errors), tuple(notes))
+    notes = tuple(dict.fromkeys(each for each in found if isinstance(each, str)))
+    diagnoses = key.diagnose(answer, [each for each in findings if isinstance(each, WrongNumbers)])
+    return Verdict(submission.name, key.problem, key.within, findings, tuple(errors), notes, diagnoses)
 
 
 class AnswerKey(ABC):
@@ -146,11 +169,16 @@ class AnswerKey(ABC):
     def check_iteration(self, table: Any, expected: Any, k: int) -> Findings:
         """Compare a submitted table with an item of a solution's trace."""
 
+    @abstractmethod
+    def diagnose(self, answer: Answer | None, wrong: Sequence[WrongNumbers]) -> tuple[Diagnosis, ...]: ...
+
     def sweeps_of_auto(self, iterations: int) -> float:
         """How many of `auto`'s iterations are surely those of value iteration. The rest follow no fixed method."""
         return -1 if self.problem.criterion.horizon is None else inf
 
     def check_answer(self, answer: Answer) -> Findings:
+        if answer.misshapen:
+            raise answer.misshapen
         yield from self.check_values(answer)
         if answer.iterations:
             yield from self._check_iterations(answer)
@@ -196,11 +224,11 @@ class AnswerKey(ABC):
             raise InputError(f"there is nothing for time {self.now}")
 
     def compare(
-        self, given: Numbers, expected: Floats, error: float = 0.0, figures: int = FIGURES
+        self, given: Numbers, expected: Floats, error: Floats | float, figures: int = FIGURES
     ) -> tuple[Bools, list[str]]:
         """Which numbers are off, and a note if some pass only because their table is rounded to `figures`."""
         gap = abs(np.subtract(given.values, expected, out=np.zeros(expected.shape), where=given.values != expected))
-        gap -= error + ROUNDING * _size(expected)
+        gap -= error + ROUNDING * _finite_size(expected)
         is_off = ~(gap <= self.within * (1 + ROUNDING))
         units = np.broadcast_to(given.units, expected.shape)
         if not (self.allows_rounding and is_off.any() and units.any()):
@@ -208,7 +236,9 @@ class AnswerKey(ABC):
         # Only the finest figures of a table show how it was rounded: 400 beside 394.13 stands for 400.00.
         least = 10.0 ** (figures - 1)
         units = np.where(abs(given.values) >= least * units, units, units[units > 0].min())
-        is_rounded = is_off & (gap <= units / 2) & (least * units <= _size(given.values))
+        # A whole number must have those figures itself, or one huge value would excuse all the others.
+        size = np.where(units < 1, _size(given.values), abs(given.values))
+        is_rounded = is_off & (gap <= units / 2) & (least * units <= size)
         notes = ["Some numbers are right only to the figures that were written."] if is_rounded.any() else []
         return is_off & ~is_rounded, notes
 
@@ -216,7 +246,6 @@ class AnswerKey(ABC):
 class _FiniteKey(AnswerKey):
     def __init__(self, solution: Solution, options: Options, within: float | None) -> None:
         super().__init__(solution, options, within, solution.values)
-        self.error = 0.0 if options.stop_is_asked else solution.error_bound
         self._looping: dict[bytes, Ints] = {}
         self._greedy = cache(lambda: look_ahead(self.problem, solution.decisions.t, solution.values))
 
@@ -226,6 +255,30 @@ class _FiniteKey(AnswerKey):
     def sweeps_of_auto(self, iterations: int) -> float:
         shown = min(SHOWN_SWEEPS, iterations - 1) if self.problem.drawable else -1
         return max(shown, super().sweeps_of_auto(iterations))
+
+    def diagnose(self, answer: Answer | None, wrong: Sequence[WrongNumbers]) -> tuple[Diagnosis, ...]:
+        given = answer and (answer.values.get(ANY_TIME) or answer.values.get(self.now or 0))
+        if answer is None or not given:
+            return ()
+        if answer.misshapen:
+            return self._diagnoser.transposed(given)
+        is_wrong = any(finding.part == "values" for finding in wrong)
+        return self._diagnoser.diagnose(given, answer.iterations) if is_wrong else ()
+
+    @cached_property
+    def _diagnoser(self) -> Diagnoser:
+        return Diagnoser(self.solution, self.options, self.within)
+
+    def _error(self, expected: Floats, k: int | None = None) -> Floats | float:
+        """How far each of the key's own numbers may be off. An iteration is exact but for rounding."""
+        if k is not None or self.options.stop_is_asked:
+            return ROUNDING * min(1.0, _size(expected))
+        bounds = self.solution.error_bounds
+        if expected is self.solution.values:
+            return bounds
+        # Stages and Q-values have no bounds of their own, and get what convergence allows a value of their size.
+        allowed = np.maximum(min(self.options.tol, self.within / 100), ROUNDING_ALLOWANCE * _finite_size(expected))
+        return np.minimum(self.solution.error_bound, allowed)
 
     def check_values(self, answer: Answer) -> Findings:
         self.require_now(answer.values or answer.q or ())
@@ -243,9 +296,10 @@ class _FiniteKey(AnswerKey):
     def _values(self, given: Numbers, expected: Floats, t: int | None, k: int | None) -> Findings:
         acting, needed = acting_states(self.problem), acting_states(self.problem, "jump")
         checked = needed | (acting & ~np.isnan(given.values))
-        error, figures = (self.error, FIGURES) if k is None else (0.0, FIGURES_OF_ITERATIONS)
         given = given._replace(values=np.where(checked, given.values, expected))
-        is_off, notes = self.compare(given, expected, error, figures)
+        is_off, notes = self.compare(
+            given, expected, self._error(expected, k), FIGURES if k is None else FIGURES_OF_ITERATIONS
+        )
         at = np.flatnonzero(is_off)
         written = [given.unreadable.get(state, "") for state in at.tolist()] if given.unreadable else ()
         yield WrongNumbers("values", t, at, given.values[at], expected[at], int(checked.sum()), written, k=k)
@@ -266,7 +320,7 @@ class _FiniteKey(AnswerKey):
         checked |= needs_all & acting_states(self.problem, "exit", "jump")[state]
         pairs, units = pairs[checked], np.broadcast_to(given.units, len(given.values))
         numbers = Numbers(given.values[pairs], units=units[pairs])
-        compared = [(*self.compare(numbers, each.q[checked], self.error), each.q[checked]) for each in lookaheads]
+        compared = [(*self.compare(numbers, q, self._error(q)), q) for q in (each.q[checked] for each in lookaheads)]
         is_off, notes, expected = min(compared, key=lambda each: each[0].sum())
         written = [given.unreadable.get(pair, "") for pair in pairs[is_off].tolist()]
         when, at, action = None if self.now is None else decisions.t, state[checked][is_off], action[checked][is_off]
@@ -338,9 +392,13 @@ class _FiniteKey(AnswerKey):
             own = converged_solution(replace(self.problem, stage=Stationary(listed)), self.options)
         except NoAnswerError as failure:
             raise InputError(f"the policy never ends, and cannot be evaluated. {failure}") from None
-        short = shortfall(self.problem, own.values, best.values, 2 * (own.error_bound + best.error_bound)) > 0
+        short = shortfall(self.problem, own.values, best.values, 2 * (own.error_bounds + best.error_bounds)) > 0
         return np.flatnonzero(short & recurrent[:count] if (short & recurrent[:count]).any() else short)
 
 
+def _finite_size(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), abs(values), 0.0)
+
+
 def _size(values: Floats) -> float:
-    return float(abs(values[np.isfinite(values)]).max(initial=0))
+    return float(_finite_size(values).max(initial=0))

@@ -3,6 +3,7 @@
 import inspect
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -108,13 +109,28 @@ class _Commands(TyperGroup):
 def _command(name: str, module: ModuleType) -> Any:
     class Command(TyperCommand):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-            return super().parse_args(ctx, spread(args, getattr(module, "VARIADIC", {})))
+            words = spread(args, getattr(module, "VARIADIC", {}))
+            if not ctx.resilient_parsing:
+                _refuse_repeats(name, self.make_parser(ctx).parse_args(list(words))[2])
+            return super().parse_args(ctx, words)
 
     application = typer.Typer(add_completion=False, rich_markup_mode=None)
     function = _flattened(module.command, getattr(module, "WITHOUT", ()))
     summary = (function.__doc__ or "").partition("\n")[0]  # or typer would cut it short in the list of commands
     application.command(name, cls=Command, short_help=summary)(function)
     return typer.main.get_command(application)
+
+
+def _refuse_repeats(command: str, given: Sequence[Any]) -> None:
+    """Of an option that takes one value, typer would keep the last and drop the others."""
+    for option, count in Counter(given).items():
+        if count > 1 and not (option.multiple or option.is_flag):
+            name = max(option.opts, key=len)
+            can_compare = command == "run" and name in ("--gamma", "--horizon", "--method")
+            hint = "Give it once." + " 'dpsolve compare' takes several values." * can_compare
+            raise InputError(
+                f"{name} takes one value, but is given {'twice' if count == 2 else f'{count} times'}", hint
+            )
 
 
 def _flattened(command: Callable[..., None], without: Sequence[str]) -> Callable[..., None]:

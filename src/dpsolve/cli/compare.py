@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Exit, Option
 
-from dpsolve.api.studies import LECTURE_GRID, compare_variants
+from dpsolve.api.studies import LECTURE_GRID, MOST_SETTINGS, compare_variants
 from dpsolve.api.variants import Variants
 from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, NUMBER, Root, Solving, assignments, number
@@ -22,7 +22,7 @@ VARIADIC = {
     "--method": r"(?i)(({}|all),?)+".format("|".join(METHODS)),
     "--set": rf"{_NUMBERS}|\w+=.*",
 }
-MOST_HORIZONS = 10_000
+_RANGE = re.compile(r"([-+−]?[\d.]*\d) *\.\. *([-+−]?[\d.]*\d)")
 
 
 def command(
@@ -33,7 +33,8 @@ def command(
     horizon: Annotated[list[str] | None, Option(metavar="T...", help="Horizons: 1 5 inf, or 1..10")] = None,
     method: Annotated[list[str] | None, Option(metavar="M...", help=f"Of {' '.join(METHODS)}, or all.")] = None,
     params: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=A,B", help="Values of a param. A list goes in [brackets].")
+        list[str] | None,
+        Option("--set", metavar="NAME=A,B", help="Values of a param, or a range: 0..3. A list goes in [brackets]."),
     ] = None,
     average: Annotated[bool, Option("--average", help="Optimise the long-run average per step.")] = False,
     root: Root = None,
@@ -45,6 +46,7 @@ def command(
     Examples:
       dpsolve compare --gamma 0.5 0.9
       dpsolve compare grid4x3 --set living=-2,-0.04
+      dpsolve compare inventory --set capacity=2..5
       dpsolve compare forest --horizon 1 5 inf
       dpsolve compare frozenlake --method vi gs pi
     """
@@ -81,14 +83,23 @@ def _words(given: list[str] | None) -> list[str]:
 
 
 def _numbers(word: str, option: str) -> list[float]:
-    if option == "--horizon" and (span := re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", word)):
-        if not 0 < len(horizons := range(int(span[1]), int(span[2]) + 1)) <= MOST_HORIZONS:
-            raise InputError(f"{word} must rise, through at most {MOST_HORIZONS:,} horizons", place=Place(option))
-        return list(horizons)
+    if span := _RANGE.fullmatch(word):
+        return _range(span, option)
     try:
         return [number(word)]
     except BadParameter as mistake:
         raise InputError(mistake.message, place=Place(option)) from None
+
+
+def _range(span: re.Match[str], option: str) -> list[float]:
+    """The whole numbers from one end to the other, both included."""
+    if "." in span[1] + span[2] or option == "--gamma":
+        hint = "List the values instead, such as 0.5,0.75,1."
+        raise InputError(f"{span[0]} has no step: a range goes through whole numbers", hint, Place(option))
+    low, high = (float(end.replace("−", "-")) for end in span.groups())
+    if not 0 <= high - low < MOST_SETTINGS:
+        raise InputError(f"{span[0]} must rise, through at most {MOST_SETTINGS:,} values", place=Place(option))
+    return [low + step for step in range(int(high - low) + 1)]
 
 
 def _params(given: list[str]) -> dict[str, list[Any]]:
@@ -97,9 +108,9 @@ def _params(given: list[str]) -> dict[str, list[Any]]:
     name = ""
     for text in given:
         ((name, listed),) = assignments([f"{name}={text}" if name and "=" not in text else text]).items()
-        for item in _split(listed):
-            values.setdefault(name, []).append(number(item) if re.fullmatch(NUMBER, item) else item)
         values.setdefault(name, [])
+        for item in _split(listed):
+            values[name] += _numbers(item, "--set") if re.fullmatch(NUMBER, item) or _RANGE.fullmatch(item) else [item]
     return values
 
 

@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from dpsolve.api.grading import grade
+from dpsolve.api.grading import grade, grade_roster, refuse_beside_roster
+from dpsolve.api.variants import Variants
 from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, Changes, Solving, real
 from dpsolve.cli.output import Output
+from dpsolve.cli.progress import status
 from dpsolve.errors import InputError
 
 WITHOUT = ("q", "trace", "show")
@@ -25,6 +27,9 @@ def command(
     file: Annotated[str | None, FILE] = None,
     values: Annotated[list[str] | None, typer.Option(metavar="V...", help="Submitted tables of values.")] = None,
     policy: Annotated[list[str] | None, typer.Option(metavar="P...", help="Submitted policies.")] = None,
+    roster: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="A row for each student: name, params, values, policy.")
+    ] = None,
     within: Annotated[
         float | None, real("How far a value may be off (default 0.01, less if all values are below 1).", "E")
     ] = None,
@@ -33,10 +38,12 @@ def command(
 
     Any optimal action passes, and walls and terminal cells are ignored. With --iterations K, the values must be
     V_K. Tables and policies are paired by their paths, as ann/values.csv with ann/policy.txt, or else in order.
+    Where a known mistake, such as another discount, gives the submitted numbers, it is named.
 
     Examples:
       dpsolve grade grid4x3 --values values.csv --policy arrows.txt --within 0.001
       dpsolve grade grid4x4 --values class/*.csv --iterations 3 --output marks.csv
+      dpsolve grade homework.yaml --roster class.csv
     """
     values, policy = _expanded(values or []), _expanded(policy or [])
     if file is None and len(longer := max(policy, values, key=len)) > 1:
@@ -45,8 +52,16 @@ def command(
         raise InputError("no problem is given", "Write its file first: dpsolve grade FILE --values ...")
     if output.output and output.output.resolve() in (Path(name).resolve() for name in values + policy):
         raise InputError(f"--output would overwrite the submission '{output.output}'", "Write it somewhere else.")
-    submissions, problem = _paired(values, policy), changes.load(file)
-    grading = output.answer(partial(grade, submissions=submissions, within=within), problem, solving.options(problem))
+    if roster is None:
+        submissions, problem = _paired(values, policy), changes.load(file)
+        ask = partial(grade, submissions=submissions, within=within)
+        grading = output.answer(ask, problem, solving.options(problem))
+    else:
+        refuse_beside_roster(bool(values or policy))
+        models = Variants(file, changes.root)
+        with status("Marking"):
+            grading = grade_roster(models, changes.settings, roster, within, solving.options)
+        output.deliver(grading)
     if not output.prints_text:  # which lists them
         for error in (error for verdict in grading.verdicts for error in verdict.errors):
             streams.report(error)

@@ -35,10 +35,17 @@ def number(text: str) -> float:
 
 def assignments(given: list[str] | None) -> dict[str, str]:
     """The text of each `--set NAME=VALUE`, by name."""
+    assigned: dict[str, str] = {}
     for text in given or ():
         if not re.fullmatch(r"(?s)\s*[^=\s]+\s*=\s*\S.*", text):
             raise InputError(f"'{text}' is not NAME=VALUE", "For example: --set p=0.25", Place("--set"))
-    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}
+        name, _, value = map(str.strip, text.partition("="))
+        if name in assigned:
+            raise InputError(
+                f"'{name}' is set twice", "Keep one. 'dpsolve compare' takes several values.", Place("--set")
+            )
+        assigned[name] = value
+    return assigned
 
 
 def complete_name(incomplete: str) -> list[str]:

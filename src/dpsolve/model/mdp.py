@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 
 import numpy as np
@@ -110,19 +110,18 @@ class MDP:
 
 def pair_finder(first_pair: Ints, codes: Ints) -> Callable[[Ints, Ints], Ints]:
     """A function from states and action codes to their pairs; -1 where the action is not offered."""
-
-    def key(states: Ints, actions: Ints) -> Ints:
-        return (states.astype(np.int64) << 32) + actions
-
-    keys = key(owners(first_pair), codes)
+    keys = _pair_keys(owners(first_pair), codes)
     order = np.argsort(keys, kind="stable").astype(np.int32)
-    keys = keys[order]
+    return partial(_find_pairs, first_pair, keys[order], order)  # unlike a closure, it can be pickled
 
-    def find(states: Ints, actions: Ints) -> Ints:
-        start, wanted = first_pair[states[0]] if len(states) else 0, key(states, actions)
-        if np.array_equal(keys[start : start + len(wanted)], wanted):  # as when a whole model is gone through
-            return order[start : start + len(wanted)].copy()
-        at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        return np.where(keys[at] == wanted, order[at], -1)
 
-    return find
+def _pair_keys(states: Ints, actions: Ints) -> Ints:
+    return (states.astype(np.int64) << 32) + actions
+
+
+def _find_pairs(first_pair: Ints, keys: Ints, order: Ints, states: Ints, actions: Ints) -> Ints:
+    start, wanted = first_pair[states[0]] if len(states) else 0, _pair_keys(states, actions)
+    if np.array_equal(keys[start : start + len(wanted)], wanted):  # as when a whole model is gone through
+        return order[start : start + len(wanted)].copy()
+    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, order[at], -1)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import Problem
@@ -82,3 +83,4 @@ class Answer(NamedTuple):
     q: Mapping[int, Numbers] | None = _NOTHING  # by time; None if there seem to be some that cannot be read
     iterations: Mapping[int, Any] = _NOTHING  # by number; None for one that cannot be read
     method: str | None = None  # that the submission names
+    misshapen: InputError | None = None  # why the table is refused, if `values` could be read from it only transposed

@@ -31,6 +31,7 @@ class Subject(NamedTuple):
     lenient: bool = False  # an item that is missing or unreadable is one mistake, and no error
     variables: tuple[str, ...] = ()  # those of an action
     labels: Sequence[str] = ()  # the names that those may take
+    transposed: bool = False  # the first variable runs along the top of a table, whatever its labels
 
 
 class Entries(NamedTuple):

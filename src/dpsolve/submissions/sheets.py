@@ -69,7 +69,8 @@ class _Sheet:
         left = min(self._filled(row)[0] for row in body)
         own = left + len(axes)
         may_be_drawn = len(axes) == 2 and len(body) <= len(axes[0].levels) + 1
-        if max(self._filled(row)[-1] for row in body) != own or may_be_drawn:
+        are_two_items = len(body) == len(axes) == 1 and not axes[0].has_names and self.subject.needed.sum() == 2
+        if max(self._filled(row)[-1] for row in body) != own or may_be_drawn or are_two_items:
             return None
         if len(axes) == 1:  # a name is a word, so the rows of words above and below may belong too
             index = body[1:] if not self._text(body[0], left) else body  # as pandas or R writes it
@@ -107,7 +108,7 @@ class _Sheet:
     def in_shape(self) -> Entries:
         """A row for each row of states, perhaps with labels at its side and along the top or the bottom."""
         (down, across), box = self.states.axes, state_at(self.states).reshape(self.states.shape)
-        if self._is_transposed(down, across):
+        if self.subject.transposed or self._is_transposed(down, across):
             (down, across), box = (across, down), box.T
         rows, heads = self._rows_and_heads(len(box), across)
         if len(rows) != len(box):

@@ -1,5 +1,6 @@
 """Reads values for every state: a number, an expression, a table, a mapping, or what `run` wrote."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -49,13 +50,24 @@ def read_answer(problem: Problem, given: Any) -> Answer:
             tables[t] = numbers = _numbers(problem, entries.within(acting))
             if 2 * len(numbers.unreadable) > subject.needed.sum():
                 _refuse_unreadable(subject, entries.within(acting), numbers)
-    except InputError:
+    except InputError as error:
         if q := read_q_values(problem, opened):
             return Answer({}, q)
+        if turned := _transposed(opened, subject):
+            return Answer({ANY_TIME: turned}, misshapen=error)
         raise
     q = read_q_values(problem, opened) if mentions_q(opened) else {}
     iterations = {k: entries and _numbers(problem, entries.within(acting)) for k, entries in found.iterations.items()}
     return Answer(tables, q, iterations, method_of(opened) if iterations else None)
+
+
+def _transposed(opened: Given, subject: Subject) -> Numbers | None:
+    """The numbers of a table that has a row for each column of the states."""
+    if len(set(shape := subject.problem.states.shape)) == len(shape) == 2:
+        with suppress(InputError):
+            found = read_entries(opened, subject._replace(transposed=True)).by_time
+            return _numbers(subject.problem, found[min(found)].within(subject.needed))
+    return None
 
 
 def _open(given: Any, option: str, size: int | None) -> Given:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dpsolve import control
-from dpsolve.analysis.grading import AnswerKey, Findings, Grading, Submission, WrongNumbers, mark
+from dpsolve.analysis.diagnosis import WRONG_SIGN, Diagnosis
+from dpsolve.analysis.grading import ROUNDING, AnswerKey, Findings, Grading, Submission, WrongNumbers, mark
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import LQRProblem, LQRSolution
 from dpsolve.model.options import EVERY_STAGE, Options
@@ -36,6 +37,12 @@ class _LinearKey(AnswerKey):
     def check_iteration(self, table: Mapping[str, Numbers], expected: Any, k: int) -> Findings:
         return self._matrix("P", table["P"], expected.P, None, k)
 
+    def diagnose(self, answer: Answer | None, wrong: Sequence[WrongNumbers]) -> tuple[Diagnosis, ...]:
+        """The usual mistake is to write u = Kx."""
+        are_negated = all(abs(each.given + each.expected).max() <= self.within for each in wrong)
+        is_most = 2 * sum(len(each.at) for each in wrong) > sum(each.checked for each in wrong)
+        return (WRONG_SIGN,) if are_negated and is_most else ()
+
     def _check(self, matrices: Mapping[int, Mapping[str, Numbers]], part: str, names: str) -> Findings:
         self.require_now(matrices)
         for t, parts in sorted(matrices.items()):
@@ -45,7 +52,7 @@ class _LinearKey(AnswerKey):
 
     def _matrix(self, name: str, given: Numbers | None, expected: Floats, t: int | None, k: int | None) -> Findings:
         """A vector that is left out stands for 0."""
-        is_off, notes = self.compare(given or Numbers(0 * expected), expected)
+        is_off, notes = self.compare(given or Numbers(0 * expected), expected, ROUNDING * abs(expected).max(initial=0))
         shown = given.values[is_off] if given else np.full(is_off.sum(), np.nan)
         yield WrongNumbers(name, t, np.argwhere(is_off), shown, expected[is_off], expected.size, k=k)
         yield from notes

@@ -15,6 +15,7 @@ here. A small change from one step to the next would prove nothing.
 
 import math
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
@@ -33,6 +34,7 @@ from dpsolve.solvers import translation
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.undiscounted.average import bias_optimal
+from dpsolve.solvers.undiscounted.multichain import Evaluated
 
 FIRST_STEPS = 64  # always taken one by one, so that they can be shown
 KEPT_VALUES = 10_000_000  # states x period, up to which a cycle is looked for
@@ -64,12 +66,23 @@ def finite_turnpike(problem: Problem, options: Options) -> Turnpike:
     return found
 
 
+def _with_certified_bias(mdp: MDP, tol: float) -> Evaluated:
+    """A bias-optimal policy."""
+    with suppress(NoAnswerError):
+        best = deque(bias_optimal(mdp, tol), maxlen=1)[0]
+        error = best.long_run.bias_error
+        if error <= tol or translation.within_rounding(error, best.long_run.bias):
+            return best
+    hint = "'dpsolve run FILE --average' gives the gain V_s."
+    raise NoAnswerError(f"the bias cannot be certified, and the limit of V(x, T) - V_s T rests on it. {hint}")
+
+
 class _Iteration:
     """Value iteration on the deviation d_T, where T is `horizon`."""
 
     def __init__(self, problem: Problem, tol: float) -> None:
         self.problem, mdp = problem, problem.mdp
-        best = deque(bias_optimal(mdp, tol), maxlen=1)[0]
+        best = _with_certified_bias(mdp, tol)
         self.gain, self.bias = best.long_run.gain, best.long_run.bias
         self.rounding = 2 * best.long_run.bias_error  # a bound on the rounding error of d so far
 

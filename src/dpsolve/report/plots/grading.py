@@ -12,7 +12,9 @@ from dpsolve.report.plots.layers import Layer, draw
 def figure(result: Grading) -> Figure:
     problem, verdicts = result.solution.problem, result.verdicts
     title = heading(problem, f"{sum(verdict.passed for verdict in verdicts):,} of {len(verdicts):,} submissions passed")
-    if not isinstance(problem, Problem):
+    if not isinstance(problem, Problem) or any(
+        v.problem.states.shape != problem.states.shape or len(v.problem.states) != len(problem.states) for v in verdicts
+    ):
         drawn, (axes,) = panels(1, title)
     else:
         wrong = np.zeros((len(verdicts), len(problem.states)), bool)

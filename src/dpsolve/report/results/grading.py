@@ -37,11 +37,13 @@ class Mistake(NamedTuple):
 def document(result: Grading, style: Style) -> Document:
     problem, verdicts = result.solution.problem, result.verdicts
     asked = "the optimum" if result.iterations is None else f"V_{result.iterations} and its greedy actions"
-    page: Document = introduction(problem) if isinstance(problem, Problem) else []
-    page.append(Note(f"Checked against {asked}; numbers may be off by {significant(result.within, 6)}."))
+    page: Document = introduction(problem) if isinstance(problem, Problem) and not _has_variants(result) else []
+    asked += " of each student's variant" if _has_variants(result) else ""
+    within = ("" if all(v.within == result.within for v in verdicts) else "up to ") + significant(result.within, 6)
+    page.append(Note(f"Checked against {asked}; numbers may be off by {within}."))
     most = None if style.full else LISTED if len(verdicts) == 1 else LISTED_OF_MANY
     for verdict in verdicts:
-        page += [] if verdict.passed else _details(result, verdict, style, most)
+        page += [] if verdict.passed else _details(verdict, style, most)
     if most and any(_count(verdict) > most for verdict in verdicts):
         page.append(Hint("--full lists every mistake.", "muted"))
     rows: list[list[Any]] = [
@@ -54,6 +56,26 @@ def document(result: Grading, style: Style) -> Document:
     return [*page, Table(rows, align="l"), *_notes(verdicts), total]
 
 
+def _has_variants(result: Grading) -> bool:
+    return any(verdict.variant for verdict in result.verdicts)
+
+
+def _diagnosis(verdict: Verdict) -> str | None:
+    causes = "; or if ".join(diagnosis.cause for diagnosis in verdict.diagnoses)
+    return f"These numbers come out if {causes}." if causes else None
+
+
+def _diagnosis_data(verdict: Verdict) -> dict[str, Any] | None:
+    """The first mistake that fits, with the number of any that does."""
+    if not verdict.diagnoses:
+        return None
+    fields: dict[str, Any] = {"kind": verdict.diagnoses[0].kind}
+    for name in ("gamma", "iterations"):
+        if numbers := [getattr(each, name) for each in verdict.diagnoses if getattr(each, name) is not None]:
+            fields[name] = numbers[0]
+    return fields | {"kinds": [each.kind for each in verdict.diagnoses], "message": _diagnosis(verdict)}
+
+
 def _notes(verdicts: Sequence[Verdict]) -> Iterator[Note]:
     """Each once, with the submissions that it is about."""
     for note in dict.fromkeys(note for verdict in verdicts for note in verdict.notes):
@@ -64,8 +86,10 @@ def _notes(verdicts: Sequence[Verdict]) -> Iterator[Note]:
 
 def data(result: Grading, style: Style) -> dict[str, Any]:
     def described(verdict: Verdict) -> dict[str, Any]:
-        mistakes = _mistakes(result, verdict, None if style.full else RECORDED)
-        return _fields(verdict) | {"notes": list(verdict.notes), "mistakes": map(_as_data, mistakes)}
+        mistakes = _mistakes(verdict, None if style.full else RECORDED)
+        own = {} if verdict.variant is None else {"params": dict(verdict.variant), "within": verdict.within}
+        remarks = {"diagnosis": _diagnosis_data(verdict), "notes": list(verdict.notes)}
+        return _fields(verdict) | own | remarks | {"mistakes": map(_as_data, mistakes)}
 
     fields = {"passed": result.passed, "within": result.within, "iterations": result.iterations}
     return fields | {"submissions": map(described, result.verdicts)}
@@ -80,9 +104,12 @@ def records(result: Grading, style: Style) -> list[list[Column]]:
     """A row for each submission."""
     most, rows = None if style.full else LISTED, []
     for verdict in result.verdicts:
-        where = " ".join(dict.fromkeys(mistake.name for mistake in _mistakes(result, verdict, most)))
+        where = " ".join(dict.fromkeys(mistake.name for mistake in _mistakes(verdict, most)))
         where += " ..." if most and _count(verdict) > most else ""
-        rows.append(_fields(verdict) | {"where": where, "notes": " ".join(verdict.notes) or None})
+        rows.append(
+            _fields(verdict)
+            | {"where": where, "notes": " ".join(verdict.notes) or None, "diagnosis": _diagnosis(verdict)}
+        )
     return [[column(name, [row[name] for row in rows]) for name in rows[0]]]
 
 
@@ -109,19 +136,26 @@ def _summary(verdict: Verdict) -> str:
     return ", ".join([*parts, "not read"] if verdict.errors else parts)
 
 
-def _details(result: Grading, verdict: Verdict, style: Style, most: int | None) -> Document:
-    page: Document = [Heading(verdict.name)]
+def _details(verdict: Verdict, style: Style, most: int | None) -> Document:
+    variant = ", ".join(
+        f"{name} = {significant(value, 10) if isinstance(value, float) else value}"
+        for name, value in (verdict.variant or {}).items()
+    )
+    page: Document = [Heading(f"{verdict.name} ({variant})" if variant else verdict.name)]
     page += [Note(f"  {line}") for error in dict.fromkeys(map(str, verdict.errors)) for line in error.split("\n")]
-    mistakes = list(_mistakes(result, verdict, most))
+    mistakes = list(_mistakes(verdict, most))
     if mistakes:
-        where = "state" if isinstance(result.solution.problem, Problem) else "entry"
-        table = [["", "t", where, "given", "expected", ""], *(_row(each, result.within, style) for each in mistakes)]
+        where = "state" if isinstance(verdict.problem, Problem) else "entry"
+        table = [["", "t", where, "given", "expected", ""], *(_row(each, verdict.within, style) for each in mistakes)]
         if all(mistake.t is None for mistake in mistakes):
             table = [row[:1] + row[2:] for row in table]
         left_out = _count(verdict) - len(mistakes)
         caption = f"and {left_out:,} more" if left_out else ""
         page.append(Table(table[1:], table[0], caption=caption, labels=1, align="l"))
-    return page + [Note(remark, "muted") for finding in verdict.findings if (remark := _remark(result, finding))][:2]
+    if diagnosis := _diagnosis(verdict):
+        return [*page, Note(diagnosis)]
+    remarks = (_remark(finding, verdict.within) for finding in verdict.findings)
+    return page + [Note(remark, "muted") for remark in remarks if remark][:2]
 
 
 def _row(mistake: Mistake, within: float, style: Style) -> list[str]:
@@ -142,7 +176,7 @@ def _number(value: float, within: float, style: Style) -> str:
     return style.number(value, int(np.clip(np.log10(max(size, 1)) + 2, 6, 12)))
 
 
-def _remark(result: Grading, finding: WrongNumbers | WrongActions) -> str:
+def _remark(finding: WrongNumbers | WrongActions, within: float) -> str:
     """The one mistake that would explain all of a finding."""
     if isinstance(finding, WrongActions):
         loop = "Each action that never ends is as good as any for one step, but together they go round for ever."
@@ -150,16 +184,15 @@ def _remark(result: Grading, finding: WrongNumbers | WrongActions) -> str:
     given, expected = finding.given, finding.expected
     if len(given) < max(2, 0.7 * finding.checked) or not np.isfinite([given, expected]).all():
         return ""
-    if abs(given + expected).max() <= result.within:
+    if abs(given + expected).max() <= within:
         return f"All that is wrong in {finding.part} is the sign."
-    if len(given) == finding.checked and np.ptp(given - expected) <= 2 * result.within < abs(given - expected).min():
+    if len(given) == finding.checked and np.ptp(given - expected) <= 2 * within < abs(given - expected).min():
         return f"Every number in {finding.part} is off by the same amount."
     return ""
 
 
-def _mistakes(result: Grading, verdict: Verdict, most: int | None) -> Iterator[Mistake]:
-    problem = result.solution.problem
-    return islice((each for finding in verdict.findings for each in _listed(problem, finding, most)), most)
+def _mistakes(verdict: Verdict, most: int | None) -> Iterator[Mistake]:
+    return islice((each for finding in verdict.findings for each in _listed(verdict.problem, finding, most)), most)
 
 
 def _listed(problem: Any, finding: WrongNumbers | WrongActions, most: int | None) -> Iterator[Mistake]:
