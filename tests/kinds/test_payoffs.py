@@ -82,3 +82,9 @@ def test_so_is_one_given_as_arrays_whatever_its_rows_hold():
     problem = dpsolve.from_pairs([0, 0, 1], [3, 4, 0], [[0, 0], [0, 0], [0, 1]], reward=[-inf, -inf, 1], gamma=0.5)
     solution = dpsolve.solve(problem)
     assert (solution.values.tolist(), solution.policy.tolist()) == (pytest.approx([-inf, 2]), [3, 0])
+
+
+@pytest.mark.parametrize("criterion", ["gamma: 0.9", "gamma: 1", "horizon: 5", "average: true"])
+def test_payoffs_that_overflow_end_without_a_traceback(cli, criterion):
+    done = cli("run p.yaml", {"p.yaml": f"{{kind: grid, {criterion}, slip: 0.2, reward: [[1e308, -1e308]]}}"})
+    assert done.status == 3 or "Converged" in done.out

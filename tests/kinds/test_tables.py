@@ -29,6 +29,11 @@ def payoffs(build, text, table):
         ",yard,hall,dock\n0,3,1,2",
         '"","x"\n"dock",2\n"yard",3\n"hall",1',
         ",0\ndock,2\nyard,3\nhall,1",
+        ",state,reward\n0,dock,2\n1,yard,3\n2,hall,1",
+        "reward,state\n2,dock\n3,yard\n1,hall",
+        "state,reward,note\ndock,2,by the sea\nyard,3,\nhall,1,checked",
+        "dock: 2\nyard: 3\nhall: 1",
+        "R(dock),R(yard),R(hall)\n2,3,1",
     ],
 )
 def test_names_in_any_order(build, use, table):
@@ -46,6 +51,9 @@ def test_numbers_in_any_order(build, use, table):
     [
         (LINE, "6,3\n4,1\n5,2"),
         (LINE, "5,6,4\n2,3,1"),
+        (LINE, "s6,3\ns4,1\ns5,2"),
+        (LINE, "State 6,State 4,State 5\n3,1,2"),
+        (NUMBERED, "V1,V2,V3\n1,2,3"),
         (LINE, ",0\n0,1\n1,2\n2,3"),
         (LINE, '"","x"\n"1",1\n"2",2\n"3",3'),
         (LINE, '"x"\n"1" 1\n"2" 2\n"3" 3'),
@@ -131,3 +139,12 @@ def test_a_terminal_state_may_be_left_out_and_a_grid_is_read_as_drawn(build):
 )
 def test_if_any_label_names_a_state_all_must(refusal, text, table, message):
     assert message in refusal(text, {"t.csv": table})
+
+
+def test_a_param_is_looked_up_by_its_labels_whichever_way_round_they_stand(build):
+    table = "mode,2,1,0\nbusy,6,4,2\nidle,5,3,1"
+    assert payoffs(build, SHOP + PARAM + "t[stock, mode]", table) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_list_of_cells_is_not_taken_for_a_picture_of_the_grid(refusal):
+    assert "as it is drawn" in refusal("kind: grid\ngamma: 0\n" + DIRECT, {"t.csv": "row,col,r\n0,0,5\n0,1,6"})

@@ -13,6 +13,7 @@ from dpsolve.kinds.spec import BLOCK_KEYS, FiniteSpec
 from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.spaces import States
+lazy from dpsolve.io.tables.matrix import TOP
 
 if TYPE_CHECKING:
     from dpsolve.expr.syntax import Node as Formula
@@ -46,6 +47,13 @@ class PerState:
     @cached_property
     def constant(self) -> Any:
         """The number, the table by position, or a param's mapping; None for a formula or a mapping written out."""
+        if self.is_drawn and is_file(self.node) and (matrix := read_table(self.node, blanks=True)):
+            if [heading[:3].lower() for heading in matrix.labels(TOP)[:-1]] == ["row", "col"]:
+                hint = "Give it a row of numbers for each row of the grid, or write a mapping such as {[0, 2]: 5}."
+                raise self.node.error(
+                    "this table lists cells by row and col, but a grid's is read as it is drawn", hint
+                )
+            return matrix.numbers(blanks=True)
         if isinstance(self.node, Items) or is_file(self.node):
             return self.context.array(self.node, blanks=True)
         return None if self.is_formula or isinstance(self.node, Fields) else self.context.evaluate(self.node)

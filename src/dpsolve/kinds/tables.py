@@ -95,6 +95,8 @@ def as_param(matrix: Matrix, axes: Sequence[Axis], uses: Sequence[Sequence[Formu
         return None
     join = max(joins, key=lambda join: join.score)
     edges = [edge for edge in EDGES if join.axes[edge] is not None or join.matrix.shape[edge] > 1]
+    if uses and all(_are_reversed(indices, join.axes) for indices in uses):
+        return _mapping(join.numbers(blanks=False).T, join.axes[::-1])
     if any(_is_by_position(indices, [join.axes[edge] for edge in edges], axes) for indices in uses):
         return None
     if uses and any(join.matrix.is_index(edge) and not axis.has_names for edge in edges if (axis := join.axes[edge])):
@@ -124,8 +126,20 @@ def _positions(matrix: Matrix, edge: int, axis: Axis | None) -> Ints | None:
     labels = matrix.labels(edge)
     if axis is None or not labels:
         return None
-    found = find_levels(axis, [re.sub(rf"^{re.escape(axis.name)} *= *", "", label) for label in labels])
-    return None if found.max() < 0 or (found.min() < 0 and matrix.is_index(edge)) else found
+    found = find_levels(axis, labels)
+    if found.max() < 0:
+        found = find_levels(axis, [re.sub(rf"^{re.escape(axis.name)} *= *| *[:=]$", "", label) for label in labels])
+    if found.max() < 0:  # R's V1, V2, ... name only some of the states 0, 1, ..., and go by position
+        found = find_levels(axis, _without_shared_ends(labels))
+        return found if len(found) == len(axis.levels) == len(np.unique(found[found >= 0])) else None
+    return None if found.min() < 0 and matrix.is_index(edge) else found
+
+
+def _without_shared_ends(labels: list[str]) -> list[str]:
+    """What tells apart labels such as `state 3`, `s3` or `R(hall)`."""
+    shared = re.match(r"[^\W\d_]+(?=-?\d)|.*[ _(\[=:]|", labels[0])
+    prefix = shared[0] if shared else ""
+    return [label.removeprefix(prefix).rstrip(")]:= ") for label in labels]
 
 
 def _heads(matrix: Matrix, axis: Axis | None) -> bool:
@@ -157,6 +171,14 @@ def _is_labelled(join: Join, written: Matrix) -> bool:
     is_headed = join.matrix.corner.lower() in _CORNERS or any(_heads(join.matrix, axis) for axis in join.axes)
     has_corner = join.matrix.header is not None and join.matrix.margin is not None
     return has_corner and is_headed and (all(named) or join.matrix.shape[named.index(False)] == 1)
+
+
+def _are_reversed(indices: Sequence[Formula], along: Sequence[Axis | None]) -> bool:
+    """Whether a formula names first the variable that the labels put along the top, and then that down the side."""
+    axes = [axis for axis in along if axis is not None]
+    if len({axis.name for axis in axes}) < 2 or not any(axis.has_names for axis in axes):
+        return False
+    return [(index.op, index.atom) for index in indices] == [("name", axis.name) for axis in reversed(axes)]
 
 
 def _is_by_position(indices: Sequence[Formula], along: Sequence[Axis | None], axes: Iterable[Axis]) -> bool:

@@ -94,6 +94,8 @@ def read_matrix(table: Table, blanks: bool = False) -> Matrix:
     _check_thousands(matrix)
     if len(matrix.columns) == 1:
         return matrix
+    if listed := _beside_names(matrix, is_label):
+        return listed
     beside = matrix.with_labels(SIDE)
     side = beside.labels(SIDE)
     if len(set(side)) < len(side):
@@ -107,6 +109,31 @@ def read_matrix(table: Table, blanks: bool = False) -> Matrix:
             return framed
     is_unheaded = matrix.header is not None and not table.row(matrix.header)[matrix.columns[0]]
     return beside if is_unheaded or (len(side) > 1 and all(map(is_label, side))) else matrix
+
+
+def _beside_names(matrix: Matrix, is_label: Callable[[str], bool]) -> Matrix | None:
+    """Under a header, a column of names may follow an index or the numbers, and columns of notes may follow it."""
+    if matrix.header is None or len(matrix.rows) < 2:
+        return None
+
+    def cells(column: int) -> list[str]:
+        return replace(matrix, margin=column).labels(SIDE)
+
+    def is_word(cell: str) -> bool:
+        return cell[:1].isalpha() and is_label(cell)
+
+    columns = matrix.columns[1:] if matrix.with_labels(SIDE).is_index(SIDE) else matrix.columns
+    first_row = matrix.table.row(matrix.rows[0])
+    if not any(map(is_word, first_row)):
+        return None
+    numeric = [column for column in columns if any(map(is_number, cells(column)))]
+    names = next((column for column in columns if all(map(is_word, cells(column)))), None)
+    if names is None or not numeric or len(set(cells(names))) < len(matrix.rows):
+        return None
+    numbers = range(numeric[0], numeric[-1] + 1)
+    are_notes = all(is_word(cell) for column in columns if column not in numbers for cell in cells(column) if cell)
+    is_whole = len(numbers) + 1 == len(columns) or (len(numbers) == 1 and are_notes)
+    return replace(matrix, columns=numbers, margin=names) if is_whole and names not in numbers else None
 
 
 def _first_row_of_numbers(table: Table, is_label: Callable[[str], bool]) -> int:

@@ -104,7 +104,9 @@ def _enclosures(mdp: MDP, group: Ints, reward_error: float) -> Iterator[_Enclosu
     policy, estimate = mdp.first_pair[:-1], np.zeros(mdp.n_states)
     with suppress(NoAnswerError):
         for gamma in DISCOUNTS:  # taking the gain off the rewards keeps the values from growing as 1 / (1 - gamma)
-            values, policy = TopologicalSolver(mdp, gamma).solve(mdp.reward - estimate[mdp.state_of_pair], policy)
+            if not np.isfinite(reward := mdp.reward - estimate[mdp.state_of_pair]).all():
+                break  # they have overflowed
+            values, policy = TopologicalSolver(mdp, gamma).solve(reward, policy)
             yield (enclosure := odoni(mdp, values, policy))
             estimate = (enclosure.low + enclosure.high) / 2
     evaluations = affordable_evaluations(mdp, policy)
