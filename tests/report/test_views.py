@@ -4,6 +4,7 @@ import pytest
 
 import dpsolve
 from dpsolve.model.display import Displayed
+from dpsolve.report.style import Style
 from dpsolve.report.views import figures_of
 
 QUESTIONS = {
@@ -37,7 +38,7 @@ def subclasses(base):
 def test_every_type_of_result_has_a_view_and_a_figure(results):
     assert set(map(type, results)) == subclasses(Displayed) - {dpsolve.Problem, dpsolve.LQRProblem}
     for result in results:
-        assert "<table" in result._repr_html_() and figures_of(result).still
+        assert "<table" in result._repr_html_() and figures_of(result, Style()).still
 
 
 @pytest.mark.parametrize("show", [dpsolve.render, dpsolve.plot])

@@ -11,7 +11,7 @@ from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Options
-from dpsolve.model.spaces import DRAWABLE_STATES, ActionNames, Column, Marks, States
+from dpsolve.model.spaces import DRAWABLE_STATES, ActionNames, Column, Drawing, Marks, States
 
 ENDED = -1  # the next state of an outcome that stops the run
 
@@ -61,6 +61,7 @@ class Problem(Displayed):
     description: str = ""
     params: Mapping[str, Any] = field(default_factory=dict)  # evaluated, for expressions given later
     marks: Marks = field(default_factory=dict)
+    drawing: Drawing | None = None
     options: Options = field(default_factory=Options)  # the file's `solver` block
 
     @property

@@ -46,6 +46,7 @@ class Iteration(NamedTuple):
     bound: float  # a true bound on the error of these values; inf where none is known
     method: str  # what made this iteration: `auto` switches
     policy: Ints | None = None  # in policy iteration, the action codes of the policy with these values
+    gain: Floats | None = None  # of that policy, under the average criterion
 
 
 class Stage(NamedTuple):

@@ -114,5 +114,12 @@ class Stationary[Item]:
         return self.item
 
 
-# Grid cells that a drawing marks, by role ("terminal", "exit", "jump", "teleport"): the states with that role.
+class Drawing(NamedTuple):
+    """The map on which a problem's numbered states lie. It changes how they are drawn, and not what they are called."""
+
+    states: States  # the same states in the same order, by row and column
+    moves: Mapping[str, str]  # by the name of an action, that of its move in MOVES
+
+
+# Grid cells that a drawing marks, by role (such as "terminal", "exit" or "hole"): the states with that role.
 Marks = Mapping[str, Ints]

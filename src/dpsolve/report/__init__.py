@@ -7,8 +7,9 @@
 
 from collections.abc import Iterable
 
-from dpsolve.report.document import Hint
+from dpsolve.report.document import Document, Hint
 from dpsolve.report.formats import text
+from dpsolve.report.params import params_data, params_of, with_params
 from dpsolve.report.style import Style
 from dpsolve.report.views import view_of
 
@@ -22,7 +23,10 @@ def render(result: object, format: str, style: Style) -> Iterable[bytes]:
         case "json":
             from dpsolve.report.formats import json
 
-            return json.write(view.data(result, style))
+            data = view.data(result, style)
+            if isinstance(data, dict) and (params := params_of(result)) is not None:
+                data.setdefault("params", params_data(params))
+            return json.write(data)
         case "csv":
             from dpsolve.report.formats import csv
 
@@ -32,12 +36,23 @@ def render(result: object, format: str, style: Style) -> Iterable[bytes]:
         case "latex":
             from dpsolve.report.formats.latex import write
         case "html":
-            from dpsolve.report.formats.html import write
+            from dpsolve.report import page
+
+            tracks = view.tracks(result, style) if hasattr(view, "tracks") else []
+            return [page.write(_document(result, style), tracks, style).encode()]
         case _:
             write = text.write
-    page = [block for block in view.document(result, style) if format == "text" or not isinstance(block, Hint)]
-    return [write(page, style).encode(style.encoding, "backslashreplace")]
+    document = _document(result, style, with_hints=format == "text")
+    return [write(document, style).encode(style.encoding, "backslashreplace")]
 
 
 def for_notebook(result: object) -> str:
-    return b"".join(render(result, "html", Style())).decode()
+    """The tables alone, since a notebook is a page already."""
+    from dpsolve.report.formats import html
+
+    return html.write(_document(result, Style()), Style())
+
+
+def _document(result: object, style: Style, with_hints: bool = False) -> Document:
+    document = with_params(view_of(result).document(result, style), params_of(result))
+    return [block for block in document if with_hints or not isinstance(block, Hint)]

@@ -1,14 +1,17 @@
 """What the reader has asked to see, and how numbers are written for them."""
 
 import math
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpsolve.model.options import Keep
+from dpsolve.errors import InputError, Place
+from dpsolve.model.options import KEEP_ALL, Keep
 
 NumberFormat = Callable[[float], str]
 
@@ -20,6 +23,8 @@ class Style(NamedTuple):
     q: bool = False
     trace: bool = False
     full: bool = False  # draw every state of a large problem, not a sample
+    axes: str | Sequence[str] | None = None  # the state variables to draw
+    at: Mapping[str, Any] | None = None  # the values at which to hold others
     ascii: bool = False
     colour: bool = False
     width: int = 80
@@ -98,3 +103,20 @@ def bound(value: float) -> str:
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Such as `1 state` or `1,024 states`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shown_iterations(text: str) -> Keep:
+    """Read the value of --show."""
+    words = text.lower().replace(" ", "").split(",")
+    spans = tuple(_span(word) for word in words if word not in ("all", "last", "none"))
+    return KEEP_ALL if "all" in words else Keep(spans, last="last" in words)
+
+
+def _span(word: str) -> range:
+    """`3`, `3..5` or `3-5`; `3..` and `3..last` have no end."""
+    if found := re.fullmatch(r"(\d{1,18})(?:(?:\.\.|-)(\d{1,18}|last|))?", word):
+        first, last = found.groups(default=found[1])
+        if span := range(int(first), int(last) + 1 if last.isdigit() else sys.maxsize):
+            return span
+    hint = "Write for example 0..5,10,last or all or none."
+    raise InputError(f"'{word}' is not an iteration or a rising range of them", hint, Place("--show"))

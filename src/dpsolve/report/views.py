@@ -7,16 +7,19 @@ A view is a module with these functions. The view of a problem has only the firs
     document(result, style) -> Document                for text, Markdown, LaTeX, HTML and notebooks
     data(result, style) -> Any                         for JSON: dicts, lists, numbers and arrays
     records(result, style) -> Iterable[list[Column]]   for CSV: batches of rows, column by column
+    tracks(result, style) -> list[Track]               only if it has steps: what the HTML page plays
     verdict(result) -> list[Note]                      only if the result has `converged`: the closing line
 
 Everything is imported inside the functions, so that a command loads one view, and matplotlib only for a figure.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dpsolve.errors import InputError
+from dpsolve.report.style import Style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,7 +79,8 @@ def view_of(result: object) -> ModuleType:
     return view
 
 
-def figures_of(result: object) -> Figures:
+def figures_of(result: object, style: Style) -> Figures:
+    """A figure that draws values by state is given the style, which chooses the view."""
     from dpsolve.analysis.comparison import Comparison
     from dpsolve.analysis.evaluation import Evaluation
     from dpsolve.analysis.explanation import Explanation
@@ -98,14 +102,14 @@ def figures_of(result: object) -> Figures:
     )
 
     figures: dict[type, Figures] = {
-        Comparison: Figures(comparison.figure),
-        Evaluation: Figures(evaluation.figure, evaluation.frames),
+        Comparison: Figures(partial(comparison.figure, style=style)),
+        Evaluation: Figures(partial(evaluation.figure, style=style), partial(evaluation.frames, style=style)),
         Explanation: Figures(explanation.figure),
         Grading: Figures(grading.figure),
         Simulation: Figures(simulation.figure),
-        Solution: Figures(solution.figure, solution.frames),
-        Thresholds: Figures(thresholds.figure),
-        Turnpike: Figures(turnpike.figure),
+        Solution: Figures(partial(solution.figure, style=style), partial(solution.frames, style=style)),
+        Thresholds: Figures(partial(thresholds.figure, style=style)),
+        Turnpike: Figures(partial(turnpike.figure, style=style)),
         **views.figures(),
     }
     if type(result) not in figures:

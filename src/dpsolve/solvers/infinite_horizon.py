@@ -156,7 +156,8 @@ def _solution(problem: Problem, task: Task, outcome: Outcome) -> Solution:
 def _iteration(problem: Problem, operator: BellmanOperator, record: Record[Iterate]) -> Iteration:
     k, iterate, change, bound = record
     policy = None if iterate.policy is None else operator.actions(iterate.policy)[: len(problem.states)]
-    return Iteration(k, translation.to_user(problem, iterate.values), change, bound, iterate.method.value, policy)
+    gain = None if policy is None or iterate.gain is None else translation.to_user(problem, iterate.gain)
+    return Iteration(k, translation.to_user(problem, iterate.values), change, bound, iterate.method.value, policy, gain)
 
 
 def _failure(options: Options, outcome: Outcome) -> str:

@@ -44,7 +44,8 @@ def build(spec: MDPSpec, context: Context) -> Problem:
     if final is not None:
         final = checked_final(final, terminal, objective, spec.written.key("source"), states, "mdp")
     start = model.start if spec.start is None else read_start(spec.start, StateFinder(states, context), terminal)
-    problem = assemble(spec, context, dynamics, objective, final=final, **start._asdict())
+    drawn = {"drawing": model.drawing, "marks": model.marks or {}}
+    problem = assemble(spec, context, dynamics, objective, final=final, **start._asdict(), **drawn)
     if model.unread_payoffs and not step.any() and (problem.final is None or not problem.final.any()):
         raise model.unread_payoffs
     for note in model.notes:

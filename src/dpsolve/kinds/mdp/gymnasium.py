@@ -15,7 +15,7 @@ from dpsolve.kinds.mdp.spec import SourceSpec
 from dpsolve.kinds.mdp.transitions import FindTerminal, Model, Transitions, listed_dynamics
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.problem import ENDED, Problem, Start
-from dpsolve.model.spaces import Axis, States
+from dpsolve.model.spaces import Axis, Drawing, Marks, States
 
 _TABULAR = "gymnasium.envs.toy_text."
 _WORDS = {"true": True, "false": False, "null": None}
@@ -30,7 +30,8 @@ def from_environment(env: Any, criterion: Criterion) -> Problem:
     model = _read(env, criterion, None, lambda states: np.zeros(0, int))
     for note in model.notes:
         warn(*note)
-    return as_problem("mdp", model.dynamics, "reward", criterion, None, **model.start._asdict())
+    drawn = {"drawing": model.drawing, "marks": model.marks or {}}
+    return as_problem("mdp", model.dynamics, "reward", criterion, None, **model.start._asdict(), **drawn)
 
 
 def read_named(source: SourceSpec, context: Context, find_terminal: FindTerminal) -> Model:
@@ -110,7 +111,25 @@ def _read(env: Any, criterion: Criterion, place: Place | None, find_terminal: Fi
     weights = np.asarray(getattr(env, "initial_state_distrib", ()), float)
     start = Start.drawn_from(weights / weights.sum()) if weights.shape == names.shape and weights.any() else Start()
     dynamics = listed_dynamics(transitions, names, actions, lambda item: place)
-    return Model(dynamics, "reward", start=start, notes=notes)
+    drawing, marks = _map_of(env, len(table))
+    return Model(dynamics, "reward", start=start, notes=notes, drawing=drawing, marks=marks)
+
+
+def _map_of(env: Any, n_states: int) -> tuple[Drawing | None, Marks]:
+    """The grid of a lake or a cliff, whose states are numbered row by row, with its special cells."""
+    classes = {cls.__name__ for cls in type(env).__mro__ if cls.__module__.startswith("gym")}
+    if "FrozenLakeEnv" in classes:
+        shape, moves = env.desc.shape, ("left", "down", "right", "up")
+        marks = {"hole": np.flatnonzero(env.desc == b"H"), "goal": np.flatnonzero(env.desc == b"G")}
+    elif "CliffWalkingEnv" in classes:
+        shape, moves = env.shape, ("up", "right", "down", "left")
+        marks = {"cliff": np.flatnonzero(env._cliff), "goal": np.array([n_states - 1])}
+    else:
+        return None, {}
+    states = States((Axis("row", np.arange(shape[0])), Axis("col", np.arange(shape[1]))))
+    if len(states) != n_states:  # a subclass has added states
+        return None, {}
+    return Drawing(states, {str(number): move for number, move in enumerate(moves)}), marks
 
 
 def _wrapper_notes(env: Any, criterion: Criterion, place: Place | None) -> Iterator[str]:

@@ -13,7 +13,7 @@ from dpsolve.kinds.lower import normalised
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.model.problem import Outcomes, Start
-from dpsolve.model.spaces import Axis, ListedActions, States
+from dpsolve.model.spaces import Axis, Drawing, ListedActions, Marks, States
 
 
 class Transitions(NamedTuple):
@@ -39,6 +39,8 @@ class Model(NamedTuple):
     start: Start = Start()
     unread_payoffs: InputError | None = None  # to raise unless the problem file gives a payoff other than 0
     notes: Sequence[tuple[str, Place | None]] = ()  # on what was left unread
+    drawing: Drawing | None = None
+    marks: Marks | None = None
 
 
 # Gives the numbers of the states that the problem file lists as terminal.

@@ -25,6 +25,6 @@ def arrows(samples: list[Sample], policies: Sequence[tuple[str, Decisions, Any]]
 
 def together(samples: list[Sample], layers: list[Layer]) -> Table | Panels:
     """One table if the settings have the same states, else one for each."""
-    if len({tuple(state_names(sample.problem, sample.states)) for sample in samples}) == 1:
+    if len({(sample.layout.shape, *state_names(sample.problem, sample.states)) for sample in samples}) == 1:
         return samples[0].tables(layers)
     return Panels([sample.tables([layer]) for sample, layer in zip(samples, layers, strict=True)])

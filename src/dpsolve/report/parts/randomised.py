@@ -13,8 +13,9 @@ from dpsolve.model.spaces import Column
 from dpsolve.report.document import Cell
 from dpsolve.report.formats.columns import Texts, column, json_items, texts
 from dpsolve.report.formats.json import Items, label_pieces
-from dpsolve.report.names import ARROWS, action_column, action_names
-from dpsolve.report.parts.tables import LISTED_TIES, policy_cells
+from dpsolve.report.names import action_column
+from dpsolve.report.parts.layout import Layout
+from dpsolve.report.parts.tables import LISTED_TIES, action_signs, policy_cells
 from dpsolve.report.style import significant
 
 
@@ -27,21 +28,19 @@ def taken(problem: Problem, policy: Policy, t: int) -> Decisions:
     return Decisions(t, mdp.action[rule.likeliest(mdp)[: len(problem.states)]], lambda: every)
 
 
-def probability_cells(problem: Problem, policy: Policy, t: int, states: Ints) -> list[Cell]:
+def probability_cells(layout: Layout, policy: Policy, t: int, states: Ints) -> list[Cell]:
     """Equally likely actions are drawn as ties are, and others with their probabilities."""
-    decisions = taken(problem, policy, t)
-    cells, (state, action, probability, _) = policy_cells(problem, decisions, states), decisions.lookahead
+    decisions = taken(layout.problem, policy, t)
+    cells, (state, action, probability, _) = policy_cells(layout, decisions, states), decisions.lookahead
     for place, (low, high) in enumerate(zip(*np.searchsorted(state, [states, states + 1]).tolist(), strict=True)):
         if high - low > 1 and np.ptp(probability[low:high]) > 1e-9:
             at = low + np.argsort(-probability[low:high], kind="stable")[: LISTED_TIES + 1]
-            signs = [
-                ARROWS[n] if problem.kind == "grid" else n for n in action_names(problem, t, state[at], action[at])
-            ]
+            signs = action_signs(layout, t, state[at], action[at])
             parts = [f"{sign}:{significant(p, 3)}" for sign, p in zip(signs, probability[at], strict=True)]
             if high - low > len(at):
                 parts.append(f"{high - low - len(at)} others")
             cells[place] = Cell("|".join(parts))
-        elif high - low > LISTED_TIES and problem.kind != "grid":
+        elif high - low > LISTED_TIES and not layout.is_map:
             cells[place] = Cell(f"any of {high - low}")
     return cells
 

@@ -1,6 +1,5 @@
 """The states that a page shows: all of them, or an even spread of a problem too large to draw."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +7,10 @@ import numpy as np
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions
-from dpsolve.model.spaces import States
+from dpsolve.model.spaces import DRAWABLE_STATES
 from dpsolve.report.document import Cell, Panels, Table
-from dpsolve.report.parts.tables import Layer, action_cells, by_state, is_grid, policy_cells, value_cells
+from dpsolve.report.parts.layout import Layout, evenly
+from dpsolve.report.parts.tables import Layer, action_cells, by_state, policy_cells, value_cells
 from dpsolve.report.style import Style
 
 GRID_SHAPE = (9, 7)
@@ -18,41 +18,38 @@ LIST_LENGTH = 15
 
 
 class Sample(NamedTuple):
-    problem: Problem
-    states: Ints
-    layout: Problem  # the problem with only the rows and columns of the sample, for drawing grids
+    layout: Layout
+    states: Ints  # ascending
+    whole: bool  # they are all the states in view
 
     @classmethod
-    def of(cls, problem: Problem, style: Style) -> Sample:
-        every = problem.states
-        if problem.drawable or style.full:
-            return cls(problem, np.arange(len(every)), problem)
-        if not is_grid(problem):
-            return cls(problem, _spread(len(every), LIST_LENGTH), problem)
-        down, across = map(_spread, every.shape, GRID_SHAPE, strict=True)
-        cells = (down[:, None] * every.shape[1] + across).ravel()
-        states, kept = cells, None
-        if every.cells is not None:
-            states = np.searchsorted(every.cells, cells.astype(every.cells.dtype))
-            kept = np.flatnonzero(every.cells.take(states, mode="clip") == cells)
-            states = states[kept]
-        axes = (axis._replace(levels=axis.levels[at]) for axis, at in zip(every.axes, (down, across), strict=True))
-        return cls(problem, states, replace(problem, states=States(tuple(axes), kept)))
+    def of(
+        cls, problem: Problem, style: Style, shape: tuple[int, int] = GRID_SHAPE, length: int = LIST_LENGTH
+    ) -> Sample:
+        """Of too many states, a grid keeps this shape and a list this length."""
+        layout = Layout.of(problem, style)
+        if layout.count <= DRAWABLE_STATES or style.full:
+            return cls(layout, layout.states, True)
+        if layout.is_grid:
+            layout = layout.thinned(shape)
+            return cls(layout, layout.states, False)
+        places = evenly(layout.count, length)
+        return cls(layout, layout.states[places] if layout.held else places, False)
 
     @property
-    def whole(self) -> bool:
-        return len(self.states) == len(self.problem.states)
+    def problem(self) -> Problem:
+        return self.layout.problem
 
     @property
     def remark(self) -> str:
         """What a heading adds if not every state is shown."""
-        return "" if self.whole else " (a sample)"
+        return (f", where {self.layout.where}" if self.layout.held else "") + ("" if self.whole else " (a sample)")
 
     def policy(self, decisions: Decisions) -> list[Cell]:
         """Ties are left out of a sample, since finding them costs a backup of the whole model."""
         if self.whole:
-            return policy_cells(self.problem, decisions)
-        return action_cells(self.problem, decisions.t, decisions.action, self.states)
+            return policy_cells(self.layout, decisions, self.states)
+        return action_cells(self.layout, decisions.t, decisions.action, self.states)
 
     def values(self, title: str, values: Floats, style: Style, noise: Floats | float) -> Layer:
         """A layer from a number for every state of the problem, whose error is at most `noise`."""
@@ -61,8 +58,4 @@ class Sample(NamedTuple):
         return Layer(title, value_cells(shown, style.numbers(shown, noise=noise)))
 
     def tables(self, layers: list[Layer]) -> Table | Panels:
-        return by_state(self.layout, layers, None if is_grid(self.problem) else self.states)
-
-
-def _spread(count: int, most: int) -> Ints:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+        return by_state(self.layout, layers, None if self.layout.is_grid else self.states)

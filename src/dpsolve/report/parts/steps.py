@@ -1,19 +1,22 @@
 """The steps that lead to an answer: the table of each iteration, or of each stage of a horizon."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats
+from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.options import SHOWN_SWEEPS
-from dpsolve.model.solution import Iteration, Solution, Stage
+from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Decisions, Iteration, Solution, Stage
 from dpsolve.report.document import Cell, Document, Heading, Hint, Panels, Table
 from dpsolve.report.names import METHOD_NAMES
+from dpsolve.report.parts.layout import evenly
 from dpsolve.report.parts.sample import Sample
-from dpsolve.report.parts.tables import Layer, Scale, action_cells, grid, is_grid, value_cells
+from dpsolve.report.parts.tables import Layer, Scale, action_cells, grid, value_cells
 from dpsolve.report.style import Style, bound, significant
+lazy from dpsolve.analysis.lookahead import first_optimal, look_ahead_in
 
 # Unless the reader chooses, the tables of the steps hold about this many values in all.
 GRID_CELLS, LIST_CELLS = 1800, 630
@@ -39,9 +42,11 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
         if first != last and style.show is None:  # the last step of `auto` would only repeat the answer
             kept = [step for step in kept if step.method == first]
             hint = f"Finished by {METHOD_NAMES[last]}. {hint}" if kept else hint
-        methods = ", then ".join(dict.fromkeys(_method(step, sample) for step in kept))
+        methods = ", then ".join(dict.fromkeys(method_name(step, sample.problem) for step in kept))
         heading = methods[:1].upper() + methods[1:]
-        every = [_iteration(step, sample) for step in kept]
+        if style.trace and any(step.policy is None for step in kept):
+            heading += ", with the greedy policy of each sweep"
+        every = [_iteration(step, sample, style) for step in kept]
     else:
         return []
     page: Document = [Heading(heading), *_tables(every, sample, style)] if every else []
@@ -50,25 +55,47 @@ def steps(solution: Solution, sample: Sample, style: Style) -> Document:
     return page
 
 
+def early[Item](items: Sequence[Item], most: int) -> list[Item]:
+    """At most so many of the steps: all the first ones, which change most, and a spread of the rest, with the last."""
+    first, rest = items[: most // 2], items[most // 2 :]
+    return [*first, *(rest[place] for place in evenly(len(rest), most - len(first)))]
+
+
+def method_name(step: Iteration, problem: Problem) -> str:
+    return "relative value iteration" if _is_relative(step, problem) else METHOD_NAMES.get(step.method, "")
+
+
+def iteration_facts(step: Iteration, problem: Problem) -> dict[str, str]:
+    facts = {} if step.gain is None else {"gain": gain_range(step.gain)}
+    facts |= {} if step.change is None else {"change": significant(step.change, 3)}
+    return facts | ({"error ≤": bound(step.bound)} if step.bound < np.inf and not _is_relative(step, problem) else {})
+
+
+def gain_range(gain: Floats) -> str:
+    """One number, unless the gain differs by state."""
+    return " to ".join(dict.fromkeys(significant(round(float(end), 12), 6) for end in (gain.min(), gain.max())))
+
+
+def greedy_decisions(problem: Problem, values: Floats, states: Ints) -> Decisions:
+    """The actions that are greedy for these values, with their ties, in some states (ascending)."""
+    return first_optimal(look_ahead_in(problem, 0, values, states), len(values))
+
+
 def _chosen[Kept: (Iteration, Stage)](kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
     """The steps that the reader asked for, or else the first ones that fit, and the last."""
     show = style.show
     if show is not None:
         numbers = [step.to_go if isinstance(step, Stage) else step.k for step in kept]
         return [step for step, k in zip(kept, numbers, strict=True) if show.picks(k, numbers[-1])]
-    states, drawn = sample.problem.states, is_grid(sample.problem)
-    room = (GRID_CELLS if drawn else LIST_CELLS) // len(states)
+    layout, drawn = sample.layout, sample.layout.is_grid
+    room = (GRID_CELLS if drawn else LIST_CELLS) // layout.count
     if all(isinstance(step, Stage) or step.policy is not None for step in kept):  # these are answers in themselves
         count = min(4 * room, MOST_STAGES)
-    elif drawn and NARROWEST_CELL * states.shape[1] > style.width:  # each would be split into parts
+    elif drawn and NARROWEST_CELL * layout.shape[1] > style.width:  # each would be split into parts
         count = 0
     else:
         count = min(room, SHOWN_SWEEPS + 1)
     return list(kept[:-1][:count] + kept[-1:]) if count >= FEWEST_STEPS and sample.whole else []
-
-
-def _method(step: Iteration, sample: Sample) -> str:
-    return "relative value iteration" if _is_relative(step, sample) else METHOD_NAMES[step.method]
 
 
 def _stage(stage: Stage, sample: Sample) -> Step:
@@ -76,29 +103,34 @@ def _stage(stage: Stage, sample: Sample) -> Step:
     return Step(stage.to_go, stage.values[sample.states], {"t =": str(stage.t)}, policy)
 
 
-def _iteration(step: Iteration, sample: Sample) -> Step:
-    facts = {} if step.change is None else {"change": significant(step.change, 3)}
-    facts |= {"error ≤": bound(step.bound)} if step.bound < np.inf and not _is_relative(step, sample) else {}
-    policy = None if step.policy is None else partial(action_cells, sample.problem, 0, step.policy, sample.states)
-    return Step(step.k, step.values[sample.states], facts, policy)
+def _iteration(step: Iteration, sample: Sample, style: Style) -> Step:
+    def policy() -> list[Cell]:
+        if step.policy is None:
+            return sample.policy(greedy_decisions(sample.problem, step.values, sample.states))
+        return action_cells(sample.layout, 0, step.policy, sample.states)
+
+    has_policy = step.policy is not None or style.trace
+    return Step(
+        step.k, step.values[sample.states], iteration_facts(step, sample.problem), policy if has_policy else None
+    )
 
 
-def _is_relative(step: Iteration, sample: Sample) -> bool:
+def _is_relative(step: Iteration, problem: Problem) -> bool:
     """The iterates of relative value iteration tend to the bias plus a constant, so no error is shown for them."""
-    return sample.problem.criterion.average and step.method == "vi"
+    return problem.criterion.average and step.method == "vi"
 
 
 def _tables(every: list[Step], sample: Sample, style: Style) -> Document:
     """One format and one scale serve all the steps, so that they can be compared by eye."""
     values = np.array([step.values for step in every])
-    drawn = is_grid(sample.problem)
+    drawn = sample.layout.is_grid
     number, scale = style.numbers(values, 3 if drawn else 4, narrow=drawn), Scale.of(values)
     layers = [Layer(f"k = {step.k}", value_cells(step.values, number, scale)) for step in every]
     return [_grids(every, layers, sample)] if drawn else _lists(every, layers, sample)
 
 
 def _grids(every: list[Step], layers: list[Layer], sample: Sample) -> Panels:
-    numbered = sample.problem.kind != "grid" or not sample.whole
+    numbered = not sample.layout.has_rows_and_columns or not sample.whole
     width = max((len(cell.text) for layer in layers for cell in layer.cells), default=0)
     panels: list[Table | Panels] = []
     for step, layer in zip(every, layers, strict=True):

@@ -1,4 +1,7 @@
-"""Per-state values and actions as tables: a grid for two state variables, a list by state for any other number."""
+"""Per-state values and actions as tables: a grid for two state variables, a list by state for any other number.
+
+Where a function takes a layout, a problem stands for its default one.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,10 +15,14 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions
 from dpsolve.report.document import Cell, Note, Panels, Table
 from dpsolve.report.names import ARROWS, EXIT, TERMINAL, WALL, level, names
+from dpsolve.report.parts.layout import Layout
 from dpsolve.report.style import NumberFormat
 
 LISTED_TIES = 3  # in words; arrows show them all
-MEANINGS = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit", "J": "jump", "*": "teleport"}
+# The signs of cells in which the action makes no difference, or which are never left.
+ROLE_SIGNS = {"jump": "J", "teleport": "*", "hole": "H", "cliff": "C", "goal": "G"}
+MEANINGS = {ARROWS["stay"]: "stay", WALL: "wall", TERMINAL: "terminal", EXIT: "exit"}
+MEANINGS |= {sign: role for role, sign in ROLE_SIGNS.items()}
 
 
 class Layer(NamedTuple):
@@ -45,40 +52,49 @@ class Scale(NamedTuple):
         return (0.5 + 0.5 * np.clip(np.nan_to_num((values - middle) / half), -1, 1)).tolist()
 
 
-def is_grid(problem: Problem) -> bool:
-    return len(problem.states.axes) == 2
+def is_grid(layout: Layout | Problem) -> bool:
+    return Layout.of(layout).is_grid
 
 
 def value_cells(values: Floats, number: NumberFormat, scale: Scale | None = None) -> list[Cell]:
     return list(map(Cell, map(number, values.tolist()), (scale or Scale.of(values)).shades(values), strict=True))
 
 
-def action_cells(problem: Problem, t: int, codes: Ints, states: Ints | None = None) -> list[Cell]:
+def action_cells(layout: Layout | Problem, t: int, codes: Ints, states: Ints | None = None) -> list[Cell]:
     """The one action of each state, or of the given states. `codes` has an action code for every state."""
     states = np.arange(len(codes)) if states is None else states
     acting = states[codes[states] != NO_ACTION]
-    return _choices(problem, t, acting, codes[acting], states)
+    return _choices(Layout.of(layout), t, acting, codes[acting], states)
 
 
-def policy_cells(problem: Problem, decisions: Decisions, states: Ints | None = None) -> list[Cell]:
+def policy_cells(layout: Layout | Problem, decisions: Decisions, states: Ints | None = None) -> list[Cell]:
     """Every optimal action of each state, or of the given ones, with the policy's own first."""
-    state, action, _, optimal = decisions.lookahead
+    layout, (state, action, _, optimal) = Layout.of(layout), decisions.lookahead
     if states is None:
-        states = np.arange(len(problem.states))
+        states = np.arange(len(layout.problem.states))
     else:
-        wanted = np.zeros(len(problem.states), bool)
+        wanted = np.zeros(len(layout.problem.states), bool)
         wanted[states] = True
         optimal = optimal & wanted[state]
     state, action = state[optimal], action[optimal]
     order = np.argsort(action != decisions.action[state], kind="stable")
-    return _choices(problem, decisions.t, state[order], action[order], states)
+    return _choices(layout, decisions.t, state[order], action[order], states)
 
 
-def by_state(problem: Problem, layers: Sequence[Layer], states: Ints | None = None) -> Table | Panels:
+def action_signs(layout: Layout, t: int, states: Ints, codes: Ints) -> list[str]:
+    """These actions as a cell writes them: on a map as arrows, and in any grid without their variables' names."""
+    named = names(layout.problem.actions(t, states, codes), brief=layout.is_grid) if len(states) else []
+    if layout.moves is None:
+        return named
+    signs = {name: ARROWS[move] for name, move in layout.moves.items()}
+    return [signs.get(name, EXIT if layout.problem.kind == "grid" else name) for name in named]
+
+
+def by_state(layout: Layout | Problem, layers: Sequence[Layer], states: Ints | None = None) -> Table | Panels:
     """The layers side by side. With `states`, they hold cells for those alone, and are always listed."""
-    if is_grid(problem) and states is None:
-        return Panels([grid(problem, layer) for layer in layers])
-    columns = problem.states.columns(states)
+    if states is None and (layout := Layout.of(layout)).is_grid:
+        return Panels([grid(layout, layer) for layer in layers])
+    columns = (layout.problem if isinstance(layout, Layout) else layout).states.columns(states)
     rows: list[Sequence[Cell | str]] = list(
         zip(*(map(level, c.values.tolist()) for c in columns), *(layer.cells for layer in layers), strict=True)
     )
@@ -87,52 +103,58 @@ def by_state(problem: Problem, layers: Sequence[Layer], states: Ints | None = No
     return Table(rows, header, labels=len(columns), align="".join(align).replace("c", "l"))
 
 
-def grid(problem: Problem, layer: Layer, numbered: bool = True) -> Table:
-    """A layer in the shape of the two state variables, with its rows and columns named unless not `numbered`."""
-    down, across = problem.states.axes
-    hole = Cell(WALL if problem.kind == "grid" else "", tone="muted")
-    cells = [*layer.cells, hole]
-    places = problem.states.boxed(np.arange(len(layer.cells)), -1).tolist()
+def grid(layout: Layout | Problem, layer: Layer, numbered: bool = True) -> Table:
+    """A layer in the shape of the two free variables, with its rows and columns named unless not `numbered`."""
+    layout = Layout.of(layout)
+    down, across = layout.axes
+    cells = [*layer.cells, Cell(WALL if layout.is_map else "", tone="muted")]
+    places = np.where(layout.box < 0, -1, layout.states.searchsorted(layout.box)).tolist()
     rows = [[cells[place] for place in row] for row in places]
     width = max(len(cell.text) for cell in cells)
-    align = layer.align if problem.kind == "grid" else "r"
+    align = layer.align if layout.is_map else "r"
     if not numbered:
         return Table(rows, (), layer.title, layer.caption, align=align, cell_width=width)
-    corner = "" if problem.kind == "grid" else f"{down.name}\\{across.name}"
+    corner = "" if layout.has_rows_and_columns else f"{down.name}\\{across.name}"
     rows = [[Cell(level(name), tone="muted"), *row] for name, row in zip(down.levels.tolist(), rows, strict=True)]
     header = [corner, *map(level, across.levels.tolist())]
     return Table(rows, header, layer.title, layer.caption, labels=1, align="r" + align, cell_width=width)
 
 
-def key(problem: Problem, cells: Sequence[Cell], several: str = "a tie") -> list[Note]:
+def key(layout: Layout | Problem, cells: Sequence[Cell], several: str = "a tie") -> list[Note]:
     """A legend of the signs in these action cells, if any needs one. `several` is what several actions stand for."""
-    texts, parts = [cell.text for cell in cells], []
-    if problem.kind == "grid":
-        signs = "".join(texts) + ("" if problem.states.cells is None else WALL)
-        parts += [f"{sign} {meaning}" for sign, meaning in MEANINGS.items() if sign in signs]
-        if any(len(text) > 1 for text in texts):
+    layout, texts, parts = Layout.of(layout), [cell.text for cell in cells], []
+    if layout.moves is not None:
+        signs = {sign for text in texts for sign in (text if _is_arrows(text) else [text])}
+        signs |= {WALL} if (layout.box < 0).any() else set()
+        named = {ARROWS[move]: name for name, move in layout.moves.items() if name != move}
+        named = {sign: f"action {name}" if name.isdigit() else name for sign, name in named.items()}
+        parts += [f"{sign} {meaning}" for sign, meaning in (named | MEANINGS | named).items() if sign in signs]
+        if any(len(text) > 1 and sum(map(_is_arrows, text)) > 1 for text in texts):
             parts.append(f"several arrows: {several}")
-    else:
-        variables = _action_variables(problem) if is_grid(problem) else ""
-        if variables not in ("", "action"):
-            parts.append(f"action: {variables}")
-        if any(" | " in text for text in texts):
-            parts.append(f"a | b: {several}")
+    elif layout.is_grid and (variables := _action_variables(layout.problem)) not in ("", "action"):
+        parts.append(f"action: {variables}")
+    if any(" | " in text for text in texts):
+        parts.append(f"a | b: {several}")
     return [Note(", ".join(parts), "muted")] if parts else []
 
 
-def _choices(problem: Problem, t: int, state: Ints, action: Ints, states: Ints) -> list[Cell]:
+def _choices(layout: Layout, t: int, state: Ints, action: Ints, states: Ints) -> list[Cell]:
     """A cell for each of `states`, which lists its actions among the pairs `state`, `action`."""
     chosen: dict[int, list[str]] = {s: [] for s in states.tolist()}
-    named = names(problem.actions(t, state, action), brief=is_grid(problem)) if len(state) else []
-    for s, name in zip(state.tolist(), named, strict=True):
-        chosen[s].append(name)
-    if problem.kind != "grid":
+    for s, sign in zip(state.tolist(), action_signs(layout, t, state, action), strict=True):
+        chosen[s].append(sign)
+    if not layout.is_map:
         return [Cell(_in_words(ties)) if ties else Cell("(end)", tone="muted") for ties in chosen.values()]
-    signs = {s: "".join(ARROWS.get(name, EXIT) for name in ties) or TERMINAL for s, ties in chosen.items()}
-    for role, sign in (("jump", "J"), ("teleport", "*")):  # no choice is made in these cells
-        signs |= dict.fromkeys(signs.keys() & np.asarray(problem.marks.get(role, ())).tolist(), sign)
+    signs = {
+        s: ("".join(ties) or TERMINAL) if _is_arrows("".join(ties)) else _in_words(ties) for s, ties in chosen.items()
+    }
+    for role, sign in ROLE_SIGNS.items():
+        signs |= dict.fromkeys(signs.keys() & np.asarray(layout.problem.marks.get(role, ())).tolist(), sign)
     return [Cell(sign) for sign in signs.values()]
+
+
+def _is_arrows(text: str) -> bool:
+    return not text.strip("".join(ARROWS.values()))
 
 
 def _action_variables(problem: Problem) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dpsolve.errors import InputError
+from dpsolve.report.style import Style
 from dpsolve.report.views import figures_of
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def check(path: Path | None = None) -> None:
         raise InputError("figures need matplotlib, which is not installed", "Install it with: pip install matplotlib")
 
 
-def pyplot_figure(result: object) -> Figure:
+def pyplot_figure(result: object, style: Style) -> Figure:
     """The result's figure, managed by pyplot, so that the user's backend shows it in a notebook or a window."""
     check()
     from matplotlib import pyplot, rc_context
@@ -30,19 +31,19 @@ def pyplot_figure(result: object) -> Figure:
     from dpsolve.report.plots.canvas import STYLE
 
     with rc_context(STYLE):
-        figure = figures_of(result).still(result)
+        figure = figures_of(result, style).still(result)
     # The first pyplot figure loads the backend. A notebook's backend then sets rcParams, which rc_context would undo.
     return pyplot.figure(FigureClass=lambda **defaults: figure)  # type: ignore[arg-type]
 
 
-def save(result: object, path: Path) -> None:
+def save(result: object, path: Path, style: Style) -> None:
     """Write the result's figure to a file. This needs neither pyplot nor a backend, and leaves both alone."""
     check(path)
     from matplotlib import rc_context
 
     from dpsolve.report.plots.canvas import STYLE, picture
 
-    figures = figures_of(result)
+    figures = figures_of(result, style)
     with rc_context(STYLE):
         if path.suffix.lower() != ".gif":
             figures.still(result).savefig(path)

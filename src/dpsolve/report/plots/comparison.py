@@ -22,11 +22,12 @@ from dpsolve.report.plots.canvas import (
 from dpsolve.report.plots.layers import Layer, draw
 from dpsolve.report.plots.solution import errors, value_name
 from dpsolve.report.results import comparison as page
+from dpsolve.report.style import Style
 
 MOST_MAPS = 12
 
 
-def figure(comparison: Comparison) -> Figure:
+def figure(comparison: Comparison, style: Style) -> Figure:
     trials = comparison.distinct
     if not trials:
         return panels(1, "No setting has an answer")[0]

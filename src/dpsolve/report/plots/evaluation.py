@@ -9,9 +9,10 @@ from dpsolve.report.parts.randomised import taken
 from dpsolve.report.plots import solution
 from dpsolve.report.plots.canvas import heading
 from dpsolve.report.plots.layers import Layer, draw
+from dpsolve.report.style import Style
 
 
-def figure(result: Evaluation) -> Figure:
+def figure(result: Evaluation, style: Style) -> Figure:
     title = heading(result.problem, "the given policy beside the best" if result.best else "the given policy")
     problem, best, average = result.problem, result.best, result.gain is not None
     given = taken(problem, result.given, result.decisions.t)
@@ -22,5 +23,5 @@ def figure(result: Evaluation) -> Figure:
     return draw(title, layers, "gain" if average else "value")[0]
 
 
-def frames(result: Evaluation) -> Iterator[Figure]:
-    return solution.frames(result, with_policy=False)
+def frames(result: Evaluation, style: Style) -> Iterator[Figure]:
+    return solution.frames(result, style, with_policy=False)

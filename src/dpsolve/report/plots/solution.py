@@ -15,11 +15,12 @@ from dpsolve.report.plots import maps
 from dpsolve.report.plots.canvas import early, heading, label, legend, logarithmic, spread, whole_ticks
 from dpsolve.report.plots.curves import choices, mark_levels, positions
 from dpsolve.report.plots.layers import Layer, draw
+from dpsolve.report.style import Style
 
 DRAWN_STAGES = 5
 
 
-def figure(solution: Solution) -> Figure:
+def figure(solution: Solution, style: Style) -> Figure:
     problem, name = solution.problem, value_name(solution)
     title = heading(problem) if solution.converged else f"{heading(problem)}, not converged"
     if len(problem.states.axes) == 1 and len(solution.stages) > 1:
@@ -35,7 +36,7 @@ def figure(solution: Solution) -> Figure:
     return drawn
 
 
-def frames(solution: Solution, with_policy: bool = True) -> Iterator[Figure]:
+def frames(solution: Solution, style: Style, with_policy: bool = True) -> Iterator[Figure]:
     problem = solution.problem
     if solution.stages:
         steps = [(f"{s.to_go} steps to go, t = {s.t}", s.values) for s in early(solution.stages[::-1])]

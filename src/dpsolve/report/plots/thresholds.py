@@ -17,7 +17,7 @@ from dpsolve.report.style import Style
 MOST_MAPS = 12
 
 
-def figure(result: Thresholds) -> Figure:
+def figure(result: Thresholds, style: Style) -> Figure:
     regimes, problem = result.regimes, result.regimes[0].problem
     when = "" if problem.criterion.horizon is None else " at time 0"
     caveat = "" if result.complete else " (not complete)"

@@ -12,12 +12,13 @@ from dpsolve.report.names import state_names
 from dpsolve.report.plots.canvas import heading, label, legend, spread, whole_ticks
 from dpsolve.report.plots.layers import Layer, draw
 from dpsolve.report.results.turnpike import REMAINDER, phases
+from dpsolve.report.style import Style
 
 FOLLOWED_STATES = 6
 DRAWN_PHASES = 5
 
 
-def figure(result: Turnpike) -> Figure:
+def figure(result: Turnpike, style: Style) -> Figure:
     problem = result.problem
     ends = list(phases(result.cycle).items())[:DRAWN_PHASES]
     if result.period in (None, 1) and result.offset != 0:  # with an offset of 0, the limit is the bias

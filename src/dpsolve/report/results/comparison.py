@@ -15,11 +15,15 @@ from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note, Table, titled
 from dpsolve.report.formats.columns import constant
 from dpsolve.report.names import aim, criterion_words
+from dpsolve.report.params import params_data
 from dpsolve.report.parts.differences import MARK, arrows, together
+from dpsolve.report.parts.layout import evenly
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.results.solution import noise_of
 from dpsolve.report.style import Style, bound, counted, significant
 from dpsolve.report.views import view_of
+lazy from dpsolve.report.page.frames import Track
+lazy from dpsolve.report.page.tracks import track_of
 
 DRAWN = 8  # with more settings than this, only the distinct policies are drawn
 
@@ -49,6 +53,18 @@ def document(comparison: Comparison, style: Style) -> Document:
     return page + closing(comparison, lambda trial: _facts(trial, abridged, style), "values")
 
 
+def tracks(comparison: Comparison, style: Style) -> list[Track]:
+    """One for each setting, or for an even spread of many. Its last frame marks where the policies differ."""
+    solved = [trial for trial in comparison.trials if trial.solution is not None]
+    trials, found = [solved[place] for place in evenly(len(solved), DRAWN)], []
+    for trial in trials:
+        title, sample, (*steps, last), note = track_of(trial.solution, style, label(trial), len(trials))
+        if comparison.differing:
+            note = "; ".join(filter(None, [note, "red boxes, at the end: no action is optimal in every setting"]))
+        found.append(Track(title, sample, [*steps, last._replace(marked=trial.differs)], note))
+    return found
+
+
 def opening(comparison: Comparison, style: Style) -> Document:
     """The title; and with --show or --q, the page of `run` for each trial."""
     page = _introduction(comparison)
@@ -73,6 +89,7 @@ def data(comparison: Comparison, style: Style) -> Iterator[dict[str, Any]]:
             fields["converged"] = False
         else:
             fields |= view_of(trial.solution).data(trial.solution, style)
+            fields["params"] = params_data(trial.solution.problem.params)
             if comparison.by_method:
                 fields |= {"seconds": trial.seconds, "gap": trial.gap, "agrees": trial.agrees}
         if trial.differs is not None:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from dpsolve.analysis.evaluation import Evaluation
+from dpsolve.analysis.lookahead import first_optimal
 from dpsolve.model.arrays import Floats
-from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.solution import Decisions
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note
 from dpsolve.report.formats.columns import chunks
@@ -24,6 +23,8 @@ from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution import accuracy, headlines, noise_of, q_values, value_layers
 from dpsolve.report.results.solution_data import column_if
 from dpsolve.report.style import Style, counted
+lazy from dpsolve.report.page.frames import Track
+lazy from dpsolve.report.page.tracks import track_of
 
 
 def document(result: Evaluation, style: Style) -> Document:
@@ -40,8 +41,12 @@ def document(result: Evaluation, style: Style) -> Document:
     ]
 
 
+def tracks(result: Evaluation, style: Style) -> list[Track]:
+    return [track_of(result, style, given=result.given)]
+
+
 def data(result: Evaluation, style: Style) -> dict[str, Any]:
-    fields, problem = solution_data.data(result, style), result.problem
+    fields, problem = solution_data.data(result, style, greedy=False), result.problem
 
     def with_probabilities(part: dict[str, Any], t: int) -> dict[str, Any]:
         random = "policy" in part and _is_random(result, t)
@@ -60,7 +65,7 @@ def records(result: Evaluation, style: Style) -> Iterator[list[Column]]:
     answer_at = result.iterations if horizon is None else horizon - result.iterations
     has_clock = bool(result.stages or style.trace)  # a first column with the time or the iteration
     action_index = has_clock + len(problem.states.axes) + 1
-    for batch, at in zip(solution_data.records(result, style), cycle(chunks(len(result.values)))):
+    for batch, at in zip(solution_data.records(result, style, greedy=False), cycle(chunks(len(result.values)))):
         when = int(batch[0].levels[0]) if has_clock else answer_at
         t, has_action = (when, when != horizon) if result.stages else (result.decisions.t, when == answer_at)
         if has_action and _is_random(result, t):
@@ -86,7 +91,7 @@ def _steps(result: Evaluation, sample: Sample, style: Style) -> Document:
     )
     page = steps(replace(result, stages=stages), sample, style)
     if page and isinstance(page[0], Heading) and not stages:
-        page[0] = Heading("Sweeps of policy evaluation")
+        page[0] = Heading("Sweeps of policy evaluation" + (", with the greedy policy of each" if style.trace else ""))
     return page
 
 
@@ -100,13 +105,11 @@ def _values(result: Evaluation, sample: Sample, style: Style) -> Document:
     heading += sample.remark
     if problem.criterion.horizon == 0:
         return [Heading(heading), sample.tables(layers)]
-    cells = probability_cells(problem, result.given, t, sample.states)
+    cells = probability_cells(sample.layout, result.given, t, sample.states)
     layers.append(Layer("policy", cells, align="c"))
     if not result.converged and sample.whole and problem.criterion.horizon is None:
-        greedy = result.decisions.lookahead
-        first = np.full(len(problem.states), NO_ACTION)
-        first[greedy.state[greedy.optimal][::-1]] = greedy.action[greedy.optimal][::-1]
-        layers.append(Layer("greedy", sample.policy(Decisions(t, first, lambda: greedy)), align="c"))
+        greedy = first_optimal(result.decisions.lookahead, len(problem.states), t)
+        layers.append(Layer("greedy", sample.policy(greedy), align="c"))
     notes = key(sample.layout, cells, several="chosen at random")
     if result.given.rule(t).rounded:
         notes.append(Note("Some actions were not on offer, and the nearest that is was taken instead."))

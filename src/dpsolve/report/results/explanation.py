@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from dpsolve.analysis.explanation import Explanation
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.problem import ENDED, Outcomes
+from dpsolve.model.problem import ENDED, Outcomes, Problem
 from dpsolve.model.spaces import Column, labels
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table
 from dpsolve.report.formats.columns import Texts, column, interleave, json_items
@@ -57,6 +57,14 @@ def records(result: Explanation, style: Style) -> Iterator[list[Column]]:
         column("q", result.q[listed.origin]),
         column("optimal", result.optimal[listed.origin]),
     ]
+
+
+def route_words(problem: Problem, listed: Outcomes, index: int, count: int) -> str:
+    """What stands before the next state of an outcome, which is one of `count`: `to`, or what happened."""
+    why = ", ".join(f"{each.name} {level(each.levels[each.codes[index]])}" for each in listed.noise)
+    if problem.kind == "grid":
+        return f"{why.replace('direction', 'goes')} to" if why and count > 1 else "to"
+    return f"{why} →" if why else "to"
 
 
 def _action_data(result: Explanation, actions: list[Any]) -> Iterator[dict[str, Any]]:
@@ -177,11 +185,7 @@ class _Page:
         for index, name in zip(shown.tolist(), reached, strict=True):
             value = _wrapped(number(later[index]))
             inner, probability = f"{number(listed.payoff[index])} + {discount}{value}", listed.probability[index]
-            why = ", ".join(f"{each.name} {level(each.levels[each.codes[index]])}" for each in listed.noise)
-            if self.problem.kind == "grid":
-                route = f"{why.replace('direction', 'goes')} to" if why and len(terms) > 1 else "to"
-            else:
-                route = f"{why} →" if why else "to"
+            route = route_words(self.problem, listed, index, len(terms))
             product = f"{significant(probability, 6)} × ({inner})" if len(terms) > 1 else inner
             rows.append([f"  {route} {name}", product, "=", number(terms[index])])
         if len(shown) < len(terms):

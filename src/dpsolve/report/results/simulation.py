@@ -16,8 +16,9 @@ from dpsolve.model.spaces import Column
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table
 from dpsolve.report.formats.columns import chunks, column, interleave
 from dpsolve.report.formats.json import Items, label_pieces
-from dpsolve.report.names import ARROWS, EXIT, action_column, level, reached_names, state_labels, state_name
-from dpsolve.report.parts.tables import Layer, grid
+from dpsolve.report.names import action_column, level, reached_names, state_labels, state_name
+from dpsolve.report.parts.layout import Layout
+from dpsolve.report.parts.tables import Layer, action_signs, grid
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution_data import state_items
 from dpsolve.report.style import Style, counted, significant
@@ -37,8 +38,8 @@ def document(result: Simulation, style: Style) -> Document:
     if problem.discretised:
         page.append(Note("These are runs of the discretised model, which moves between the points of its grid."))
     if path is not None:
-        if problem.kind == "grid" and (problem.drawable or style.full):
-            page += _path_on_grid(result, path)
+        if (layout := Layout.of(problem, style)).is_map and not layout.held and (problem.drawable or style.full):
+            page += _path_on_grid(result, path, layout)
 
         def columns(times: Ints) -> list[Column]:
             return [column("state", reached_names(problem, path.states[times])), *_choices(problem, path, times)]
@@ -147,16 +148,16 @@ def _action_items(problem: Problem, path: Trajectory) -> Items:
     return items._replace(chunk=1) if problem.time_varying else items
 
 
-def _path_on_grid(result: Simulation, path: Trajectory) -> Document:
+def _path_on_grid(result: Simulation, path: Trajectory, layout: Layout) -> Document:
     """The last action taken in each cell, and the number of visits if some cell had several."""
-    problem, count = result.problem, len(result.problem.states)
+    count = len(result.problem.states)
     visits = np.bincount(path.states[path.states != ENDED], minlength=count)
     last_time = np.full(count, -1)
     np.maximum.at(last_time, path.states[:-1], np.arange(len(path.actions)))
     acted_in = np.flatnonzero(last_time >= 0)
     signs = dict.fromkeys(path.states[-1:].tolist(), "")
-    names = action_column(problem, 0, acted_in, path.actions[last_time[acted_in]]).values.tolist()
-    signs |= {state: ARROWS.get(name, EXIT) for state, name in zip(acted_in.tolist(), names, strict=True)}
+    for state, t in zip(acted_in.tolist(), last_time[acted_in].tolist(), strict=True):
+        (signs[state],) = action_signs(layout, t, path.states[t : t + 1], path.actions[t : t + 1])
     signs[int(path.states[0])] = "S" + signs[int(path.states[0])]
     signs[int(path.states[-2 if path.states[-1] == ENDED else -1])] += "@"
     blank, most = Cell(".", tone="muted"), visits.max()
@@ -164,7 +165,7 @@ def _path_on_grid(result: Simulation, path: Trajectory) -> Document:
     if most > 1:
         layers.append(Layer("visits", [Cell(f"{n}", n / most) if n else blank for n in visits.tolist()]))
     key = "S start, @ where it stopped; an arrow is the last action chosen there"
-    return [Panels([grid(problem, layer) for layer in layers]), Note(key, "muted")]
+    return [Panels([grid(layout, layer) for layer in layers]), Note(key, "muted")]
 
 
 def _cells(values: Any, style: Style) -> list[str]:

@@ -13,8 +13,10 @@ from dpsolve.report.parts.tables import Layer, by_state, key, value_cells
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution_data import data, records
 from dpsolve.report.style import Style, bound, counted
+lazy from dpsolve.report.page.frames import Track
+lazy from dpsolve.report.page.tracks import track_of
 
-__all__ = ["data", "document", "records"]
+__all__ = ["data", "document", "records", "tracks"]
 
 Q_COLUMNS = 10  # with more actions than this, Q-values are listed pair by pair
 COMMONEST_ACTIONS = 5
@@ -32,6 +34,10 @@ def document(solution: Solution, style: Style) -> Document:
         *headlines(solution, style),
         *verdict(solution),
     ]
+
+
+def tracks(solution: Solution, style: Style) -> list[Track]:
+    return [track_of(solution, style)]
 
 
 def verdict(solution: Solution) -> list[Note]:
@@ -92,6 +98,8 @@ def _answer(solution: Solution, sample: Sample, style: Style) -> Document:
         heading = "A policy with the optimal gain"
     elif problem.criterion.horizon is not None:
         heading += f" at time {solution.decisions.t}"
+    if sample.layout.held:
+        heading += f", where {sample.layout.where}"
     if not sample.whole:
         heading += " (a sample, without ties)"
     return [Heading(heading), sample.tables(layers), *key(sample.layout, policy)]

@@ -9,12 +9,13 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import KEEP_ALL
 from dpsolve.model.problem import Problem
-from dpsolve.model.solution import Decisions, Solution
+from dpsolve.model.solution import Decisions, Iteration, Solution
 from dpsolve.model.spaces import Column
 from dpsolve.report.formats.columns import CHUNK, Texts, chunks, column, constant, interleave, json_items, texts
 from dpsolve.report.formats.json import Items, label_pieces
 from dpsolve.report.names import action_column, distinct
 from dpsolve.report.style import Style
+lazy from dpsolve.analysis.lookahead import greedy_policy
 
 if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRSolution
@@ -35,7 +36,8 @@ def opening_fields(solution: Solution | LQRSolution) -> dict[str, Any]:
     }
 
 
-def data(solution: Solution, style: Style) -> dict[str, Any]:
+def data(solution: Solution, style: Style, greedy: bool = True) -> dict[str, Any]:
+    """Unless `greedy`, a sweep in the trace goes without its greedy policy."""
     problem = solution.problem
     fields = opening_fields(solution) | {"error_bound": solution.error_bound, "discretised": problem.discretised}
     if problem.has_start:
@@ -51,11 +53,7 @@ def data(solution: Solution, style: Style) -> dict[str, Any]:
     if style.q:
         fields["q"] = _lookahead_items(problem, solution.decisions, with_q=True)
     if style.trace:
-        fields["trace"] = (
-            {"k": step.k, "values": step.values, "change": step.change, "error_bound": step.bound}
-            | ({} if step.policy is None else {"policy": policy_items(problem, 0, step.policy)})
-            for step in solution.trace
-        )
+        fields["trace"] = (_iteration_data(solution, step, greedy) for step in solution.trace)
     if solution.stages:
         fields["stages"] = (
             {"t": t, "to_go": to_go, "values": values}
@@ -63,6 +61,20 @@ def data(solution: Solution, style: Style) -> dict[str, Any]:
             for t, to_go, values, decisions in solution.stages
         )
     return fields
+
+
+def _iteration_data(solution: Solution, step: Iteration, greedy: bool) -> dict[str, Any]:
+    fields: dict[str, Any] = {"k": step.k, "values": step.values, "change": step.change, "error_bound": step.bound}
+    if (codes := _policy_of(solution, step, greedy)) is not None:
+        fields["policy"] = policy_items(solution.problem, 0, codes)
+    return fields if step.gain is None else fields | {"gain": step.gain}
+
+
+def _policy_of(solution: Solution, step: Iteration, greedy: bool) -> Ints | None:
+    """The policy that policy iteration evaluated, or the greedy one of a sweep. With a horizon the stages have it."""
+    if step.policy is not None or not greedy or solution.problem.criterion.horizon is not None:
+        return step.policy
+    return solution.decisions.action if step.k == solution.iterations else greedy_policy(solution.problem, step.values)
 
 
 def state_items(problem: Problem, states: Ints | None = None) -> Items:
@@ -125,15 +137,17 @@ def _lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> It
     return Items(count, write, max(1, min(CHUNK, 4 * CHUNK * count // problem.mdp.n_pairs)))
 
 
-def records(solution: Solution, style: Style) -> Iterator[list[Column]]:
+def records(solution: Solution, style: Style, greedy: bool = True) -> Iterator[list[Column]]:
     """One row per state; with a horizon, per stage and state; with `--trace`, per iteration and state."""
     problem = solution.problem
     offered = _offered_actions(problem) if style.q else {}
-    for when, values, t, codes, decisions in _tables(solution, style):
+    for when, values, t, codes, decisions, own_gain in _tables(solution, style, greedy):
+        gains = solution.gain if own_gain is None else own_gain
+        has_gain = decisions is not None or own_gain is not None
         for at, q in zip(chunks(len(values)), _q_columns(problem, decisions, offered), strict=True):
             clock = [constant(name, number, len(at)) for name, number in when.items()]
             action = constant("action", None, len(at)) if codes is None else action_column(problem, t, at, codes[at])
-            gain = [] if solution.gain is None else [column_if("gain", solution.gain[at], decisions is not None)]
+            gain = [] if gains is None else [column_if("gain", gains[at], has_gain)]
             yield [*clock, *problem.states.columns(at), column("value", values[at]), action, *gain, *q]
 
 
@@ -150,9 +164,10 @@ class _Table(NamedTuple):
     t: int
     codes: Ints | None
     decisions: Decisions | None  # where the values are an answer, and not a step on the way to one
+    gain: Floats | None = None  # of a policy on the way
 
 
-def _tables(solution: Solution, style: Style) -> Iterator[_Table]:
+def _tables(solution: Solution, style: Style, greedy: bool) -> Iterator[_Table]:
     answer = solution.decisions
     if solution.stages:
         show = style.show or KEEP_ALL
@@ -165,7 +180,7 @@ def _tables(solution: Solution, style: Style) -> Iterator[_Table]:
             if step.k == solution.iterations:
                 yield _Table({"k": step.k}, step.values, 0, answer.action, answer)
             else:
-                yield _Table({"k": step.k}, step.values, 0, step.policy, None)
+                yield _Table({"k": step.k}, step.values, 0, _policy_of(solution, step, greedy), None, step.gain)
     else:
         yield _Table({}, solution.values, answer.t, answer.action, answer)
 
