@@ -36,6 +36,8 @@ BOTH = [
 ]
 VALUES = [
     repr(ARRAY),
+    rows([[f"{v}→" for v in row] for row in TABLE], " "),
+    "| |0|1|2|3|\n|-|-|-|-|-|\n" + rows([[n, *row] for n, row in enumerate(TABLE)], "|", "|", "|\n"),
     np.array2string(ARRAY, max_line_width=20),
     repr(ARRAY.ravel().astype(np.float32)),
     "tensor([[0.81, 0.87, 0.92, 1.00],\n  [0.76, nan, 0.66, -1.00],\n  [0.71, 0.66, 0.61, 0.39]], dtype=torch.float64)",

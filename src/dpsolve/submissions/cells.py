@@ -57,7 +57,7 @@ def wanted_only(cells: Cells, fits: Callable[[str], bool], height: int) -> Cells
     """Where values and actions share cells or take turns by rows: the wanted ones, if they make `height` rows."""
 
     def wanted(cell: str) -> str:
-        words = [word for word in cell.split() if fits(word)]
+        words = [word for word in re.findall(r"[←-↙]+|[^\s←-↙]+", cell) if fits(word)]
         return words[0] if len(words) == 1 else cell
 
     rows = [list(map(wanted, row)) for row in cells.rows] if sum(map(len, cells.rows)) <= 10_000 else []

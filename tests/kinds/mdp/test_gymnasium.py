@@ -1,5 +1,6 @@
 """Gymnasium's environments and tables."""
 
+import inspect
 import sys
 
 import gymnasium
@@ -65,6 +66,8 @@ def test_environments_that_are_refused(refusal, tmp_path, monkeypatch, source, w
     ],
 )
 def test_options_are_type_checked(refusal, option, words):
+    if option.partition(":")[0] not in inspect.signature(type(gymnasium.make("FrozenLake-v1").unwrapped)).parameters:
+        pytest.skip("this Gymnasium is too old to have the option")
     assert words in refusal(LAKE % option)
 
 
