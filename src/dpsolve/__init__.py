@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from dpsolve.errors import InputError, NoAnswerError
+from dpsolve.errors import InputError, InputWarning, NoAnswerError
 from dpsolve.model.display import Displayed
 
 __all__ = [
     "InputError",
+    "InputWarning",
     "LQRProblem",
     "LQRSolution",
     "NoAnswerError",

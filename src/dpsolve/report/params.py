@@ -15,10 +15,9 @@ WRITTEN_CHARACTERS = 40  # and a page that of one that takes more room
 
 def params_of(result: Any) -> Mapping[str, Any] | None:
     """Those that hold for the whole result, and so not those that it varies. None if it is about no problem."""
-    parts = (
-        getattr(result, "solutions", None) or getattr(result, "regimes", None) or [getattr(result, "solution", result)]
-    )
-    every = [part.problem.params for part in parts if getattr(part, "problem", None) is not None]
+    lists = (getattr(result, name, None) for name in ("solutions", "regimes", "verdicts"))
+    parts = next(filter(None, lists), [getattr(result, "solution", result)])
+    every = [problem.params for problem in dict.fromkeys(getattr(part, "problem", None) for part in parts) if problem]
     if not every:
         return None
     varied = result.name if hasattr(result, "regimes") else None
