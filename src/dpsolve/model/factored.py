@@ -1,0 +1,108 @@
+"""A model that is too large to store pair by pair, in the forms in which an operator can still apply it."""
+
+from typing import NamedTuple, Protocol
+
+from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.mdp import MDP
+
+
+class Step(NamedTuple):
+    """Sums out one noise variable. With a sparse matrix M, it maps an array W of shape (before, width, after) to
+
+        W'[row, i, j] = reward[row] + sum over c of M[row, c] W[i, c, j].
+
+    A reward of -inf forbids the pairs that can reach the row, and NaN marks a row in which a formula has no value.
+    """
+
+    row_start: Ints
+    column: Ints
+    probability: Floats
+    reward: Floats
+    before: int
+    width: int
+    after: int
+
+
+class Slices(NamedTuple):
+    """The acting states, cut so that the arrays of one slice fit in the processor's cache.
+
+    The arrays that the first `depth` steps make have one more leading axis, which the state alone determines. A slice
+    is a range of that axis.
+    """
+
+    state: Ints  # the acting states, slice by slice
+    first_state: Ints  # slice j owns state[first_state[j]:first_state[j + 1]]
+    first_index: Ints  # and this range of the leading axis
+    length: int  # of the leading axis
+    depth: int
+    by_rows: bool  # the leading axis is part of the rows of step `depth - 1`; otherwise it is a part of V itself
+
+
+class Tables(NamedTuple):
+    """A function of the state and the action, as a sum of `count` rows that each have an item for every action."""
+
+    items: Floats | Ints  # all the rows, end to end
+    row: Ints  # for each state, in the order of the slices, its `count` rows; empty if there is only one row
+    count: int
+
+
+class RewardFormula(Protocol):
+    """The reward of pairs that are too many to tabulate. States are given by their place in the slices."""
+
+    def exactly(self, states: Ints, actions: Ints) -> Floats:
+        """For one row of actions in each state: -inf where one is not offered, and NaN where the formula fails."""
+
+    def at_most(self, states: Ints, width: int, ranges: Ints) -> Floats:
+        """An upper bound, or NaN, over the actions from `ranges * width` up to `(ranges + 1) * width`."""
+
+
+class Factored(NamedTuple):
+    """Q(s, a) = state_reward(s) + reward(s, a) + W[offset(s) + shift(s, a)],
+
+    where W is what the steps, last to first, make of gamma V(cells). An action is its code, from 0 to `n_actions`.
+    """
+
+    cells: Ints  # the state at each position that the last step reads; `n_states` where there is none
+    excluded: float  # what is read there: -inf or NaN
+    steps: tuple[Step, ...]
+    slices: Slices
+    n_actions: int
+    offset: Ints  # per state, in the order of the slices; counted from the start of its slice
+    shift: Tables
+    state_reward: Floats  # per state, in the order of the slices; empty for 0
+    reward: Tables | RewardFormula  # -inf in the first of a state's rows marks an action that is not offered
+    roundings: int  # the most that any term of a Q-value goes through
+    gains: float  # the sum of the largest positive terms of the reward, which bounds what can cancel in it
+
+
+class Size(NamedTuple):
+    """Estimates from a sample."""
+
+    pairs: float
+    entries: float  # of the stored model
+    stored_bytes: float
+    factored_bytes: float
+    has_structure: bool  # whether it has a factored form; otherwise its transitions are computed on the fly
+
+
+class Implicit(Protocol):
+    """A model that is given by formulas. Its states are numbered as in the stored model, the hidden sink included."""
+
+    @property
+    def idle(self) -> Bools:
+        """The terminal states and the sink."""
+
+    @property
+    def has_sink(self) -> bool: ...
+
+    @property
+    def size(self) -> Size: ...
+
+    def part(self, t: int, states: Ints, actions: Ints | None = None) -> MDP:
+        """The stored model of these states (ascending) alone, or of one action in each. Next states keep their numbers.
+
+        Raises InputError for any mistake in the formulas that these pairs bring to light.
+        """
+
+    def factored(self, t: int) -> Factored | None:
+        """None if the formulas have no structure that helps."""

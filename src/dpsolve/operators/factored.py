@@ -1,0 +1,342 @@
+"""The Bellman operator of a factored model, which lists neither pairs nor transitions.
+
+E[V(s')] is a chain of products of a sparse matrix with a dense one, and the action is chosen as soon as a slice of the
+result exists. `model.factored` describes the arrays.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from math import inf
+
+import numpy as np
+
+from dpsolve import jit
+from dpsolve.jit import Kernel, subroutine
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints
+from dpsolve.model.factored import Factored, Implicit, Step, Tables
+from dpsolve.operators import sparse
+from dpsolve.operators.base import QValues, Rounding
+from dpsolve.operators.implicit import OnTheFlyOperator, PolicyOperator
+from dpsolve.operators.team import ALONE, Team
+
+_EVERY_ROW = np.empty(0, bool)
+
+
+class FactoredOperator(OnTheFlyOperator):
+    def __init__(self, model: Implicit, t: int, gamma: float, form: Factored, team: Team = ALONE) -> None:
+        super().__init__(model, t, gamma, team)
+        self.form, self.slices = form, form.slices
+        # Each member of the team has a run of slices, with about equally many states.
+        quotas = np.arange(team.size + 1) * len(self.slices.state) / team.size
+        self._first_slice = np.searchsorted(self.slices.first_state, quotas)
+        numbers = np.arange(*self._first_slice[team.rank : team.rank + 2])
+        self.own_slices: list[int] = numbers[np.diff(self.slices.first_state)[numbers] > 0].tolist()
+
+    @property
+    def rounding(self) -> Rounding:
+        relative, (listed, absolute) = self.form.roundings * EPS, super().rounding
+        return Rounding(max(relative, listed), max(2 * relative * self.form.gains, absolute))
+
+    @cached_property
+    def shares(self) -> list[Ints]:
+        return np.split(self.slices.state, self.slices.first_state[self._first_slice[1:-1]])
+
+    def for_policy(self, policy: Ints) -> PolicyOperator:
+        return _FactoredPolicy(self, policy)
+
+    def places(self, number: int) -> slice:
+        """Those of a slice's states, in the order of the slices."""
+        return slice(*self.slices.first_state[number : number + 2].tolist())
+
+    def at_sink(self, values: Floats) -> float:
+        """Outcomes that end the run are left out of the steps, which is right for values relative to the sink's."""
+        return float(values[-1]) if self.model.has_sink else 0.0
+
+    def expectations(self, values: Floats, down_to: int = 0) -> Callable[[int], Floats]:
+        """For each slice, the array that the steps from the last down to this one make of the values."""
+        form, (_, _, first_index, length, depth, by_rows) = self.form, self.slices
+        reading = float(self.gamma), self.at_sink(values), form.excluded, values
+        shared = np.empty(0)
+        if by_rows or not depth:
+            shared = np.empty(len(form.cells))
+            _read.over(len(shared), len(shared), form.cells, *reading, shared)
+            for step in reversed(form.steps[max(depth, down_to) :]):
+                shared = _shared_product(step, shared)
+
+        def of_slice(number: int) -> Floats:
+            if not depth:
+                return shared
+            first, last = first_index[number : number + 2].tolist()
+            array = shared
+            if not by_rows:
+                cells = form.cells.reshape(length, -1)[first:last].ravel()
+                array = np.empty(len(cells))
+                _read(len(cells), 0, len(cells), cells, *reading, array)
+            for at in reversed(range(down_to, depth)):
+                step, count = form.steps[at], len(form.steps[at].reward)
+                rows, copies = (0, count), last - first
+                if by_rows and at == depth - 1:
+                    rows, copies = (first * count // length, last * count // length), 1
+                source, array = array, np.empty(copies * (rows[1] - rows[0]) * step.before * step.after)
+                needed = _EVERY_ROW if at else self._needed[number]
+                _multiply(_work(step, len(array)), *rows, rows[0], copies, step, needed, source, array)
+            return array
+
+        return of_slice
+
+    @cached_property
+    def _needed(self) -> list[Bools]:
+        """For each slice, the rows of the first step that its states read, where many cells of the box are no state."""
+        form, step, count = self.form, self.form.steps[0], len(self.slices.first_state) - 1
+        stride = step.before * step.after
+        if form.shift.items.max() >= stride or len(self.slices.state) > 0.9 * len(form.cells):
+            return [_EVERY_ROW] * count
+        rows = (form.offset[self.places(number)] // stride for number in range(count))
+        return [np.bincount(each) > 0 for each in rows]
+
+    def _maximise(self, values: Floats, slack: float) -> tuple[Floats, Ints]:
+        new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
+        doubtful = self._choose(values, slack, new, policy)
+        self.maximise_in(self.not_finite(new) if doubtful else np.empty(0, int), values, slack, new, policy)
+        self.team.exchange(self.shares, new, policy)
+        return new, policy
+
+    def not_finite(self, new: Floats) -> Ints:
+        own = self.shares[self.team.rank]
+        return np.sort(own[~np.isfinite(new[own])])
+
+    def _choose(self, values: Floats, slack: float, new: Floats, policy: Ints) -> bool:
+        """Fills in this member's states, and says whether any value is not finite."""
+        form, expected = self.form, self.expectations(values)
+        pairs = self.slices.state, form.n_actions, form.offset, form.shift, form.state_reward, form.reward
+        numbers = float(self.gamma) * self.at_sink(values), float(slack), self.rounding.relative
+
+        def in_slice(number: int) -> int:
+            places = self.places(number)
+            work = min((places.stop - places.start) * form.n_actions, jit.UNINTERRUPTED)
+            room = np.empty(form.n_actions, np.int32), np.empty(form.n_actions)
+            return int(_choose(work, places.start, places.stop, *pairs, *numbers, expected(number), *room, new, policy))
+
+        return any(jit.each(in_slice, self.own_slices))
+
+    def shifts(self, places: Ints, actions: Ints | None = None) -> Ints:
+        """For some states: that of one action in each, or a row with those of all."""
+        return np.asarray(sum(_items(self.form.shift, self.form.n_actions, places, actions)))
+
+    def rewards(self, places: Ints, actions: Ints | None = None) -> Floats:
+        """For some states: that of one action in each, or a row with those of all."""
+        reward, count, own = self.form.reward, self.form.n_actions, self.form.state_reward
+        if isinstance(reward, Tables):
+            first, *others = _items(reward, count, places, actions)
+            total = np.where(first == -inf, first, sum(others, first)) if others else first
+        else:
+            codes = np.arange(count)[None] if actions is None else actions[:, None]
+            total = np.broadcast_to(reward.exactly(places, codes), (len(places), codes.shape[1]))
+            total = total if actions is None else total[:, 0]
+        if not len(own):
+            return total
+        return total + (own[places, None] if actions is None else own[places])
+
+    @cached_property
+    def _place_of(self) -> Ints:
+        place = np.full(self.n_states, -1, np.int32)
+        place[self.slices.state] = np.arange(len(self.slices.state), dtype=np.int32)
+        return place
+
+    def q_values(self, values: Floats, states: Ints | None = None) -> QValues:
+        states = np.arange(self.n_states, dtype=np.int32) if states is None else states
+        if len(states) <= 16:
+            return super().q_values(values, states)
+        places, table = self._place_of[states], np.full((len(states), self.form.n_actions), np.nan)
+        numbers = np.searchsorted(self.slices.first_state, places, "right") - 1
+        order, expected = np.argsort(numbers, kind="stable"), self.expectations(values)
+        for rows in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
+            if numbers[rows[0]] >= 0:
+                table[rows] = self.table(places[rows], expected(int(numbers[rows[0]])), values)
+        if not np.isfinite(values).all():  # then -inf does not tell a forbidden action from a hopeless one
+            table[:] = np.nan
+        plain = np.isfinite(table.max(axis=1))
+        row, action = np.nonzero((table > -inf) & plain[:, None])
+        ahead = QValues(states[row], action.astype(np.int32), table[row, action])
+        if plain.all():
+            return ahead
+        ahead = QValues._make(map(np.concatenate, zip(ahead, super().q_values(values, states[~plain]), strict=True)))
+        return QValues._make(part[np.argsort(ahead.state, kind="stable")] for part in ahead)
+
+    def table(self, places: Ints, expected: Floats, values: Floats) -> Floats:
+        """The Q-values of some states of one slice, with -inf for the actions that are not offered."""
+        reward = self.rewards(places)
+        later = expected.take(self.form.offset[places, None] + self.shifts(places))
+        with np.errstate(invalid="ignore"):
+            return np.where(reward == -inf, reward, reward + later + self.gamma * self.at_sink(values))
+
+
+class _FactoredPolicy(PolicyOperator):
+    """Each state needs only one number of the first step's array, which is one row times one column."""
+
+    whole: FactoredOperator
+
+    def __init__(self, whole: FactoredOperator, policy: Ints) -> None:
+        super().__init__(whole, policy)
+        form, slices, step = whole.form, whole.slices, whole.form.steps[0]
+        self.row, self.start = np.empty((2, len(slices.state)), np.int32)
+        self.reward = np.empty(len(slices.state))
+        has_copies = slices.depth > 1 or (slices.depth == 1 and not slices.by_rows)
+
+        def in_slice(number: int) -> None:
+            at = whole.places(number)
+            places, actions = np.arange(at.start, at.stop), policy[slices.state[at]]
+            first_row = 0 if has_copies or not slices.depth else len(step.reward) // slices.length
+            first_row *= int(slices.first_index[number]) if first_row else 0
+            address = (form.offset[at] + whole.shifts(places, actions)).astype(np.int32)
+            _locate(len(places), address, step, first_row, self.row[at], self.start[at])
+            self.reward[at] = whole.rewards(places, actions) + step.reward[self.row[at]]
+
+        jit.each(in_slice, whole.own_slices)
+
+    def apply(self, values: Floats) -> Floats:
+        whole, new, step = self.whole, np.empty(self.n_states), self.whole.form.steps[0]
+        later, ended = whole.expectations(values, down_to=1), float(self.gamma) * whole.at_sink(values)
+        rows = whole.slices.state, self.row, self.start, self.reward
+
+        def in_slice(number: int) -> int:
+            at = whole.places(number)
+            work = _work(step, at.stop - at.start)
+            return int(_follow(work, at.start, at.stop, *rows, step, ended, later(number), new))
+
+        if any(jit.each(in_slice, whole.own_slices)):
+            for block, mdp in whole.parts(whole.not_finite(new), self.policy):
+                new[block] = sparse.q_values(mdp, self.gamma, values)
+        return self.finished(values, new)
+
+
+def _items(tables: Tables, n_actions: int, places: Ints, actions: Ints | None) -> list[Floats]:
+    items = tables.items.reshape(-1, n_actions)
+    rows = tables.row.reshape(-1, tables.count)[places].T if len(tables.row) else np.zeros((1, len(places)), int)
+    return [items[row] if actions is None else items[row, actions] for row in rows]
+
+
+def _work(step: Step, numbers: int) -> int:
+    """Of making so many numbers; capped, since a slice already runs on a thread of its own."""
+    return min(numbers * (len(step.column) // len(step.reward) + 1), jit.UNINTERRUPTED)
+
+
+def _shared_product(step: Step, source: Floats) -> Floats:
+    rows, stride = len(step.reward), step.before * step.after
+    target = np.empty(rows * stride)
+    _multiply.over(rows, (len(step.column) + rows) * stride, 0, 1, step, _EVERY_ROW, source, target)
+    return target
+
+
+@Kernel
+def _read(
+    start: int, stop: int, cells: Ints, gamma: float, at_sink: float, excluded: float, values: Floats, target: Floats
+) -> None:
+    for position in range(start, stop):
+        state = cells[position]
+        target[position] = gamma * (values[state] - at_sink) if state < len(values) else excluded
+
+
+@Kernel
+def _multiply(
+    start: int, stop: int, origin: int, copies: int, step: Step, needed: Bools, source: Floats, target: Floats
+) -> None:
+    """Applies some rows of a step, counted from `origin` in the target, to each of several arrays laid end to end."""
+    row_start, column, probability, reward, before, width, after = step
+    for copy in range(copies):
+        for row in range(start, stop):
+            line = copy * (stop - start) + row - origin
+            if len(needed) and not (line < len(needed) and needed[line]):
+                continue
+            first, last = 0 + row_start[row], 0 + row_start[row + 1]
+            for outer in range(before):
+                read, write = source[(copy * before + outer) * width * after :], (line * before + outer) * after
+                if after == 1:
+                    total = reward[row]
+                    for entry in range(first, last):
+                        total += probability[entry] * read[column[entry]]
+                    target[write] = total
+                    continue
+                out, constant = target[write : write + after], reward[row]
+                for j in range(after):
+                    out[j] = constant
+                whole_fours = last - (last - first) % 4  # four rows at a time spare most loads and stores of the sum
+                for entry in range(first, whole_fours, 4):
+                    a, b = read[column[entry] * after :], read[column[entry + 1] * after :]
+                    c, d = read[column[entry + 2] * after :], read[column[entry + 3] * after :]
+                    p, q = probability[entry], probability[entry + 1]
+                    r, s = probability[entry + 2], probability[entry + 3]
+                    for j in range(after):
+                        out[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
+                for entry in range(whole_fours, last):
+                    a, p = read[column[entry] * after :], probability[entry]
+                    for j in range(after):
+                        out[j] += p * a[j]
+
+
+@subroutine
+def _row_of(tables: Tables, place: int, number: int, n_actions: int) -> Floats:
+    items, row, count = tables
+    return items[row[place * count + number] * n_actions :] if len(row) else items
+
+
+@Kernel
+def _choose(
+    start: int, stop: int, states: Ints, n_actions: int, offset: Ints, shifts: Tables, state_reward: Floats,
+    rewards: Tables, ended: float, slack: float, relative: float, expected: Floats, shift_sum: Ints,
+    reward_sum: Floats, new: Floats, policy: Ints,
+) -> int:  # fmt: skip
+    """The best action of each state, and its value: NaN if any that is offered has none. Counts those not finite."""
+    doubtful = 0
+    for place in range(start, stop):
+        shift, reward = _row_of(shifts, place, 0, n_actions), _row_of(rewards, place, 0, n_actions)
+        for number in range(1, shifts.count):
+            more = _row_of(shifts, place, number, n_actions)
+            for action in range(n_actions):
+                shift_sum[action] = shift[action] + more[action]
+            shift = shift_sum
+        for number in range(1, rewards.count):
+            extra = _row_of(rewards, place, number, n_actions)
+            for action in range(n_actions):
+                reward_sum[action] = reward[action] + extra[action] if reward[action] != -inf else -inf
+            reward = reward_sum
+        later, best, bar, choice = expected[offset[place] :], -inf, -inf, 0
+        for action in range(n_actions):
+            q = reward[action] + later[shift[action]]
+            if not q <= best and reward[action] != -inf:
+                best = q
+                if q > bar:
+                    choice, bar = action, q + slack + relative * abs(q)
+                elif q != q:
+                    break
+        best += ended + (state_reward[place] if len(state_reward) else 0.0)
+        new[states[place]], policy[states[place]] = best, choice
+        doubtful += not abs(best) < inf
+    return doubtful
+
+
+@Kernel
+def _locate(address: Ints, step: Step, first_row: int, row: Ints, start: Ints) -> None:
+    """For positions in the array that a step makes: the row of its matrix, and where in its source the column starts."""
+    rows, before, width, after = len(step.reward), step.before, step.width, step.after
+    for place in range(len(address)):
+        line, inner = divmod(0 + address[place], before * after)
+        outer, inner = divmod(inner, after) if before > 1 else (0, inner)
+        copy, line = divmod(line, rows)
+        row[place], start[place] = first_row + line, (copy * before + outer) * width * after + inner
+
+
+@Kernel
+def _follow(
+    first: int, last: int, states: Ints, row: Ints, start: Ints, reward: Floats, step: Step, ended: float,
+    source: Floats, new: Floats,
+) -> int:  # fmt: skip
+    row_start, column, probability, _, _, _, after = step
+    doubtful = 0
+    for place in range(first, last):
+        total, read = reward[place] + ended, source[start[place] :]
+        for entry in range(row_start[row[place]], row_start[row[place] + 1]):
+            total += probability[entry] * read[column[entry] * after]
+        new[states[place]] = total
+        doubtful += not abs(total) < inf
+    return doubtful

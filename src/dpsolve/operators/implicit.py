@@ -1,0 +1,163 @@
+"""The Bellman operator of a model that is not stored: its transitions are computed on the fly, a block at a time.
+
+This needs no structure, and is slow. The factored operator overrides its loops, and falls back on it for any state in
+which a formula may have failed: there it either names the mistake or gives the right value.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import inf
+
+import numpy as np
+
+from dpsolve import limits
+from dpsolve.jit import Kernel
+from dpsolve.model.arrays import EPS, Floats, Ints
+from dpsolve.model.factored import Implicit
+from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.operators import sparse
+from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
+from dpsolve.operators.team import ALONE, Team
+
+BLOCK = 2_000_000  # pairs and entries that are listed at once
+
+
+class OnTheFlyOperator:
+    """A policy is an action code for each state."""
+
+    def __init__(self, model: Implicit, t: int, gamma: float, team: Team = ALONE) -> None:
+        self.model, self.t, self.gamma, self.team = model, t, gamma, team
+        self.idle = np.flatnonzero(model.idle)
+        self._listed = Rounding(3 * EPS)  # of the blocks that have been listed so far
+
+    @property
+    def n_states(self) -> int:
+        return len(self.model.idle)
+
+    @property
+    def rounding(self) -> Rounding:
+        return self._listed
+
+    @remembering_the_last
+    def backup(self, values: Floats, slack: float = 0.0) -> Backup:
+        return self.completed(values, *self._maximise(values, slack))
+
+    def apply(self, values: Floats) -> Floats:
+        return self.backup(values).values
+
+    def for_policy(self, policy: Ints) -> PolicyOperator:
+        return _StoredPolicy(self, policy)
+
+    def q_values(self, values: Floats, states: Ints | None = None) -> QValues:
+        parts = [
+            QValues(block[mdp.state_of_pair], mdp.action, sparse.q_values(mdp, self.gamma, values))
+            for block, mdp in self.parts(np.arange(self.n_states) if states is None else states)
+        ]
+        nothing = QValues(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+        return QValues._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def actions(self, policy: Ints) -> Ints:
+        return policy
+
+    def parts(self, states: Ints, policy: Ints | None = None) -> Iterator[tuple[Ints, MDP]]:
+        """The stored models of blocks of these states, with all their actions or with the policy's."""
+        done, count = 0, 16
+        while done < len(states):
+            block = states[done : done + count].astype(np.int32)
+            mdp = self.model.part(self.t, block, None if policy is None else policy[block])
+            relative, absolute = sparse.SparseOperator(mdp, self.gamma).rounding
+            self._listed = Rounding(max(relative, self._listed.relative), max(absolute, self._listed.absolute))
+            yield block, mdp
+            done, count = done + count, min(8 * count, count * BLOCK // (mdp.n_pairs + mdp.expanded_entries) + 1)
+
+    @cached_property
+    def shares(self) -> list[Ints]:
+        """The states of each member of the team."""
+        return np.array_split(np.flatnonzero(~self.model.idle), self.team.size)
+
+    def _maximise(self, values: Floats, slack: float) -> tuple[Floats, Ints]:
+        new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
+        self.maximise_in(self.shares[self.team.rank], values, slack, new, policy)
+        self.team.exchange(self.shares, new, policy)
+        return new, policy
+
+    def maximise_in(self, states: Ints, values: Floats, slack: float, new: Floats, policy: Ints) -> None:
+        for block, mdp in self.parts(states):
+            q = np.fmax(sparse.q_values(mdp, self.gamma, values), -inf)
+            new[block] = best = sparse.best_per_state(mdp, q)
+            bar = best - slack - np.where(np.isfinite(best), self._listed.relative * np.abs(best), 0.0)
+            policy[block] = mdp.action[sparse.first_per_state(mdp, q >= bar[mdp.state_of_pair])]
+
+    def completed(self, values: Floats, new: Floats, policy: Ints) -> Backup:
+        """From the best values and actions of the acting states."""
+        new[self.idle], policy[self.idle] = self.gamma * values[self.idle], NO_ACTION
+        lows, highs, sizes = zip(*_measure.over(len(new), len(new), values, new), strict=True)
+        relative, absolute = map(self.team.largest, self.rounding)
+        # The reward of a good action is at most |TV| + |V| in size, and V is read relative to the sink's value.
+        return Backup(new, policy, min(lows), max(highs), 5 * relative * max(sizes) + absolute)
+
+
+class PolicyOperator:
+    """The operator T_pi of one policy of a model that is not stored. Subclasses say how it is applied."""
+
+    def __init__(self, whole: OnTheFlyOperator, policy: Ints) -> None:
+        self.whole, self.policy, self.gamma, self.n_states = whole, policy, whole.gamma, whole.n_states
+
+    @property
+    def rounding(self) -> Rounding:
+        return self.whole.rounding
+
+    def apply(self, values: Floats) -> Floats:
+        raise NotImplementedError
+
+    @remembering_the_last
+    def backup(self, values: Floats, slack: float = 0.0) -> Backup:
+        return self.whole.completed(values, self.apply(values), self.policy.copy())
+
+    def for_policy(self, policy: Ints) -> PolicyOperator:
+        return self
+
+    def q_values(self, values: Floats, states: Ints | None = None) -> QValues:
+        states = np.arange(self.n_states) if states is None else states
+        return QValues(states, self.policy[states], self.backup(values).values[states])
+
+    def actions(self, policy: Ints) -> Ints:
+        return policy
+
+    def finished(self, values: Floats, new: Floats) -> Floats:
+        """From the values of this member's states."""
+        whole = self.whole
+        whole.team.exchange(whole.shares, new)
+        new[whole.idle] = self.gamma * values[whole.idle]
+        return new
+
+
+class _StoredPolicy(PolicyOperator):
+    """Keeps the policy's rows for as many states as a quarter of the memory holds."""
+
+    def __init__(self, whole: OnTheFlyOperator, policy: Ints) -> None:
+        super().__init__(whole, policy)
+        self._kept: list[tuple[Ints, MDP]] = []
+        self._rest, self._room = whole.shares[whole.team.rank], limits.available_memory() / 4 / whole.team.size
+
+    def apply(self, values: Floats) -> Floats:
+        new = np.empty(self.n_states)
+        for block, mdp in self._kept:
+            new[block] = sparse.q_values(mdp, self.gamma, values)
+        for block, mdp in self.whole.parts(self._rest, self.policy):
+            new[block] = sparse.q_values(mdp, self.gamma, values)
+            self._room -= 16 * mdp.n_entries + 32 * mdp.n_pairs
+            if self._room > 0:
+                self._kept.append((block, mdp))
+                self._rest = self._rest[len(block) :]
+        return self.finished(values, new)
+
+
+@Kernel
+def _measure(start: int, stop: int, values: Floats, new: Floats) -> tuple[float, float, float]:
+    low, high, size = inf, -inf, 0.0
+    for state in range(start, stop):
+        change, magnitude = new[state] - values[state], max(abs(new[state]), abs(values[state]))
+        low, high = min(low, change), max(high, change)
+        size = max(size, magnitude if magnitude < inf else 0.0)
+    return low, high, size

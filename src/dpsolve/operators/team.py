@@ -1,0 +1,23 @@
+"""The processes that share the states of a backup."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from dpsolve.model.arrays import Ints
+
+
+class Team:
+    """One process on its own. Every member of a larger team runs the same method on the same values."""
+
+    rank, size = 0, 1
+
+    def exchange(self, shares: Sequence[Ints], *arrays: NDArray[Any]) -> None:
+        """Each member has filled in its own share of the states. Afterwards all have all of them."""
+
+    def largest(self, number: float) -> float:
+        return number
+
+
+ALONE = Team()
