@@ -14,6 +14,7 @@ from dpsolve.kinds.system.elimination.planning import TILE, Plan, best_plan
 from dpsolve.kinds.system.elimination.schedule import Roots, summands, variables_of
 from dpsolve.kinds.system.elimination.steps import Matrix, matrix
 from dpsolve.kinds.system.elimination.tables import Formula, Tabulator, split_rewards, stacked, state_parts
+from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.terms import Level, Term, formula
 from dpsolve.model.arrays import Ints
@@ -28,6 +29,19 @@ class _Link(NamedTuple):
     joined: list[int]
     made: int
     matrix: Matrix
+
+
+def bounding_radices(system: System, t: int) -> tuple[int, ...]:
+    """For each action variable, the most values that it takes anywhere in the box of states."""
+    radices: list[int] = []
+    for action in system.actions:
+        variables = Variables(system, t, radices)
+        axes = variables.axes(variables_of(system, [action.size]))
+        system.check_work(math.prod(axis.listed for axis in axes), limits.CANDIDATE_PAIRS, "bounds of actions")
+        radices.append(int(max(variables.largest(action.size, axes), 1)))
+        system.note_size(action.name, radices[-1])
+        system.check_work(math.prod(radices), limits.ENTRIES, "combinations of the action variables")
+    return tuple(radices)
 
 
 class Factoring:
@@ -68,6 +82,10 @@ class Factoring:
         """About how many bytes building and solving take."""
         tables = 8 * self._addresses + (0 if self.searches else 16 * self._tabulated)
         return self.plan.memory + tables + PER_STATE * len(self.acting.states)
+
+    @property
+    def is_practical(self) -> bool:
+        return self.memory < 0.9 * limits.available_memory() and self.plan.work < limits.FACTORED_WORK
 
     def model(self, n_states: int) -> Factored:
         chain = _Chain(self.variables, self.plan._replace(sliced=[]) if self.searches else self.plan)

@@ -62,6 +62,15 @@ class Variables:
         """A term's value for every combination of positions on these axes, flat."""
         return np.concatenate(jit.each(lambda block: self.columns([term], axes, block)[0], every(axes)))
 
+    def largest(self, term: Term, axes: Sequence[Axis]) -> float:
+        """The greatest finite value of a term, or 0."""
+
+        def in_block(block: Block) -> float:
+            [column] = self.columns([term], axes, block)
+            return float(column.max(initial=0, where=column < np.inf))
+
+        return max(jit.each(in_block, every(axes)))
+
     def tabulate(self, term: Term, variables: Sequence[Term]) -> Array:
         return self.over(term, self.axes(variables))
 

@@ -1,0 +1,106 @@
+"""A system as a model that need not be stored, and the choice between storing and factoring it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dpsolve import limits
+from dpsolve.errors import InputError
+from dpsolve.kinds.system.estimate import count_pairs, stored_size
+from dpsolve.kinds.system.stages import Stages
+from dpsolve.kinds.system.terms import Term
+from dpsolve.model.arrays import Bools, Ints
+from dpsolve.model.criterion import Criterion, CriterionName
+from dpsolve.model.factored import Factored, Size
+from dpsolve.model.mdp import MDP
+
+lazy from dpsolve.kinds.system.elimination.assembly import Factoring, bounding_radices
+
+WORTH_SIZING = 200_000  # pairs
+QUICK_TO_STORE = 20_000_000  # pairs and entries, which take about a second
+# With fewer pairs and entries a state, storing costs little, and lets the solvers use the graph and a preconditioner.
+SPARSE_ENOUGH = 50
+WORTH_KEEPING = 2**30  # bytes, up to which a model is stored for the sake of its bias or of the parts that stages share
+# Nanoseconds on 2 cores, for a solve of 50 backups: by stored pair or entry, by multiplication, and by pair chosen from.
+_STORED, _MULTIPLIED, _CHOSEN = 70, 5, 35
+
+
+class ImplicitSystem:
+    """See `model.factored.Implicit`."""
+
+    def __init__(self, stages: Stages, payoff: Term) -> None:
+        self.stages, self.system, self.payoff = stages, stages.system, payoff
+        self.has_sink = self.system.end is not None
+        self.idle: Bools = np.append(stages.terminal, True) if self.has_sink else stages.terminal
+        self._forms: dict[int, Factored | None] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What can be worked out again is left out."""
+        return {name: value for name, value in vars(self).items() if name != "_first"} | {"_forms": {}}
+
+    def part(self, t: int, states: Ints, actions: Ints | None = None) -> MDP:
+        self._fix_codes(t)
+        return self.stages.part(t, states, actions)
+
+    def factored(self, t: int) -> Factored | None:
+        t *= self.stages.time_varying
+        if t not in self._forms:
+            self._forms.clear()
+            factoring, self._forms[t] = self._factoring(t) if t else self._first, None
+            try:
+                self._forms[t] = factoring and factoring.model(len(self.idle))
+            except MemoryError, InputError:  # it may come of a pair that is not offered; if not, it will come again
+                return None
+        return self._forms[t]
+
+    def _fix_codes(self, t: int) -> tuple[int, ...]:
+        return self.stages.radices(t, lambda: bounding_radices(self.system, t))
+
+    def _factoring(self, t: int) -> Factoring | None:
+        radices = self._fix_codes(t)
+        try:
+            factoring = Factoring(replace(self.stages.acting, t=t), self.payoff, self.stages.sign, radices)
+        except MemoryError, InputError:
+            return None
+        return factoring if factoring.is_practical else None
+
+    @cached_property
+    def _first(self) -> Factoring | None:
+        return self._factoring(0)
+
+    @cached_property
+    def _stored(self) -> tuple[float, float, float]:
+        """Its pairs, entries and bytes."""
+        pairs, entries = stored_size(self.stages.acting, self.stages.factors, self.stages.allowed)
+        return pairs, entries, limits.model_bytes(len(self.idle), 1.5 * pairs, entries)
+
+    @cached_property
+    def size(self) -> Size:
+        on_the_fly = limits.model_bytes(len(self.idle), len(self.idle), 0)
+        return Size(*self._stored, self._first.memory if self._first else on_the_fly, self._first is not None)
+
+    def is_better_factored(self, criterion: Criterion) -> bool:
+        """Judged from samples. A model that can be solved in neither way is refused."""
+        if not len(self.stages.acting) or count_pairs(self.stages.acting) < WORTH_SIZING:
+            return False
+        pairs, entries, memory = self._stored
+        if pairs + entries < QUICK_TO_STORE and memory < limits.available_memory() / 2:
+            return False
+        if max(pairs, entries) > limits.ENTRIES or memory > 0.7 * limits.available_memory():
+            if self._first is None and (max(pairs, entries / 2) > limits.ENTRIES or memory > limits.available_memory()):
+                self.system.check_work(pairs + entries, limits.STREAMED_ENTRIES, "transitions in each backup")
+                return True
+            return self._first is not None
+        match criterion.name:
+            case CriterionName.TOTAL:
+                return False
+            case CriterionName.AVERAGE | CriterionName.DISCOUNTED if pairs + entries < SPARSE_ENOUGH * len(self.idle):
+                return False
+            case name if memory < WORTH_KEEPING and (name == CriterionName.AVERAGE or self.stages.time_varying):
+                return False
+        if (factoring := self._first) is None:
+            return False
+        choosing = 0 if factoring.searches else _CHOSEN * pairs
+        return _MULTIPLIED * factoring.plan.work + choosing < _STORED * (pairs + entries)
