@@ -8,9 +8,9 @@ before a subtraction, or before it shares a variable with signed numbers. `int(i
 """
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -66,6 +66,34 @@ class Kernel:
                 return self.function, _converted(arguments, _quick_to_index)
             self.compiled = _compile(self.function)
         return self.compiled, _converted(arguments, _unsigned)
+
+
+def each[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Like `map`, on all threads, for a function that spends its time in numpy or in kernels.
+
+    The first item is done alone, so that whatever it compiles is compiled once. An error in any item ends the rest.
+    """
+    items = list(items)
+    results: dict[int, Result] = {number: function(item) for number, item in enumerate(items[:1])}
+    waiting = list(range(1, len(items)))[::-1]
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    number = waiting.pop()
+                except IndexError:
+                    return
+                results[number] = function(items[number])
+        finally:
+            waiting.clear()
+
+    with threads(1) if (helpers := min(thread_count(), len(waiting)) - 1) > 0 else nullcontext():
+        futures = [_pool().submit(copy_context().run, work) for _ in range(helpers)]
+        work()
+    for future in futures:
+        future.result()
+    return [results[number] for number in range(len(items))]
 
 
 def subroutine[Function: Callable[..., Any]](function: Function) -> Function:

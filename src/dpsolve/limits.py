@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from dpsolve import arithmetic
@@ -29,11 +30,17 @@ NOISE_VALUES = 5_000_000  # of one variable
 NORMAL_POINTS = 200
 CANDIDATE_PAIRS = 20_000_000_000  # that `require` is asked about
 WEIGHED_OUTCOMES = 50_000_000_000  # for one formula, after all sharing
+STREAMED_ENTRIES = 100_000_000_000  # of a model that is neither stored nor factored: an hour for each backup
+FACTORED_WORK = 50_000_000_000_000  # multiplications in one backup, which is about as long
 REPORTED_MISTAKES = 10
 EXACT_ENTRIES = 500_000  # outcomes of a model in fractions
 
 # What building and solving take at their peak, in bytes.
 _PER_STATE, _PER_PAIR, _PER_ENTRY = 64, 32, 12
+
+
+def model_bytes(states: float, pairs: float, entries: float) -> float:
+    return states * _PER_STATE + pairs * _PER_PAIR + entries * _PER_ENTRY
 
 
 def check_model_size(
@@ -45,7 +52,7 @@ def check_model_size(
         raise InputError(f"the model is too large: {states:,} states, and the limit is {STATES:,}", hint, place)
     if entries > ENTRIES:
         raise InputError(f"the model is too large: {entries:,} transitions, and the limit is {ENTRIES:,}", hint, place)
-    needed = states * _PER_STATE + pairs * _PER_PAIR + entries * _PER_ENTRY
+    needed = model_bytes(states, pairs, entries)
     if needed > 64 * MIB and needed > (memory := available_memory()):
         raise InputError(
             f"the model is too large: {states:,} states and {entries:,} transitions need about "
@@ -84,7 +91,23 @@ def available_memory() -> float:
         return float("inf")
     import resource
 
-    allowances = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
-    with suppress(OSError, ValueError):  # a container's share
-        allowances.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(allowance for allowance in allowances if allowance != resource.RLIM_INFINITY)
+    allowances = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    allowances += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return min(allowance for allowance in allowances + _cgroup_limits() if allowance != resource.RLIM_INFINITY)
+
+
+@cache
+def _cgroup_limits(root: Path = Path("/")) -> list[int]:
+    """The share of a container or a batch job: that of this process's control group, and of each one above it."""
+    files, found = [root / "sys/fs/cgroup/memory.max"], []
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            folder, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            if not controllers or "memory" in controllers.split(","):
+                own = Path(path.lstrip("/"))
+                files += [root / "sys/fs/cgroup" / folder / each / name for each in (own, *own.parents)]
+    for file in files:
+        with suppress(OSError, ValueError):  # "max" where there is no limit
+            found.append(int(file.read_text()))
+    return found

@@ -1,5 +1,6 @@
 """A model that is too large to store pair by pair, in the forms in which an operator can still apply it."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol
 
 from dpsolve.model.arrays import Bools, Floats, Ints
@@ -85,24 +86,27 @@ class Size(NamedTuple):
     has_structure: bool  # whether it has a factored form; otherwise its transitions are computed on the fly
 
 
-class Implicit(Protocol):
-    """A model that is given by formulas. Its states are numbered as in the stored model, the hidden sink included."""
+class Implicit(ABC):
+    """The `stage` of a problem that is given by formulas. States are numbered as in the stored model."""
+
+    idle: Bools  # the terminal states and the hidden sink
+    has_sink: bool
 
     @property
-    def idle(self) -> Bools:
-        """The terminal states and the sink."""
-
-    @property
-    def has_sink(self) -> bool: ...
-
-    @property
+    @abstractmethod
     def size(self) -> Size: ...
 
+    @abstractmethod
+    def __call__(self, t: int) -> MDP:
+        """The stored model, which is refused if it does not fit."""
+
+    @abstractmethod
     def part(self, t: int, states: Ints, actions: Ints | None = None) -> MDP:
         """The stored model of these states (ascending) alone, or of one action in each. Next states keep their numbers.
 
         Raises InputError for any mistake in the formulas that these pairs bring to light.
         """
 
+    @abstractmethod
     def factored(self, t: int) -> Factored | None:
         """None if the formulas have no structure that helps."""

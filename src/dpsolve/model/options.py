@@ -19,6 +19,7 @@ class Method(StrEnum):
 
 
 METHODS = tuple(method.value for method in Method)
+OPERATORS = ("auto", "sparse", "factored")
 SHOWN_SWEEPS = 20  # on a problem small enough to draw, `auto` starts with this many sweeps of `vi`
 
 # Called after each iteration with its number and its error bound (inf where none is known).
@@ -55,6 +56,8 @@ class Options(NamedTuple):
     keep: Keep = Keep()
     progress: Progress | None = None
     rtol: float = 0.0
+    operator: str = "auto"
+    distributed: bool = False  # among the ranks of an MPI job
 
     @property
     def stop_is_asked(self) -> bool:

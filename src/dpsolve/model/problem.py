@@ -6,10 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
-from dpsolve.model.mdp import MDP
+from dpsolve.model.factored import Implicit
+from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.options import Options
 from dpsolve.model.spaces import DRAWABLE_STATES, ActionNames, Column, Drawing, Marks, States
 
@@ -63,6 +64,23 @@ class Problem(Displayed):
     marks: Marks = field(default_factory=dict)
     drawing: Drawing | None = None
     options: Options = field(default_factory=Options)  # the file's `solver` block
+    prefers_factored: bool = False  # by its size, or as `Options.operator` asks
+
+    @property
+    def factored(self) -> Implicit | None:
+        """The model, if it is solved without being stored. Reading `mdp` would then store it after all."""
+        return self.stage if self.prefers_factored and isinstance(self.stage, Implicit) else None
+
+    @property
+    def operator(self) -> Literal["sparse", "factored"]:
+        return "factored" if self.factored else "sparse"
+
+    def idle(self, t: int = 0) -> Bools:
+        """For each state of the model, whether it is terminal or the hidden sink."""
+        if isinstance(self.stage, Implicit):
+            return self.stage.idle
+        mdp = self.stage(t)
+        return np.asarray(mdp.action[mdp.first_pair[:-1]] == NO_ACTION)
 
     @property
     def mdp(self) -> MDP:

@@ -275,9 +275,8 @@ def _multiply(
 
 
 @subroutine
-def _row_of(tables: Tables, place: int, number: int, n_actions: int) -> Floats:
-    items, row, count = tables
-    return items[row[place * count + number] * n_actions :] if len(row) else items
+def _start_of(tables: Tables, place: int, number: int, n_actions: int) -> int:
+    return int(tables.row[place * tables.count + number] * n_actions) if len(tables.row) else 0
 
 
 @Kernel
@@ -289,14 +288,15 @@ def _choose(
     """The best action of each state, and its value: NaN if any that is offered has none. Counts those not finite."""
     doubtful = 0
     for place in range(start, stop):
-        shift, reward = _row_of(shifts, place, 0, n_actions), _row_of(rewards, place, 0, n_actions)
+        shift = shifts.items[_start_of(shifts, place, 0, n_actions) :]
+        reward = rewards.items[_start_of(rewards, place, 0, n_actions) :]
         for number in range(1, shifts.count):
-            more = _row_of(shifts, place, number, n_actions)
+            more = shifts.items[_start_of(shifts, place, number, n_actions) :]
             for action in range(n_actions):
                 shift_sum[action] = shift[action] + more[action]
             shift = shift_sum
         for number in range(1, rewards.count):
-            extra = _row_of(rewards, place, number, n_actions)
+            extra = rewards.items[_start_of(rewards, place, number, n_actions) :]
             for action in range(n_actions):
                 reward_sum[action] = reward[action] + extra[action] if reward[action] != -inf else -inf
             reward = reward_sum
@@ -317,7 +317,7 @@ def _choose(
 
 @Kernel
 def _locate(address: Ints, step: Step, first_row: int, row: Ints, start: Ints) -> None:
-    """For positions in the array that a step makes: the row of its matrix, and where in its source the column starts."""
+    """For positions in the array that a step makes: the row of its matrix, and where its source's column starts."""
     rows, before, width, after = len(step.reward), step.before, step.width, step.after
     for place in range(len(address)):
         line, inner = divmod(0 + address[place], before * after)

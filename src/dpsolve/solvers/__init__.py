@@ -10,9 +10,10 @@ from dpsolve.model.solution import Solution
 
 def solve(problem: Problem, options: Options) -> Solution:
     # The driver is also used for linear-quadratic problems, which need none of these.
-    from dpsolve.solvers import dispatch, finite_horizon, infinite_horizon
+    from dpsolve.solvers import dispatch, finite_horizon, infinite_horizon, translation
 
     dispatch.check_method(problem.criterion.name, options.chosen_method)
+    problem = translation.with_operator(problem, options)
     # Overflow is found by looking at the results, and reported in words.
     with jit.threads(options.threads), np.errstate(over="ignore", invalid="ignore"):
         return (infinite_horizon if problem.criterion.horizon is None else finite_horizon).solve(problem, options)

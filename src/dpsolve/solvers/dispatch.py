@@ -99,6 +99,13 @@ def _modified_policy_iteration(task: Task, certificate: Certificate) -> Iterates
     return modified_policy_iteration(task.operator, task.values, task.policy, task.criterion == CriterionName.AVERAGE)
 
 
+def _matrix_free(task: Task, certificate: Certificate) -> Iterates:
+    from dpsolve.solvers.methods.matrix_free import inexact_policy_iteration
+
+    is_average = task.criterion == CriterionName.AVERAGE
+    return inexact_policy_iteration(task.operator, task.values, is_average, task.tolerance.absolute)
+
+
 def _sweeps(method: Callable[[Task, Certificate], Iterates]) -> Callable[[Task], Plan]:
     """A method that only applies the operator, with the cheapest certificate that can show the tolerance met."""
 
@@ -161,7 +168,7 @@ def _discounted_auto(task: Task) -> Plan:
     if task.is_small:
         return Plan(sweeps_then_policy_iteration(), certificate)
     if not task.is_stored:
-        return Plan(_modified_policy_iteration(task, certificate), certificate)
+        return Plan(_matrix_free(task, certificate), certificate)
     from dpsolve.solvers.methods import auto
 
     return Plan(auto.discounted(task.sparse, task.values, task.tolerance.absolute), certificate)
@@ -181,7 +188,7 @@ def _discounted_linear_program(task: Task) -> Plan:
 
 def _undiscounted_auto(task: Task) -> Plan:
     if task.criterion == CriterionName.AVERAGE and not task.is_stored:
-        return _sweeps(_modified_policy_iteration)(task)
+        return _sweeps(_matrix_free)(task)
     if not task.is_small:
         iterates = chain([Iterate(Method.POLICY_ITERATION, task.values)], _certified_solver(task))
         return Plan(iterates, ReferenceCertificate(task.sparse.mdp, None, task.tolerance))

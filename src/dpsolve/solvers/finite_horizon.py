@@ -1,6 +1,6 @@
 """Solves a problem with a horizon, and keeps the stages that are wanted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from math import inf
@@ -14,7 +14,8 @@ from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import KEEP_ALL, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Iteration, Lookahead, Solution, Stage
-from dpsolve.model.spaces import labels
+from dpsolve.model.spaces import Stationary, labels
+from dpsolve.operators.base import BellmanOperator
 from dpsolve.solvers import translation, tuning
 from dpsolve.solvers.certificates.base import ROUNDED_UP
 from dpsolve.solvers.driver import Assessment, Record, drive
@@ -82,8 +83,8 @@ def _layers(problem: Problem, options: Options) -> Iterator[Layer]:
     horizon = problem.criterion.horizon or 0
     if options.init is not None and problem.final is not None and problem.final.any():
         raise InputError("with a horizon, V_0 is the file's final payoff", "Drop --init, or drop `final`.")
-    mdp = problem.stage(max(horizon - 1, 0))
-    work = (mdp.n_pairs + mdp.n_entries) * horizon
+    mdp = None if problem.factored else problem.stage(max(horizon - 1, 0))
+    work = translation.work_of(problem, max(horizon - 1, 0)) * horizon
     jit.foresee(work)
     final = translation.to_solver(problem, mdp, problem.final if options.init is None else options.init)
     if work <= tuning.ALWAYS_BY_STATE:
@@ -94,7 +95,12 @@ def _layers(problem: Problem, options: Options) -> Iterator[Layer]:
     def may_be_shown(to_go: int) -> bool:
         return options.stop_is_asked or to_go == horizon or options.keep.wants(to_go)
 
-    layers = backward_induction(partial(translation.operator_of, problem), final, horizon, uniform_error, may_be_shown)
+    operator_at: Callable[[int], BellmanOperator] = partial(
+        translation.operator_of, problem, distributed=options.distributed
+    )
+    if problem.factored and not problem.time_varying:
+        operator_at = Stationary(operator_at(0))
+    layers = backward_induction(operator_at, final, horizon, uniform_error, may_be_shown)
     return _with_defined_expectations(problem, layers) if final.max() == inf else layers
 
 

@@ -62,7 +62,13 @@ def solve_task(task: Task, drawable: bool = False) -> Outcome:
             yield iterate
 
     # A model that can be drawn but has many transitions is solved without the sweeps that begin its trace.
-    sweeps_aside = drawable and not task.is_small and options.chosen_method == Method.AUTO and not options.stop_is_asked
+    sweeps_aside = (
+        drawable
+        and task.is_stored
+        and not task.is_small
+        and options.chosen_method == Method.AUTO
+        and not options.stop_is_asked
+    )
     run = drive(noted(), certificate, options, first=SHOWN_SWEEPS + 1 if sweeps_aside else 0)
     is_final = _is_final(run, options)
     answer = _final_answer(task, run.last.iterate, certificate) if is_final else _as_it_stands(task, run, certificate)
@@ -74,14 +80,15 @@ def solve_task(task: Task, drawable: bool = False) -> Outcome:
 
 
 def _task(problem: Problem, options: Options) -> Task:
-    mdp = problem.mdp
-    jit.foresee((mdp.n_pairs + mdp.n_entries) * (options.iterations or tuning.TYPICAL_SWEEPS))
+    mdp = None if problem.factored else problem.mdp
+    jit.foresee(translation.work_of(problem, 0) * (options.iterations or tuning.TYPICAL_SWEEPS))
     values = translation.to_solver(problem, mdp, options.init)
     if not np.isfinite(values).all():
         raise InputError("the first values, V_0, must be finite", "Check --init.")
     policy = None if options.init_policy is None else translation.pairs_of(problem, options.init_policy)
-    is_small = problem.drawable and mdp.expanded_entries <= tuning.SMALL_MODEL_ENTRIES
-    return Task(translation.operator_of(problem, 0), problem.criterion.name, options, values, policy, is_small)
+    is_small = problem.drawable and mdp is not None and mdp.expanded_entries <= tuning.SMALL_MODEL_ENTRIES
+    operator = translation.operator_of(problem, 0, options.distributed)
+    return Task(operator, problem.criterion.name, options, values, policy, is_small)
 
 
 def _counts_sweeps(task: Task) -> bool:

@@ -1,13 +1,15 @@
 """Translates between the solvers' terms (rewards, pairs, a hidden sink) and the user's."""
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.factored import Implicit
 from dpsolve.model.mdp import MDP, NO_ACTION
-from dpsolve.model.options import Options
+from dpsolve.model.options import Method, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
 from dpsolve.operators.base import BellmanOperator
@@ -16,7 +18,34 @@ from dpsolve.operators.sparse import SparseOperator
 OVERFLOW = "the values are too large for double precision. State the payoffs in larger units."
 
 
-def operator_of(problem: Problem, t: int) -> BellmanOperator:
+def with_operator(problem: Problem, options: Options) -> Problem:
+    """The problem as it is to be solved. Left to choose, a method that needs the matrix gets it."""
+    if options.operator == "factored" or options.distributed:
+        option = "--distributed" if options.distributed else "--operator factored"
+        if options.operator == "sparse":
+            raise InputError("--distributed needs the factored operator", "Leave out --operator sparse.")
+        if not isinstance(problem.stage, Implicit):
+            cause = f"{option} needs the formulas of a system, and this is a stored model of kind {problem.kind}"
+            raise InputError(cause, f"Leave out {option}, or state the problem as 'kind: system'.")
+        return problem if problem.prefers_factored else replace(problem, prefers_factored=True)
+    needs_matrix = options.chosen_method in (Method.GAUSS_SEIDEL, Method.POLICY_ITERATION, Method.LINEAR_PROGRAM)
+    if problem.prefers_factored and (options.operator == "sparse" or needs_matrix):
+        return replace(problem, prefers_factored=False)
+    return problem
+
+
+def work_of(problem: Problem, t: int) -> int:
+    """About how many entries one backup visits."""
+    if problem.factored:
+        return int(problem.factored.size.pairs + problem.factored.size.entries)
+    return problem.stage(t).n_pairs + problem.stage(t).n_entries
+
+
+def operator_of(problem: Problem, t: int, distributed: bool = False) -> BellmanOperator:
+    if problem.factored:
+        from dpsolve.operators.choice import operator_for
+
+        return operator_for(problem.factored, t, problem.criterion.gamma or 1e-300, distributed)
     # An infinite value stays a hard constraint at gamma = 0, where it would otherwise become NaN.
     return SparseOperator(problem.stage(t), problem.criterion.gamma or 1e-300 * _has_infinities(problem, t))
 
@@ -26,12 +55,13 @@ def _has_infinities(problem: Problem, t: int) -> bool:
     return bool(in_final or problem.time_varying or problem.stage(t).reward.min() == -inf)
 
 
-def to_solver(problem: Problem, mdp: MDP, values: Floats | None) -> Floats:
-    """The user's values as rewards, with 0 in the sink and in terminal states."""
-    padded = np.zeros(mdp.n_states)
+def to_solver(problem: Problem, mdp: MDP | None, values: Floats | None) -> Floats:
+    """The user's values as rewards, with 0 in the sink and in terminal states. A factored problem has no `mdp`."""
+    idle = problem.idle() if mdp is None else mdp.action[mdp.first_pair[:-1]] == NO_ACTION
+    padded = np.zeros(len(idle))
     if values is not None:
         padded[: len(problem.states)] = problem.sign * values
-        padded[mdp.action[mdp.first_pair[:-1]] == NO_ACTION] = 0
+        padded[idle] = 0
     return padded
 
 
@@ -45,6 +75,8 @@ def bounds_to_user(problem: Problem, bounds: Floats | float) -> Floats:
 
 
 def pairs_of(problem: Problem, actions: Ints) -> Ints:
+    if problem.factored:
+        return np.append(actions, [NO_ACTION] * problem.factored.has_sink).astype(np.int32)
     mdp = problem.mdp
     pairs = mdp.first_pair[:-1].copy()
     pairs[: len(actions)] = mdp.find_pairs(actions)

@@ -14,3 +14,11 @@ TYPICAL_SWEEPS = 30
 # adds under 5 ms. Above it, a drawn problem switches once a bound for all states would be wide enough to show.
 ALWAYS_BY_STATE = 20_000
 DRAWN_UNIFORM_ERROR = 1e-8
+
+# Inexact policy iteration on a model that is not stored, timed on `benchmarks/factored.py`.
+FORCING = 0.02  # of the Bellman residual's span, down to which a policy is evaluated
+QUICK_CONTRACTION = 0.7  # per sweep; a sweep of Anderson acceleration costs up to three plain ones
+ANDERSON_DEPTH = 20  # earlier sweeps; it must exceed the period of a weekly or monthly cycle
+ANDERSON_NUMBERS = 30_000_000  # kept for them, which limits the depth on millions of states
+MOST_EVALUATION_SWEEPS = 200
+MOST_SEARCHES = 40  # local searches between two exact backups

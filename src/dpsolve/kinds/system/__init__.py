@@ -6,7 +6,8 @@ expansion   what the noise does to some terms, worked out once for pairs that lo
 rewards     expected payoffs, split over sums and independent factors
 rows        next states, as a product of independent `factors`
 estimate    the size of a large model, from a sample
-stages      the model of each time step
+stages      the stored model of each time step, or of some of its states
+implicit    the model as one that need not be stored, which `elimination` factors
 outcomes    single steps for explaining and simulating, and for naming where a mistake happens
 """
 
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.io.located import Node, Text
 from dpsolve.kinds.context import Context
 from dpsolve.kinds.finite import StoredOutcomes
@@ -24,6 +26,7 @@ from dpsolve.kinds.payoffs import SIGNS, PerState, read_final, refuse_unpaid_ste
 from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder
 from dpsolve.kinds.system.formulas import System
+from dpsolve.kinds.system.implicit import ImplicitSystem
 from dpsolve.kinds.system.names import restrict, span_of
 from dpsolve.kinds.system.outcomes import Steps, column
 from dpsolve.kinds.system.pairs import Pairs
@@ -52,15 +55,19 @@ def build(spec: SystemSpec, context: Context) -> Problem:
     if spec.start is not None:
         start = read_start(spec.start, _StartFinder(states, context), terminal, partial(_start_weights, states))
     stages = Stages(states, terminal, payoff, sign)
-    stages.stage(0)
-    queries = _Queries(stages)
+    model = ImplicitSystem(stages, payoff)
+    is_factored = not arithmetic.is_exact() and model.is_better_factored(context.criterion)
+    if not is_factored:
+        stages.stage(0)
+    queries = _Queries(model)
     return Problem(
         kind="system",
         objective=objective,
         criterion=context.criterion,
         states=states.states,
         actions=queries.actions,
-        stage=stages.stage,
+        stage=model,
+        prefers_factored=is_factored,
         outcomes=queries.outcomes,
         sample=None if queries.lists_draws else queries.sample,
         final=final,
@@ -145,8 +152,8 @@ class _StartFinder(StateFinder):
 class _Queries:
     """The `actions`, `outcomes` and `sample` of a system's problem."""
 
-    def __init__(self, stages: Stages) -> None:
-        self.stages, self.system = stages, stages.system
+    def __init__(self, model: ImplicitSystem) -> None:
+        self.model, self.stages, self.system = model, model.stages, model.system
         self.lists_draws = math.prod(self.system.sizes.get(w.name, 1) for w in self.system.noise) <= LISTED_DRAWS
 
     @cached_property

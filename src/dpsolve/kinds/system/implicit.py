@@ -13,23 +13,20 @@ from dpsolve.kinds.system.stages import Stages
 from dpsolve.kinds.system.terms import Term
 from dpsolve.model.arrays import Bools, Ints
 from dpsolve.model.criterion import Criterion, CriterionName
-from dpsolve.model.factored import Factored, Size
+from dpsolve.model.factored import Factored, Implicit, Size
 from dpsolve.model.mdp import MDP
-
 lazy from dpsolve.kinds.system.elimination.assembly import Factoring, bounding_radices
 
 WORTH_SIZING = 200_000  # pairs
 QUICK_TO_STORE = 20_000_000  # pairs and entries, which take about a second
 # With fewer pairs and entries a state, storing costs little, and lets the solvers use the graph and a preconditioner.
 SPARSE_ENOUGH = 50
-WORTH_KEEPING = 2**30  # bytes, up to which a model is stored for the sake of its bias or of the parts that stages share
+WORTH_KEEPING = 2**30  # bytes, up to which a model is stored for its bias, or for the parts that stages share
 # Nanoseconds on 2 cores, for a solve of 50 backups: by stored pair or entry, by multiplication, and by pair chosen from.
 _STORED, _MULTIPLIED, _CHOSEN = 70, 5, 35
 
 
-class ImplicitSystem:
-    """See `model.factored.Implicit`."""
-
+class ImplicitSystem(Implicit):
     def __init__(self, stages: Stages, payoff: Term) -> None:
         self.stages, self.system, self.payoff = stages, stages.system, payoff
         self.has_sink = self.system.end is not None
@@ -39,6 +36,9 @@ class ImplicitSystem:
     def __getstate__(self) -> dict[str, Any]:
         """What can be worked out again is left out."""
         return {name: value for name, value in vars(self).items() if name != "_first"} | {"_forms": {}}
+
+    def __call__(self, t: int) -> MDP:
+        return self.stages.stage(t)
 
     def part(self, t: int, states: Ints, actions: Ints | None = None) -> MDP:
         self._fix_codes(t)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,16 +74,21 @@ class Stages:
         make = partial(expansion.groups, pairs)
         return self._once((expansion, "groups"), expansion.needed[0], make) if every_pair else make()
 
-    def _allowed(self, pairs: Pairs) -> Bools:
+    def allowed(self, pairs: Pairs) -> Bools:
         return self.expectation.over(pairs, lambda part: means(part, pairs, None))[0] != -self.sign * np.inf
 
     def _offered(self, t: int) -> Pairs:
         states = replace(self.acting, t=t)
-        estimate = partial(check_estimate, states, self.factors, self._allowed)
+        estimate = partial(check_estimate, states, self.factors, self.allowed)
         pairs = replace(self._once("pairs", (), lambda: offered(states, self.system.require, estimate)), t=t)
-        if t * self.offers_vary not in self._radices:
-            self._radices[t * self.offers_vary] = radices(pairs)
+        self.radices(t, partial(radices, pairs))
         return pairs
+
+    def radices(self, t: int, find: Callable[[], tuple[int, ...]]) -> tuple[int, ...]:
+        """The bases of the action codes at a time. Those that are found first stay."""
+        if t * self.offers_vary not in self._radices:
+            self._radices[t * self.offers_vary] = find()
+        return self._radices[t * self.offers_vary]
 
     def pairs(self, t: int, states: Ints, codes: Ints) -> Pairs:
         if t * self.offers_vary not in self._radices:
@@ -96,18 +101,34 @@ class Stages:
         if t not in self._stages:
             if self._room < 0 and len(self._stages) > 1:  # the newest makes way
                 self._stages.popitem()
-            self._stages[t] = mdp = self._build(t)
+            self._stages[t] = mdp = self._build(self._offered(t))
             self._room -= mdp.n_pairs + mdp.n_entries + 200
         return self._stages[t]
 
-    def _build(self, t: int) -> MDP:
-        pairs = self._offered(t)
+    def part(self, t: int, states: Ints, codes: Ints | None) -> MDP:
+        """The model of these states alone, with all their actions or with one in each."""
+        acts = ~self._is_free(states)
+        if codes is None:
+            pairs = offered(replace(self.acting, t=t, state=states[acts]), self.system.require)
+        else:
+            pairs = self.pairs(t, states[acts], codes[acts])
+        mdp = self._build(pairs, states)
+        return replace(mdp, next_state=mdp.next_state.copy(), probability=mdp.probability.copy())  # frees spare room
+
+    def _is_free(self, states: Ints) -> Bools:
+        """Which of these are terminal, or the sink."""
+        return self.terminal.take(states, mode="clip") | (states == len(self.terminal))
+
+    def _build(self, pairs: Pairs, states: Ints | None = None) -> MDP:
+        """From the offered pairs of some states, or of all. Only then are parts shared with other stages."""
+        is_whole = states is None
+        once = self._once if is_whole else lambda key, terms, make: make()
 
         def means_of(part: Expansion) -> Means:
-            return self._once(part, part.roots, lambda: means(part, pairs, self._groups(part, pairs)))
+            return once(part, part.roots, lambda: means(part, pairs, self._groups(part, pairs, is_whole)))
 
-        reward, rounding = self._once("payoffs", [self.payoff], lambda: self.expectation.over(pairs, means_of))
-        _, kept, mdp, paid = self._transitions(pairs, reward != -self.sign * np.inf)
+        reward, rounding = once("payoffs", [self.payoff], lambda: self.expectation.over(pairs, means_of))
+        _, kept, mdp, paid = self._transitions(pairs, reward != -self.sign * np.inf, states)
         reward = reward[kept]
         if not np.isfinite(reward).all():
             raise_payoff_error(pairs[kept][[np.isfinite(reward).argmin()]], self.payoff, self.sign)
@@ -122,15 +143,18 @@ class Stages:
         error = float(rounding.max(initial=0, where=paying))
         return replace(mdp, reward=rewards, reward_error=error, cancellation_error=cancelled)
 
-    def _transitions(self, pairs: Pairs, finite: Bools) -> _Transitions:
-        if self._last_transitions and np.array_equal(self._last_transitions.finite, finite):
+    def _transitions(self, pairs: Pairs, finite: Bools, states: Ints | None) -> _Transitions:
+        is_whole = states is None
+        if is_whole and self._last_transitions and np.array_equal(self._last_transitions.finite, finite):
             return self._last_transitions
         kept: Ints | slice = slice(None) if finite.all() else np.flatnonzero(finite)
-        within, rows = self._rows(pairs[kept], bool(finite.all()))
+        within, rows = self._rows(pairs[kept], is_whole and bool(finite.all()))
         if within is not None:
             kept = np.flatnonzero(finite)[within]
-        transitions = _Transitions(finite, kept, *self._assemble(pairs, finite, pairs[kept], rows))
-        if self.time_varying and not (self.offers_vary or self._use_time(self.whole.roots)):
+        if states is None:
+            states = np.arange(len(self.terminal) + bool(self.system.end), dtype=np.int32)
+        transitions = _Transitions(finite, kept, *self._assemble(states, pairs, finite, pairs[kept], rows))
+        if is_whole and self.time_varying and not (self.offers_vary or self._use_time(self.whole.roots)):
             self._last_transitions = transitions
         return transitions
 
@@ -150,9 +174,12 @@ class Stages:
         rows = multiply(tables, pairs, kept, math.prod(pairs.states.shape))
         return (kept, rows) if pairs.states.cells is None else self._skip_excluded(pairs, kept, rows)
 
+    @cached_property
+    def _state_at(self) -> Ints:
+        return np.append(state_at(self.acting.states), np.int32(len(self.terminal)))
+
     def _skip_excluded(self, pairs: Pairs, kept: Ints | None, rows: Rows) -> tuple[Ints | None, Rows]:
-        number = np.append(state_at(pairs.states), np.int32(len(pairs.states)))
-        rows = rows._replace(cell=number[rows.cell[: rows.start[-1]]])
+        rows = rows._replace(cell=self._state_at[rows.cell[: rows.start[-1]]])
         if rows.cell.min(initial=0) >= 0:
             return kept, rows
         good_row = np.minimum.reduceat(rows.cell, rows.start[:-1]) >= 0
@@ -164,13 +191,15 @@ class Stages:
         of_pair = None if rows.of_pair is None else (np.cumsum(good_row, dtype=np.int32) - 1)[rows.of_pair[good]]
         return kept[good], Rows(of_pair, start, rows.cell[entries], rows.probability[entries])
 
-    def _assemble(self, offers: Pairs, finite: Bools, pairs: Pairs, rows: Rows) -> tuple[MDP, Bools | slice]:
+    def _assemble(
+        self, states: Ints, offers: Pairs, finite: Bools, pairs: Pairs, rows: Rows
+    ) -> tuple[MDP, Bools | slice]:
         """The model without the pairs' rewards, and where the pairs are in it.
 
         A state with no pair gets a loop: a free one if it is terminal or the sink, and else its first forbidden action.
         """
-        is_free = np.append(self.terminal, True) if self.system.end else self.terminal
-        first_pair: Ints = np.searchsorted(pairs.state, np.arange(len(is_free) + 1, dtype=np.int32)).astype(np.int32)
+        is_free = self._is_free(states)
+        first_pair: Ints = np.append(np.searchsorted(pairs.state, states), len(pairs)).astype(np.int32)
         counts = np.diff(first_pair)
         loops, action = np.flatnonzero(counts == 0), self._codes(pairs)
         of_pair, start, next_state, probability = rows
@@ -182,12 +211,13 @@ class Stages:
             return MDP(first_pair, action, np.zeros(len(action)), of_pair, start, next_state, probability), slice(None)
         loop_action = np.full(len(loops), NO_ACTION)
         if not is_free[loops].all():
-            loop_action[~is_free[loops]] = self._codes(self._first_forbidden(loops[~is_free[loops]], offers, finite))
+            stuck = states[loops[~is_free[loops]]]
+            loop_action[~is_free[loops]] = self._codes(self._first_forbidden(stuck, offers, finite))
         at, count = first_pair[loops], np.arange(len(loops), dtype=np.int32)
         of_pair = np.arange(len(pairs), dtype=np.int32) if of_pair is None else of_pair
         action, of_pair = np.insert(action, at, loop_action), np.insert(of_pair, at, len(start) - 1 + count)
         start, first_pair = np.append(start, used + 1 + count), offsets(np.maximum(counts, 1))
-        next_state[used:], probability[used:] = loops, 1.0
+        next_state[used:], probability[used:] = states[loops], 1.0
         reward, is_paid = np.zeros(len(action)), np.ones(len(action), bool)
         reward[first_pair[loops[~is_free[loops]]]], is_paid[first_pair[loops]] = -np.inf, False
         return MDP(first_pair, action, reward, of_pair, start, next_state, probability), is_paid

@@ -2,7 +2,7 @@
 
 The expectation is a chain of steps, one for each noise variable. Between two steps, all that matters of the state, the
 action and the noise so far is the values of a few terms, in independent sets called axes. A step joins the axes that
-its noise touches into a new one, and leaves the others alone (Koller and Friedman, Probabilistic Graphical Models, 9.3).
+its noise touches into a new one, and leaves the others alone (Zhang and Poole, 1994).
 
 schedule    which axes each step joins, from the dependence graph alone
 axes        the values that the terms of an axis take

@@ -61,7 +61,9 @@ class Factoring:
     def _tabulated(self) -> float:
         """About how many items the tables of the reward would have."""
         parts = map(state_parts, self.rewards.of_pair)
-        return self.n_actions * sum(self.variables.distinct(each, sampled=True)[0].size if each else 1 for each in parts)
+        return self.n_actions * sum(
+            self.variables.distinct(each, sampled=True)[0].size if each else 1 for each in parts
+        )
 
     @cached_property
     def _addresses(self) -> float:
@@ -209,7 +211,9 @@ class _Chain:
             index = np.add.outer(index * self.axes[axis].listed, self.positions[axis]).ravel()
             used += self.entries[axis].variables
         in_order = variables_of(tabulator.system, used)
-        return tabulator.per_state(index.reshape(tabulator.variables.shape(used)).transpose([*map(used.index, in_order)]), used)
+        return tabulator.per_state(
+            index.reshape(tabulator.variables.shape(used)).transpose([*map(used.index, in_order)]), used
+        )
 
     def steps(self) -> tuple[Step, ...]:
         if not self.links:

@@ -9,9 +9,9 @@ import numpy as np
 from dpsolve import jit
 from dpsolve.expr.values import Array, Fault, Value
 from dpsolve.kinds.system import grouping
+from dpsolve.kinds.system.elimination.schedule import variables_of
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.grouping import blocks, group, scattered
-from dpsolve.kinds.system.elimination.schedule import variables_of
 from dpsolve.kinds.system.terms import Known, Term, evaluate, or_nan
 from dpsolve.model.arrays import Floats, Ints
 
@@ -33,7 +33,7 @@ class Axis(NamedTuple):
 
 
 def as_value(term: Term, data: Floats) -> Value:
-    """The inverse of `or_nan`. Which fault it was does not matter: the pairs that reach it are examined on their own."""
+    """The inverse of `or_nan`. Which fault it was does not matter: the pairs that reach it are examined alone."""
     missing = np.isnan(data)
     return Value(data, (), term.value.labelled, {Fault(term.span, "has no value"): missing} if missing.any() else {})
 
@@ -95,7 +95,7 @@ def shape_of(block: Block) -> tuple[int, ...]:
 
 
 def every(axes: Sequence[Axis], width: int = 1) -> Iterator[Block]:
-    """All combinations of positions, the last axis changing fastest, in blocks of one chunk if each makes `width` cases.
+    """All combinations of positions, the last axis changing fastest, in blocks of a chunk if each makes `width` cases.
 
     The last few axes each keep a dimension of their own, so that a term is evaluated only for the axes that it uses.
     """

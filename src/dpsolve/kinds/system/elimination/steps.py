@@ -120,7 +120,9 @@ class _Builder:
         shape = (*rows, len(cell), probability.shape[-1] if probability.ndim else 1)
         keys = [_by_corner(cell), *(_by_corner([or_nan(value[term])]) for term in self.join.kept)]
         weights = _by_corner([probability if share is None else probability * share for share in shares])
-        lengths, weights, keys = _runs(*(np.broadcast_to(a, shape).reshape(math.prod(rows), -1) for a in (weights, *keys)))
+        lengths, weights, keys = _runs(
+            *(np.broadcast_to(a, shape).reshape(math.prod(rows), -1) for a in (weights, *keys))
+        )
         self.room -= len(weights)
         if self.room < 0:
             raise MemoryError
