@@ -40,11 +40,11 @@ class Slices(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """A function of the state and the action, as a sum of `count` rows that each have an item for every action."""
+    """A function of the state and the action, as a sum of several rows, its `terms`, with an item for every action."""
 
     items: Floats | Ints  # all the rows, end to end
-    row: Ints  # for each state, in the order of the slices, its `count` rows; empty if there is only one row
-    count: int
+    row: Ints  # for each state, in the order of the slices, its rows; empty if there is only one row
+    terms: int
 
 
 class RewardFormula(Protocol):

@@ -7,8 +7,10 @@ result exists. `model.factored` describes the arrays.
 from collections.abc import Callable
 from functools import cached_property
 from math import inf
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dpsolve import jit
 from dpsolve.jit import Kernel, subroutine
@@ -210,9 +212,9 @@ class _FactoredPolicy(PolicyOperator):
         return self.finished(values, new)
 
 
-def _items(tables: Tables, n_actions: int, places: Ints, actions: Ints | None) -> list[Floats]:
+def _items(tables: Tables, n_actions: int, places: Ints, actions: Ints | None) -> list[NDArray[Any]]:
     items = tables.items.reshape(-1, n_actions)
-    rows = tables.row.reshape(-1, tables.count)[places].T if len(tables.row) else np.zeros((1, len(places)), int)
+    rows = tables.row.reshape(-1, tables.terms)[places].T if len(tables.row) else np.zeros((1, len(places)), int)
     return [items[row] if actions is None else items[row, actions] for row in rows]
 
 
@@ -276,7 +278,7 @@ def _multiply(
 
 @subroutine
 def _start_of(tables: Tables, place: int, number: int, n_actions: int) -> int:
-    return int(tables.row[place * tables.count + number] * n_actions) if len(tables.row) else 0
+    return int(tables.row[place * tables.terms + number] * n_actions) if len(tables.row) else 0
 
 
 @Kernel
@@ -290,12 +292,12 @@ def _choose(
     for place in range(start, stop):
         shift = shifts.items[_start_of(shifts, place, 0, n_actions) :]
         reward = rewards.items[_start_of(rewards, place, 0, n_actions) :]
-        for number in range(1, shifts.count):
+        for number in range(1, shifts.terms):
             more = shifts.items[_start_of(shifts, place, number, n_actions) :]
             for action in range(n_actions):
                 shift_sum[action] = shift[action] + more[action]
             shift = shift_sum
-        for number in range(1, rewards.count):
+        for number in range(1, rewards.terms):
             extra = rewards.items[_start_of(rewards, place, number, n_actions) :]
             for action in range(n_actions):
                 reward_sum[action] = reward[action] + extra[action] if reward[action] != -inf else -inf

@@ -19,7 +19,7 @@ lazy from dpsolve.kinds.system.elimination.assembly import Factoring, bounding_r
 
 WORTH_SIZING = 200_000  # pairs
 QUICK_TO_STORE = 20_000_000  # pairs and entries, which take about a second
-# With fewer pairs and entries a state, storing costs little, and lets the solvers use the graph and a preconditioner.
+# With fewer pairs and entries a state, storing costs little, and gives the solvers a graph and a preconditioner.
 SPARSE_ENOUGH = 50
 WORTH_KEEPING = 2**30  # bytes, up to which a model is stored for its bias, or for the parts that stages share
 # Nanoseconds on 2 cores, for a solve of 50 backups: by stored pair or entry, by multiplication, and by pair chosen from.
@@ -50,7 +50,7 @@ class ImplicitSystem(Implicit):
             self._forms.clear()
             factoring, self._forms[t] = self._factoring(t) if t else self._first, None
             try:
-                self._forms[t] = factoring and factoring.model(len(self.idle))
+                self._forms[t] = factoring.model(len(self.idle)) if factoring else None
             except MemoryError, InputError:  # it may come of a pair that is not offered; if not, it will come again
                 return None
         return self._forms[t]

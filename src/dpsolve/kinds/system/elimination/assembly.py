@@ -230,4 +230,4 @@ class _Chain:
         """The cell of the box of states at each position that the last step reads."""
         leading = [] if self.depth[1] else self.sliced
         parts = [self.axes[axis].cell for axis in [*leading, *self.layout(len(self.links))]]
-        return reduce(lambda cells, part: np.add.outer(cells, part).ravel(), parts, np.zeros(1, np.int32))
+        return reduce(lambda cells, part: np.add.outer(cells, np.asarray(part)).ravel(), parts, np.zeros(1, np.int32))

@@ -17,7 +17,7 @@ from dpsolve.model.arrays import Floats, Ints
 
 SAMPLE = 1000  # combinations of the positions of some axes
 
-Block = list[Ints]  # a position on each of several axes, as arrays that broadcast against each other
+Block = Sequence[Ints]  # a position on each of several axes, as arrays that broadcast against each other
 
 
 class Axis(NamedTuple):

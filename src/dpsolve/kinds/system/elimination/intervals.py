@@ -49,7 +49,7 @@ def _apply(term: Term, args: list[Interval]) -> Interval:
         case "abs", [x]:
             return _magnitude(x)
         case "<" | "<=", [(a, b), (c, d)]:
-            compare = np.less if name == "<" else np.less_equal
+            compare: np.ufunc = np.less if name == "<" else np.less_equal
             return _test(compare(b, c), compare(a, d), args)
         case ">" | ">=", [(a, b), (c, d)]:
             compare = np.greater if name == ">" else np.greater_equal

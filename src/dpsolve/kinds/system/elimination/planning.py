@@ -52,7 +52,7 @@ def _orders(noise: Sequence[Noise]) -> Iterator[list[Noise]]:
 def _costed(variables: Variables, plan: Schedule) -> Plan:
     axes = [variables.distinct(entry.terms, sampled=True)[0] for entry in plan.entries]
     listing = sum(math.prod(variables.shape(entry.variables)) for entry in plan.entries)
-    alive, layers, work, stored = set(range(len(axes))), [], listing * _PER_OUTCOME, 12.0 * listing
+    alive, layers, work, stored = set(range(len(axes))), [], float(listing * _PER_OUTCOME), 12.0 * listing
     for join in plan.joins:
         joined = [axes[axis] for axis in join.axes]
         step, rows = matrix(variables, join, joined, sampled=True), math.prod(axis.size for axis in joined)
