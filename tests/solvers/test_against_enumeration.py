@@ -15,7 +15,6 @@ from dpsolve.model.tolerance import Tolerance
 from dpsolve.solvers import tuning
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.linalg import policy_evaluator
-from dpsolve.solvers.methods import action_elimination
 from dpsolve.solvers.undiscounted import total
 
 EXAMPLES = int(os.environ.get("DPSOLVE_EXAMPLES", 100))
@@ -31,7 +30,7 @@ def route(request):
         if request.param == "as large":
             patch.setattr(tuning, "SMALL_MODEL_ENTRIES", 0)
             patch.setattr(policy_evaluator, "DENSE_STATES", 0)
-            patch.setattr(action_elimination, "BUDGET", 15)
+            patch.setattr(tuning, "SWEEP_BUDGET", 15)
         yield request.param
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpsolve.jit import Kernel, prefetch
-from dpsolve.model.arrays import Floats, Ints, offsets
+from dpsolve.model.arrays import Floats, Ints
 
 
 class Rows(NamedTuple):
@@ -22,17 +22,25 @@ class Rows(NamedTuple):
 
         With `place`, there is a row for each state, and state s is renumbered place[s].
         """
-        source = self.start.take(rows)
-        lengths = ordered = self.start[1:].take(rows) - source
-        if place is not None:
-            ordered = np.empty_like(lengths)
-            ordered[place] = lengths
-        start = offsets(ordered)
+        rows, place = np.ascontiguousarray(rows, np.int32), np.empty(0, np.int32) if place is None else place
+        source, start = np.empty(len(rows), np.int32), np.zeros(len(rows) + 1, np.int32)
+        _lay_out(2 * len(rows), self.start, rows, place, source, start)
         packed = Rows(start, np.empty(start[-1], np.int32), np.empty(start[-1], self.probability.dtype))
         # Reading in order and scattering the writes waits less for memory than the other way round.
-        numbers = np.empty(0, np.int32) if place is None else place
-        _copy.over(len(rows), 2 * int(start[-1]), source, self.next_state, self.probability, numbers, *packed)
+        _copy.over(len(rows), 2 * int(start[-1]), source, self.next_state, self.probability, place, *packed)
         return packed
+
+
+@Kernel
+def _lay_out(old_start: Ints, rows: Ints, place: Ints, source: Ints, start: Ints) -> None:
+    """Finds where each row begins now, and where it will begin in the copy."""
+    for i in range(len(rows)):
+        source[i] = old_start[rows[i]]
+        start[1 + (place[i] if len(place) else i)] = old_start[rows[i] + 1] - source[i]
+    total = 0
+    for i in range(len(start)):
+        total += start[i]
+        start[i] = total
 
 
 @Kernel

@@ -10,8 +10,8 @@ from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import stopping_pairs
 from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.iterates import Iterates
-from dpsolve.solvers.methods import auto
 from dpsolve.solvers.methods.dijkstra import dijkstra_policy
+from dpsolve.solvers.methods.inexact_policy_iteration import inexact_policy_iteration
 from dpsolve.solvers.methods.policy_iteration import policy_iteration
 
 ROUGH_ITERATIONS = 60  # a solve for a certificate that has not arrived by then has found ties that delay without end
@@ -28,7 +28,7 @@ def solve_large_component(mdp: MDP, gamma: float, policy: Ints | None, goal: flo
     if by_state:
         yield from policy_iteration(operator, policy, by_state=True)
     elif gamma < 1 or (mdp.reward[~stopping_pairs(mdp)] != 0).all():
-        iterates = auto.newton(operator, values, policy, goal)
+        iterates = inexact_policy_iteration(operator, values, policy, goal)
         for iterate in islice(iterates, ROUGH_ITERATIONS if had_policy and goal else MOST_ITERATIONS):
             yield iterate
             if operator.backup(iterate.values).residual <= goal:
