@@ -1,8 +1,8 @@
-"""One policy's Markov chain: its recurrent classes, and its discounted and long-run values.
+"""One policy's Markov chain: its recurrent classes, its gain and its bias (Puterman, Markov Decision Processes, 8.2).
 
 The gain g and the bias h of a reward r solve g = Pg and g + h = r + Ph, with h averaging 0 in the long run. Each
-recurrent class gets a reference state; stopping the chain there makes I - P invertible, and the class's gain is
-then the reward of a round trip from its reference, divided by the trip's length.
+recurrent class gets a reference state; stopping the chain there makes I - P invertible. By the renewal reward theorem,
+the class's gain is the expected reward between two visits to its reference, divided by the mean return time.
 """
 
 from functools import cached_property
@@ -15,13 +15,13 @@ import numpy as np
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import induced_chain, stopped
-from dpsolve.operators.sparse import advantage
+from dpsolve.operators.advantage import advantage
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 
 _NEARLY_ONE = 1 - 1e-10
 _COARSE = 1e-7  # an error that is worth a further solve
-_STRIDE = 1e-8  # the most that one round of refinement asks of the linear solver
+_LEAST_REDUCTION = 1e-8  # of the residual, that one round of refinement asks of the linear solver
 
 
 class LongRun(NamedTuple):
@@ -91,23 +91,23 @@ class Chain:
     def long_run(self) -> LongRun:
         """The gain and bias of the chain's own reward, with bounds on their errors."""
         reward = self.mdp.reward
-        blur = self.mdp.reward_errors
-        own = self._estimate(reward, blur)
+        reward_errors = self.mdp.reward_errors
+        own = self._estimate(reward, reward_errors)
         if _is_coarse(own.relative_error, own.relative):
-            own = self._sharpened(reward, blur, own)
-        shift = self._estimate(-own.relative, 0 * blur)
+            own = self._refined(reward, reward_errors, own)
+        shift = self._estimate(-own.relative, np.zeros(len(reward)))
         if _is_coarse(shift.gain_error, own.relative):
-            shift = self._sharpened(-own.relative, 0 * blur, shift)
+            shift = self._refined(-own.relative, np.zeros(len(reward)), shift)
         bias = own.relative + shift.gain
         bias_error = 2 * own.relative_error + shift.gain_error + EPS * float(np.abs(bias).max())
         return LongRun(own.gain, bias, shift.relative, own.class_error, own.gain_error, bias_error)
 
-    def _sharpened(self, reward: Floats, blur: Floats, rough: _Estimate) -> _Estimate:
-        """Over long waits the last digit of each value adds up. Solving for what is left over supplies more digits."""
+    def _refined(self, reward: Floats, reward_errors: Floats, rough: _Estimate) -> _Estimate:
+        """One step of iterative refinement, for chains whose hitting times multiply the last digit of each value."""
         if np.ptp(rough.gain):
             return rough
         earned, noise = advantage(self.mdp, 1.0, reward, rough.relative)
-        rest = self._estimate(earned - rough.gain, blur + noise)
+        rest = self._estimate(earned - rough.gain, reward_errors + noise)
         gain, relative = rough.gain + rest.gain, rough.relative + rest.relative
         digit, relative_digit = (EPS * float(np.abs(part).max()) for part in (gain, relative))
         errors = rest.class_error + digit, rest.gain_error + digit, rest.relative_error + relative_digit
@@ -122,7 +122,7 @@ class Chain:
 
     @cached_property
     def _references(self) -> Ints:
-        """The most visited state of each class: with a rare one, round trips are too long for double precision."""
+        """The most visited state of each class. A rare one would have return times too long for double precision."""
         members, starts = self._members
         if len(members) == len(starts):
             return members
@@ -135,19 +135,19 @@ class Chain:
         return PolicyEvaluator(stopped(self.mdp, self._references), 1.0)
 
     @cached_property
-    def waits(self) -> Floats:
-        """About the expected steps until a reference is reached."""
-        return self._stopped.approximate(self._off_references(np.ones(self.mdp.n_states)), _STRIDE)
+    def hitting_times(self) -> Floats:
+        """The expected steps until a reference is reached, without a bound on their error."""
+        return self._stopped.approximate(self._off_references(np.ones(self.mdp.n_states)), _LEAST_REDUCTION)
 
     @property
-    def longest_wait(self) -> float:
-        """At least the largest of `waits`; inf where rounding leaves that unknown."""
-        return self._certain_times[0]
+    def longest_hitting_time(self) -> float:
+        """An upper bound on the hitting times; inf where rounding leaves none."""
+        return self._time_bounds[0]
 
     @cached_property
-    def _trips(self) -> Floats:
-        """About the expected length of each class's round trip."""
-        return advantage(self.mdp, 1.0, np.ones(self.mdp.n_states), self.waits)[0][self._references]
+    def _return_times(self) -> Floats:
+        """The mean return time of each class's reference, without a bound on its error."""
+        return advantage(self.mdp, 1.0, np.ones(self.mdp.n_states), self.hitting_times)[0][self._references]
 
     def _off_references(self, values: Floats) -> Floats:
         values = values.copy()
@@ -158,23 +158,23 @@ class Chain:
         """The gain, and the bias less its value at the references, by iterative refinement."""
         references, relative, least = self._references, np.zeros(len(reward)), inf
         class_gain = reward[references]
-        gain = self._spread(class_gain)
+        gain = self._gain_by_state(class_gain)
         for attempt in count():
             residual, noise = advantage(self.mdp, 1.0, reward - gain, relative)
             residual_inside = self._off_references(residual)
-            size = max(np.abs(residual_inside).max(), np.abs(residual[references] / self._trips).max())
+            size = max(np.abs(residual_inside).max(), np.abs(residual[references] / self._return_times).max())
             floor = max(noise.max(), EPS * np.abs(relative).max(), EPS * np.abs(gain).max()) / 2
             if size <= floor or (attempt > 3 and not size < least / 2):
                 break
             least = min(least, size)
-            change = self._stopped.approximate(residual_inside, np.clip(floor / size / 8, _STRIDE, 0.01))
-            excess = advantage(self.mdp, 1.0, residual, change)[0][references] / self._trips
+            change = self._stopped.approximate(residual_inside, np.clip(floor / size / 8, _LEAST_REDUCTION, 0.01))
+            excess = advantage(self.mdp, 1.0, residual, change)[0][references] / self._return_times
             previous, class_gain = gain, class_gain + excess
-            gain = self._spread(class_gain) if excess.any() else gain
-            relative = relative + change - (gain - previous) * self.waits
+            gain = self._gain_by_state(class_gain) if excess.any() else gain
+            relative = relative + change - (gain - previous) * self.hitting_times
         return gain, relative
 
-    def _spread(self, per_class: Floats) -> Floats:
+    def _gain_by_state(self, per_class: Floats) -> Floats:
         """For each state, the mean of these numbers over the classes in which it may end."""
         if not np.ptp(per_class):
             return np.full(self.mdp.n_states, per_class[0])
@@ -184,41 +184,48 @@ class Chain:
         mixed = np.clip(self._stopped.solve(at_references, own), per_class.min(), per_class.max())
         return np.where(self.recurrent_class < 0, mixed, own)
 
-    def _estimate(self, reward: Floats, blur: Floats) -> _Estimate:
-        """The gain and the relative values with bounds on their errors, where each reward may be off by its blur."""
+    def _estimate(self, reward: Floats, reward_errors: Floats) -> _Estimate:
+        """The gain and the relative values, with error bounds that allow for each reward's own error."""
         gain, relative = self._gain_and_relative(reward)
-        wait, shortest_trips = self._certain_times
+        longest, least_return_times = self._time_bounds
         residual, noise = advantage(self.mdp, 1.0, reward, relative)
-        misfit = np.abs(residual - gain) + noise + blur
-        # The long-run mean of r + Ph - h is the gain whatever h is, and a reference counts once in a round trip.
-        inside = self._off_references(misfit)
-        class_error = self.per_class(np.maximum, inside) + misfit[self._references] / shortest_trips
+        residual_bound = np.abs(residual - gain) + noise + reward_errors
+        # The long-run mean of r + Ph - h is the gain whatever h is, and a reference counts once in a return time.
+        inside = self._off_references(residual_bound)
+        class_error = self.per_class(np.maximum, inside) + residual_bound[self._references] / least_return_times
         # An error in each step's reward adds up until a reference is reached.
-        adding_up = self._added_up(inside, _COARSE)
-        if adding_up.max() < inf:
-            by_trip = np.add(*advantage(self.mdp, 1.0, misfit, adding_up))[self._references] / shortest_trips
-            class_error = np.minimum(class_error, by_trip)
+        accumulated = self._total_until_reference(inside, _COARSE)
+        if accumulated.max() < inf:
+            by_renewal = (
+                np.add(*advantage(self.mdp, 1.0, residual_bound, accumulated))[self._references] / least_return_times
+            )
+            class_error = np.minimum(class_error, by_renewal)
         gain_error = float(class_error.max())
         if spread := float(np.ptp(gain)):
             drift, noise = advantage(self.mdp, 1.0, np.zeros(len(gain)), gain)
-            gain_error += min(float(self._added_up(np.abs(drift) + noise, _COARSE / max(wait, 1)).max()), spread)
-        relative_error = float(adding_up.max()) + gain_error * wait if wait < inf else inf
+            gain_error += min(
+                float(self._total_until_reference(np.abs(drift) + noise, _COARSE / max(longest, 1)).max()), spread
+            )
+        relative_error = float(accumulated.max()) + gain_error * longest if longest < inf else inf
         return _Estimate(gain, relative, class_error, gain_error, relative_error)
 
-    def _added_up(self, payoffs: Floats, negligible: float) -> Floats:
-        """At least the expected sum of these payoffs until a reference is reached, solved for only if it matters."""
-        wait, sums, left = self.longest_wait, np.zeros(len(payoffs)), float(payoffs.max())
-        if negligible < left * wait < inf:
-            sums = self._off_references(self._stopped.approximate(self._off_references(payoffs), _STRIDE))
+    def _total_until_reference(self, payoffs: Floats, negligible: float) -> Floats:
+        """An upper bound on the expected sum of these payoffs until a reference is reached.
+
+        The linear system is solved only if the largest payoff times the longest hitting time is not `negligible`.
+        """
+        longest, sums, left = self.longest_hitting_time, np.zeros(len(payoffs)), float(payoffs.max())
+        if negligible < left * longest < inf:
+            sums = self._off_references(self._stopped.approximate(self._off_references(payoffs), _LEAST_REDUCTION))
             left = float(self._off_references(np.add(*advantage(self.mdp, 1.0, payoffs, sums))).max())
-        return self._off_references(sums + (left * wait if left > 0 else 0.0))
+        return self._off_references(sums + (left * longest if left > 0 else 0.0))
 
     @cached_property
-    def _certain_times(self) -> tuple[float, Floats]:
-        """At most the longest wait, and at least each round trip: the computed ones, scaled by their residuals."""
-        change, noise = advantage(self.mdp, 1.0, np.zeros(self.mdp.n_states), self.waits)
+    def _time_bounds(self) -> tuple[float, Floats]:
+        """An upper bound on the hitting times, and a lower bound on each return time, from their residuals."""
+        change, noise = advantage(self.mdp, 1.0, np.zeros(self.mdp.n_states), self.hitting_times)
         change[self._references], noise[self._references] = -1, 0
         least_fall, most_fall = (-change - noise).min(), (-change + noise).max()
         if not least_fall > 0:
             return inf, np.ones(len(self._references))
-        return float(self.waits.max() / least_fall), np.maximum(self._trips / most_fall, 1)
+        return float(self.hitting_times.max() / least_fall), np.maximum(self._return_times / most_fall, 1)

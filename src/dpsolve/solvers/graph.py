@@ -73,7 +73,7 @@ class Graph:
         return self.leaving(components.of_state, self.moving)
 
     def end_components(self, allowed: Bools) -> tuple[Ints, Bools]:
-        """The maximal sets in which a run can stay for ever and visit every state, and the pairs that do so.
+        """The maximal end components, in which a run can stay for ever and visit every state, and their pairs.
 
         A state in no such set is a group of its own with none of these pairs.
         """
@@ -112,7 +112,7 @@ class Graph:
     def distance(self, targets: Bools, allowed: Bools) -> Ints:
         """The fewest steps in which each state may reach a target; -1 where it cannot."""
         # Searching back is pruning in which a state falls with the first of its pairs.
-        return self._spread(allowed.copy(), targets, np.ones(self.mdp.n_states, np.int64))
+        return self._attract(allowed.copy(), targets, np.ones(self.mdp.n_states, np.int64))
 
     def surely_reach(self, targets: Bools, allowed: Bools | bool = True) -> tuple[Bools, Bools]:
         """The states from which some policy reaches a target with probability 1, and the pairs that keep that so."""
@@ -162,21 +162,24 @@ class Graph:
         """Disallow the pairs that may enter a lost state; a state left without pairs is lost too, unless spared."""
         if not lost.any():
             return lost
-        lives = np.bincount(self.mdp.state_of_pair[allowed], minlength=self.mdp.n_states) + spared
-        return self._spread(allowed, lost, lives) >= 0
+        needed = np.bincount(self.mdp.state_of_pair[allowed], minlength=self.mdp.n_states) + spared
+        return self._attract(allowed, lost, needed) >= 0
 
-    def _spread(self, allowed: Bools, fallen: Bools, lives: Ints) -> Ints:
-        """The round in which each state falls, or -1."""
-        rounds, seeds = fallen.astype(np.int64) - 1, np.flatnonzero(fallen)
+    def _attract(self, allowed: Bools, targets: Bools, needed: Ints) -> Ints:
+        """The attractor of the targets: the round in which each state joins it, or -1.
+
+        A state joins once `needed` of its allowed pairs may enter the attractor. Those pairs are disallowed.
+        """
+        rounds, seeds = targets.astype(np.int64) - 1, np.flatnonzero(targets)
         queue = np.empty(self.mdp.n_states, np.int32)
         queue[: len(seeds)] = seeds
         backward = *self.entering[:2], *self.users, self.mdp.state_of_pair
-        _spread_back(self._work, *backward, allowed, lives, rounds, np.zeros(self.mdp.n_rows, bool), queue, len(seeds))
+        _attractor(self._work, *backward, allowed, needed, rounds, np.zeros(self.mdp.n_rows, bool), queue, len(seeds))
         return rounds
 
 
 def transpose(starts: Ints, items: Ints, count: int, weights: Floats | None = None) -> tuple[Ints, Ints, Floats]:
-    """Runs of items in range(count) turned round: for each item, the runs that hold it, with their weights."""
+    """The transpose of a compressed sparse row matrix with `count` columns: offsets, row indices and weights."""
     weights = np.empty(0) if weights is None else weights
     new_starts = np.zeros(count + 2, np.int32)
     runs, new_weights = np.empty(len(items), np.int32), np.empty(len(weights))
@@ -212,11 +215,11 @@ def _mark_leaving(start: int, stop: int, model: Transitions, allowed: Bools, gro
 
 
 @Kernel
-def _spread_back(
+def _attractor(
     entering_start: Ints, entering: Ints, user_start: Ints, users: Ints, state_of_pair: Ints, allowed: Bools,
-    lives: Ints, rounds: Ints, seen: Bools, queue: Ints, tail: int,
+    needed: Ints, rounds: Ints, seen: Bools, queue: Ints, tail: int,
 ) -> None:  # fmt: skip
-    """Each allowed pair that may enter a fallen state is struck out and costs its state a life."""
+    """A breadth-first search of the reversed graph, from the states in the queue."""
     head = 0
     while head < tail:
         for position in range(entering_start[queue[head]], entering_start[queue[head] + 1]):
@@ -229,8 +232,8 @@ def _spread_back(
                 if allowed[pair]:
                     allowed[pair] = False
                     state = state_of_pair[pair]
-                    lives[state] -= 1
-                    if lives[state] == 0 and rounds[state] < 0:
+                    needed[state] -= 1
+                    if needed[state] == 0 and rounds[state] < 0:
                         rounds[state], queue[tail] = rounds[queue[head]] + 1, state
                         tail += 1
         head += 1

@@ -73,7 +73,7 @@ def _undiscounted(model: ExpandedModel, policy: Ints, chain: Chain) -> Advantage
     unequal = np.bincount(pair, mdp.probability[entries] * is_unequal)
     unequal = unequal + unequal[policy][mdp.state_of_pair]
     size[GAIN] *= unequal
-    hitting_time = np.full(mdp.n_pairs, chain.waits.max())
+    hitting_time = np.full(mdp.n_pairs, chain.hitting_times.max())
     return Advantages(value, size, EPS * scale * np.array([hitting_time * unequal, hitting_time, hitting_time**2]))
 
 

@@ -29,7 +29,8 @@ from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.spaces import DRAWABLE_STATES
-from dpsolve.operators.sparse import advantage, backup
+from dpsolve.operators.advantage import advantage
+from dpsolve.operators.sparse import backup
 from dpsolve.solvers import translation
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
@@ -131,7 +132,7 @@ class _Iteration:
         """
         mdp, deviation = self.mdp, self.deviation
         step = backup(mdp, 1.0, deviation)
-        policy, has_changed = step.pairs, not np.array_equal(step.pairs, self._last_policy)
+        policy, has_changed = step.policy, not np.array_equal(step.policy, self._last_policy)
         self._last_policy = policy
         if self._slope[policy].any() or not np.isfinite(deviation).all():
             return None

@@ -7,7 +7,8 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats, owners
 from dpsolve.model.mdp import MDP
-from dpsolve.operators.sparse import advantage, backup
+from dpsolve.operators.advantage import advantage
+from dpsolve.operators.sparse import backup
 
 MOST_STATES, MOST_ENTRIES = 300, 2_000_000  # of the dense matrices
 FEWEST_SQUARINGS, MOST_SQUARINGS = 6, 50
@@ -21,7 +22,7 @@ def skip_ahead(mdp: MDP, slope: Floats, values: Floats, period: int) -> tuple[in
     """
     if mdp.n_states > MOST_STATES or mdp.n_states * mdp.n_pairs > MOST_ENTRIES:
         return 0, values
-    n, policy = mdp.n_states, backup(mdp, 1.0, values).pairs
+    n, policy = mdp.n_states, backup(mdp, 1.0, values).policy
     starts, entries = mdp.entries(np.arange(mdp.n_pairs))
     cells = owners(starts) * n + mdp.next_state[entries]
     P = np.bincount(cells, mdp.probability[entries], mdp.n_pairs * n).reshape(-1, n)

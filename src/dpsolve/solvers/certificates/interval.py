@@ -1,6 +1,6 @@
 """Interval bounds for problems whose runs are so long that the rounding of each step adds up to too much.
 
-V* is enclosed from below by what a policy earns, and from above by the optimal values of an easier problem. Both come
+V* is enclosed from below by what a policy earns, and from above by the optimal values of a relaxation. Both come
 from a step of iterative refinement, which doubles the digits and charges each step only its own rounding.
 """
 
@@ -74,9 +74,9 @@ def _between(first: Certified, lower: Floats, upper: Floats) -> Certified:
 
 
 def _merged_plateaus(mdp: MDP, values: Floats, width: float) -> tuple[Quotient, TopologicalSolver, Candidate] | None:
-    """The easier problem in which each plateau of values is one state, solved.
+    """Solves the relaxation in which each plateau, a set of states of nearly equal value, is one state.
 
-    Free steps within a plateau change next to nothing, yet can go on for so long that they spoil any bound.
+    Free steps within a plateau hardly change the value, yet can go on for so long that their rounding spoils any bound.
     """
     order = np.argsort(values)
     group: Ints = np.zeros(mdp.n_states, np.int32)
@@ -95,7 +95,7 @@ def _merged_plateaus(mdp: MDP, values: Floats, width: float) -> tuple[Quotient, 
 
 
 def _on_plateaus(mdp: MDP, values: Floats) -> Certified | None:
-    """If every state can stay on its plateau or leave it in the best way, the easier problem is no easier."""
+    """The relaxation's solution, if it is feasible: every state has an action that is optimal for its plateau."""
     if not (merged := _merged_plateaus(mdp, values, PLATEAU_WIDTHS[0])):
         return None
     plateaus, solver, solved = merged
@@ -113,8 +113,8 @@ def greatest_total(ssp: MDP, policy: Ints, tol: float) -> float:
     return rough if rough <= tol / 2 else min(rough, float(upper_bound(solver, nothing)[0].max(initial=0)))
 
 
-def shortfall(merged: Quotient, lead: Floats, pairs: Ints, tol: float) -> float:
-    """The most that any policy can collect of the pairs' leads over the given policy, before it stops."""
+def greatest_total_advantage(merged: Quotient, lead: Floats, pairs: Ints, tol: float) -> float:
+    """A bound on the sum of `lead`, the advantage over the policy `pairs`, that any policy can collect."""
     chosen = np.zeros(len(lead) + 1, bool)
     chosen[pairs] = chosen[STOP] = True
     leads = merged.mdp.with_rewards(np.where(merged.origin == STOP, 0.0, lead[merged.origin]))

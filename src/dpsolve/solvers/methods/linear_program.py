@@ -1,6 +1,6 @@
-"""The linear programs whose solutions are the optimal values, solved by HiGHS.
+"""The linear programs whose solutions are the optimal values (Puterman, Markov Decision Processes, 6.9 and 9.3).
 
-HiGHS works to about 1e-7, so each function returns the policy of the optimal basis, to be evaluated exactly.
+HiGHS solves them to about 1e-7, so each function returns the policy of the optimal basis, to be evaluated exactly.
 """
 
 from typing import Any
@@ -17,18 +17,20 @@ from dpsolve.operators.sparse import best_per_state, first_per_state
 
 def optimal_basis(mdp: MDP, gamma: float) -> Ints:
     """Minimise the sum of V subject to V(s) >= r(s, a) + gamma E[V(s')]. The duals count the uses of each pair."""
-    uses = _duals(np.ones(mdp.n_states), _excess(mdp, gamma), mdp.reward)
+    uses = _duals(np.ones(mdp.n_states), _constraint_matrix(mdp, gamma), mdp.reward)
     return _most_used(mdp, uses)
 
 
 def gain_optimal_basis(mdp: MDP) -> Ints:
     """Minimise the sum of g subject to g >= E[g] and g + h >= r + E[h] (Hordijk and Kallenberg)."""
-    excess = _excess(mdp, 1.0)
-    constraints = sparse.block_array([[excess, None], [_own_state(mdp), excess]])
+    matrix = _constraint_matrix(mdp, 1.0)
+    constraints = sparse.block_array([[matrix, None], [_own_state(mdp), matrix]])
     objective = np.repeat([1.0, 0.0], mdp.n_states)
-    passing, lasting = np.split(_duals(objective, constraints, np.concatenate([0 * mdp.reward, mdp.reward])), 2)
-    recurrent = best_per_state(mdp, lasting) > 0
-    return np.where(recurrent, _most_used(mdp, lasting), _most_used(mdp, passing))
+    transient_visits, frequencies = np.split(
+        _duals(objective, constraints, np.concatenate([0 * mdp.reward, mdp.reward])), 2
+    )
+    recurrent = best_per_state(mdp, frequencies) > 0
+    return np.where(recurrent, _most_used(mdp, frequencies), _most_used(mdp, transient_visits))
 
 
 def _duals(objective: Floats, constraints: Any, least: Floats) -> Floats:
@@ -43,7 +45,7 @@ def _duals(objective: Floats, constraints: Any, least: Floats) -> Floats:
     return -result.ineqlin.marginals / sizes
 
 
-def _excess(mdp: MDP, gamma: float) -> Any:
+def _constraint_matrix(mdp: MDP, gamma: float) -> Any:
     """The matrix that takes V to V(s) - gamma E[V(s')] for each pair."""
     rows = sparse.csr_array((mdp.probability, mdp.next_state, mdp.row_start), (mdp.n_rows, mdp.n_states))
     rows, own = rows[mdp.every_row], _own_state(mdp)

@@ -1,4 +1,8 @@
-"""The long-run average criterion: optimal gain, a bias-optimal policy and its bias, certified."""
+"""The long-run average criterion: the optimal gain, a bias-optimal policy and its bias, with error bounds.
+
+Multichain policy iteration solves any model. Two kinds of model reduce to stochastic shortest path problems, which are
+faster and give each state its own bound, so those reductions are tried first.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,9 +18,10 @@ from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Method
 from dpsolve.model.submodels import STOP, quotient
 from dpsolve.model.tolerance import Tolerance
-from dpsolve.operators.sparse import advantage, best_per_state
+from dpsolve.operators.advantage import advantage
+from dpsolve.operators.sparse import best_per_state
 from dpsolve.solvers.accurate import certified_optimum, result_of
-from dpsolve.solvers.certificates.interval import shortfall
+from dpsolve.solvers.certificates.interval import greatest_total_advantage
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certified
@@ -28,9 +33,9 @@ from dpsolve.solvers.undiscounted.absorbing import conserving_actions, solve_abs
 from dpsolve.solvers.undiscounted.huge_values import apart_from_huge_values
 from dpsolve.solvers.undiscounted.multichain import Evaluated, gains_more, multichain_policy_iteration
 from dpsolve.solvers.undiscounted.ties import first_that_attain
-from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start, drawn_to
+from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start, policy_attracted_to
 
-_PATIENCE = 6  # iterations
+_RESTART_AFTER = 6  # iterations
 
 
 def solve_average(mdp: MDP, tolerance: Tolerance) -> Iterates:
@@ -97,14 +102,18 @@ def _by_policy_iteration(graph: Graph, tolerance: Tolerance) -> Iterates:
 
 
 def bias_optimal(mdp: MDP, tol: float) -> Iterator[Evaluated]:
-    """Policy iteration. It spreads a higher gain by one step an iteration, so if that drags on it starts afresh."""
+    """Multichain policy iteration from the discounted warm start.
+
+    A higher gain spreads by one transition per iteration. If it is still spreading after several, the iteration
+    restarts from a policy that heads for the recurrent classes with the highest gain.
+    """
     previous = None
     for k, evaluated in enumerate(multichain_policy_iteration(mdp, discounted_warm_start(mdp), tol)):
         yield evaluated
         run = evaluated.long_run
-        if k >= _PATIENCE and previous and gains_more(run, previous):
-            richest = (evaluated.chain.recurrent_class >= 0) & (run.gain >= run.gain.max() - run.gain_error)
-            yield from multichain_policy_iteration(mdp, drawn_to(mdp, evaluated.pairs[richest]), tol)
+        if k >= _RESTART_AFTER and previous and gains_more(run, previous):
+            best_classes = (evaluated.chain.recurrent_class >= 0) & (run.gain >= run.gain.max() - run.gain_error)
+            yield from multichain_policy_iteration(mdp, policy_attracted_to(mdp, evaluated.pairs[best_classes]), tol)
             return
         previous = run
 
@@ -113,10 +122,10 @@ def average_iterate(evaluated: Evaluated) -> Iterate:
     return Iterate(Method.POLICY_ITERATION, evaluated.long_run.bias, evaluated.pairs, evaluated.long_run.gain)
 
 
-def earliest(mdp: MDP, best: Evaluated, allowed: float) -> tuple[Evaluated, float]:
+def with_first_tied_actions(mdp: MDP, best: Evaluated, allowed: float) -> tuple[Evaluated, float]:
     """The policy with the first of the tied actions, and how far its true gain and bias may be from those of `best`.
 
-    Ties hold only within rounding, so that policy must prove itself, or `best` stays.
+    Ties hold only within rounding, so that policy is evaluated, and `best` stays unless it is within `allowed`.
     """
     run = best.long_run
     with suppress(NoAnswerError):
@@ -134,11 +143,12 @@ def earliest(mdp: MDP, best: Evaluated, allowed: float) -> tuple[Evaluated, floa
 
 
 def _certify(mdp: MDP, best: Evaluated, tolerance: Tolerance) -> Answer:
+    """The bounds cover the errors of the evaluation, and the gain that any other policy could add."""
     run, tol = best.long_run, tolerance.absolute
     gain_bound = max(run.gain_error, _gain_excess(mdp, run.gain, run.bias, best.pairs, tol))
     answer = Answer(run.bias, best.pairs, max(gain_bound, run.bias_error), run.gain, gain_bound)
     if answer.meets_up_to_rounding(tolerance):
-        first, apart = earliest(mdp, best, max(tol / 2, 2 * answer.bound))
+        first, apart = with_first_tied_actions(mdp, best, max(tol / 2, 2 * answer.bound))
         own = first.long_run
         gain_bound = max(gain_bound, distance(own.gain, run.gain) + own.gain_error)
         answer = answer._replace(policy=first.pairs, bounds=max(answer.bound, apart), gain_bounds=gain_bound)
@@ -149,23 +159,25 @@ def _gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) 
     """The most by which the optimal gain can exceed `gain`, that of the policy `pairs`."""
     earned, noise = advantage(mdp, 1.0, mdp.reward, bias)
     earned += noise + mdp.reward_error
-    # No policy averages more than the largest r + Ph - h among the pairs that it repeats for ever (Odoni).
-    anywhere = max(float(earned.max() - gain.min()), 0.0)
-    if anywhere <= tol / 100 or not np.ptp(gain):
-        return anywhere
+    # No policy averages more than the largest r + Ph - h among the pairs that it takes infinitely often (Odoni).
+    by_odoni = max(float(earned.max() - gain.min()), 0.0)
+    if by_odoni <= tol / 100 or not np.ptp(gain):
+        return by_odoni
     # Every run settles in an end component, so what remains is the choice among those.
     graph = Graph(mdp)
     group, inside = graph.end_components(np.ones(mdp.n_pairs, bool))
     merged = quotient(mdp, group, ~inside, graph.having(inside))
-    top = np.full(merged.mdp.n_states, -inf)
-    np.maximum.at(top, merged.group, gain)
-    level = top[merged.group]
+    component_gain = np.full(merged.mdp.n_states, -inf)
+    np.maximum.at(component_gain, merged.group, gain)
+    level = component_gain[merged.group]
     settled = best_per_state(mdp, np.where(inside, earned, -inf)) - level
     lead, noise = advantage(mdp, 1.0, np.zeros(mdp.n_pairs), level)
-    choosing = shortfall(merged, lead + noise, pairs, tol)
-    if choosing > tol:  # that choice is a stopping problem, in which each end component pays its gain once
-        choice = replace(merged.mdp, reward=np.where(merged.origin == STOP, top[merged.mdp.state_of_pair], 0.0))
+    by_choice = greatest_total_advantage(merged, lead + noise, pairs, tol)
+    if by_choice > tol:  # that choice is a shortest path problem, in which each end component pays its gain once
+        choice = replace(
+            merged.mdp, reward=np.where(merged.origin == STOP, component_gain[merged.mdp.state_of_pair], 0.0)
+        )
         with suppress(NoAnswerError):
             found = result_of(certified_optimum(TopologicalSolver(choice, 1.0), Tolerance(tol / 2)))
-            choosing = min(choosing, float((found.values + found.bounds - top).max(initial=0)))
-    return min(anywhere, max(float(settled.max()), 0.0) + float((level - gain).max()) + choosing)
+            by_choice = min(by_choice, float((found.values + found.bounds - component_gain).max(initial=0)))
+    return min(by_odoni, max(float(settled.max()), 0.0) + float((level - gain).max()) + by_choice)

@@ -1,8 +1,9 @@
-"""Policy iteration without discount, for any chain structure, ending at a bias-optimal policy (Howard; Veinott).
+"""Multichain policy iteration, ending at a bias-optimal policy (Puterman, Markov Decision Processes, 9.2 and 10.3).
 
-A policy is improved by its expected next gain; failing that, among the actions that keep the gain, by its bias;
-failing that, among the actions that keep both, by the next term, w. An action is replaced only by one that is
-better beyond the error of the evaluation, so ties cannot cycle.
+With the Laurent series g / rho + h + rho w + ... of a policy's discounted value, a policy is improved by its expected
+next gain g; failing that, among the actions that keep the gain, by its bias h; failing that, among the actions that
+keep both, by w. An action is replaced only by one that is better beyond the error of the evaluation, so that ties
+cannot cycle.
 """
 
 from collections.abc import Iterator
@@ -14,11 +15,12 @@ import numpy as np
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.operators.sparse import advantage, best_per_state, first_per_state
+from dpsolve.operators.advantage import advantage
+from dpsolve.operators.sparse import best_per_state, first_per_state
 from dpsolve.solvers.chain import Chain, LongRun
 from dpsolve.solvers.graph import Graph
 
-_MOST_SLACK = 1e-7  # however loose tol is, since a small lead can decide between finite and infinite
+_MOST_SLACK = 1e-7  # however loose tol is, since a small advantage can decide between finite and infinite
 _DIGITS = 16 * EPS  # relative: what rounding leaves in the best of evaluations
 
 
@@ -26,29 +28,31 @@ class Evaluated(NamedTuple):
     pairs: Ints
     chain: Chain
     long_run: LongRun
-    keeps_gain: Bools  # per pair
-    keeps_bias: Bools
+    keeps_gain: Bools  # per pair: its expected next gain ties with the policy's
+    keeps_bias: Bools  # and so does its one-step lookahead on the bias
 
 
 def multichain_policy_iteration(mdp: MDP, pairs: Ints, tol: float) -> Iterator[Evaluated]:
+    """Yields each policy with its evaluation, from the policy `pairs` to one that cannot be improved."""
     visits: dict[int, int] = {}
-    richest = None
+    best_gain = None
     while True:
         key = hash(pairs.tobytes())
         visits[key] = visits.get(key, 0) + 1
         evaluated, better = evaluate_and_improve(mdp, pairs, tol)
         yield evaluated
-        richest = richest if richest and gains_more(richest.long_run, evaluated.long_run) else evaluated
+        best_gain = best_gain if best_gain and gains_more(best_gain.long_run, evaluated.long_run) else evaluated
         # Only rounding brings a policy back. Then settle for one that the first two tests cannot improve.
         settled = evaluated.keeps_bias[better].all() and visits[key] > 1
         if np.array_equal(better, pairs) or settled or visits[key] > 2:
             break
         pairs = better
-    if richest is not evaluated:  # a loss of gain too slow to notice was traded for bias
-        yield richest
+    if best_gain is not evaluated:  # the iteration gave up gain, by steps below the slack, for bias
+        yield best_gain
 
 
 def gains_more(one: LongRun, other: LongRun) -> bool:
+    """Whether the first gain is higher in some state and lower in none, beyond their errors."""
     lead, error = one.gain - other.gain, one.gain_error + other.gain_error
     return bool(lead.max() > error and lead.min() >= -error)
 
@@ -68,26 +72,32 @@ def evaluate_and_improve(mdp: MDP, pairs: Ints, tol: float) -> tuple[Evaluated, 
         by_gain, keeps_gain = pairs, everything
     by_bias, keeps_bias = _improve(mdp, pairs, mdp.reward, run.bias, keeps_gain, bias_slack)
     if not np.array_equal(by_bias, pairs):
-        # Leads left just below the slack would come up a few at a time, each at the price of an evaluation.
-        keen = max(bias_slack / 100, min(bias_slack, _DIGITS * np.abs(run.bias).max()))
-        by_bias, _ = _improve(mdp, pairs, mdp.reward, run.bias, keeps_gain, keen)
+        # Advantages just below the slack would exceed it a few at a time, and each time cost an evaluation.
+        finer_slack = max(bias_slack / 100, min(bias_slack, _DIGITS * np.abs(run.bias).max()))
+        by_bias, _ = _improve(mdp, pairs, mdp.reward, run.bias, keeps_gain, finer_slack)
     better = np.where(by_gain != pairs, by_gain, by_bias)
     if np.array_equal(better, pairs) and keeps_bias.sum() > len(pairs):
-        # A tied action can raise the bias only by closing a new loop on which the old bias averages below 0.
-        touring = Graph(mdp).end_components(keeps_bias)[1]
-        if (run.bias[state[touring]] < -bias_slack).any():
-            better, _ = _improve(mdp, pairs, -run.bias[state], run.second, touring, second_slack)
+        # A tied action can raise the bias only by closing a recurrent class on which the old bias averages below 0.
+        in_end_component = Graph(mdp).end_components(keeps_bias)[1]
+        if (run.bias[state[in_end_component]] < -bias_slack).any():
+            better, _ = _improve(mdp, pairs, -run.bias[state], run.second, in_end_component, second_slack)
     evaluated = Evaluated(pairs, chain, run, keeps_gain, keeps_bias)
-    return evaluated, _with_richer_loops(mdp, evaluated) if np.array_equal(better, pairs) else better
+    return evaluated, _with_better_recurrent_classes(mdp, evaluated) if np.array_equal(better, pairs) else better
 
 
 def _slack(values: Floats, error: float, tol: float) -> float:
-    """The least lead to believe. A large model's error bound is far above its true error, and would hide real leads."""
+    """The least advantage that counts as an improvement.
+
+    A large model's error bound is far above its true error and would hide real improvements, so it is capped.
+    """
     return min(2 * error, max(min(tol / 10, _MOST_SLACK), _DIGITS * float(np.abs(values).max())))
 
 
-def _with_richer_loops(mdp: MDP, old: Evaluated) -> Ints:
-    """A lead too small to trust may close a loop with a higher gain, which outweighs any bias. So try it and see."""
+def _with_better_recurrent_classes(mdp: MDP, old: Evaluated) -> Ints:
+    """Tries the actions whose advantage is below the slack, and keeps them where they raise the gain.
+
+    Such an action can close a new recurrent class with a higher gain, which outweighs any bias.
+    """
     run, state = old.long_run, mdp.state_of_pair
     lead, noise = advantage(mdp, 1.0, mdp.reward - run.gain[state], run.bias)
     lead = np.where(old.keeps_gain & (lead > noise), lead, 0.0)
@@ -102,8 +112,8 @@ def _with_richer_loops(mdp: MDP, old: Evaluated) -> Ints:
         return old.pairs
     with suppress(NoAnswerError):
         new = chain.long_run()
-        richer = (member >= 0) & (new.gain - new.class_error[member] > run.gain + run.gain_error)
-        return np.where(richer, trial, old.pairs)
+        is_better = (member >= 0) & (new.gain - new.class_error[member] > run.gain + run.gain_error)
+        return np.where(is_better, trial, old.pairs)
     return old.pairs
 
 

@@ -1,4 +1,8 @@
-"""Chooses among tied actions when there is no discount, where a greedy action may loop for ever and earn nothing."""
+"""Tie-breaking without a discount.
+
+A policy of greedy actions need not be optimal, since it may cycle for ever and earn nothing (Puterman, Markov Decision
+Processes, 7.2). One that is optimal may still take very long to stop.
+"""
 
 from contextlib import suppress
 
@@ -39,7 +43,10 @@ def first_that_attain(mdp: MDP, values: Floats, tied: Bools, attaining: Ints, sl
 
 
 def _falls_short(mdp: MDP, values: Floats, pairs: Ints, slack: float) -> Bools:
-    """A policy of tied pairs earns V less the long-run mean of V, so it fails if it may settle on a mean above 0."""
+    """The states from which a policy of tied pairs earns less than V.
+
+    It earns V less the long-run mean of V, so those are the states that can reach a class whose mean is positive.
+    """
     from dpsolve.solvers.chain import Chain
 
     chain = Chain(mdp, pairs)

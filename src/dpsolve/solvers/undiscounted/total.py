@@ -1,4 +1,8 @@
-"""The total criterion, gamma = 1: infinite where the optimal gain is not 0, and elsewhere the optimal bias."""
+"""The total criterion, gamma = 1: infinite where the optimal gain is not 0, and elsewhere the optimal bias.
+
+Most models reduce to a stochastic shortest path problem. Where an end component has a positive reward, multichain
+policy iteration finds the sign of each gain first (Puterman, Markov Decision Processes, 10.4).
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -13,9 +17,10 @@ from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Method
 from dpsolve.model.submodels import quotient
 from dpsolve.model.tolerance import UNDERFLOW, Tolerance
+from dpsolve.operators.advantage import advantage
 from dpsolve.operators.base import QValues
-from dpsolve.operators.sparse import SparseOperator, advantage, expect, first_per_state, q_values
-from dpsolve.solvers.certificates.interval import shortfall
+from dpsolve.operators.sparse import SparseOperator, expect, first_per_state, q_values
+from dpsolve.solvers.certificates.interval import greatest_total_advantage
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certified
@@ -23,7 +28,7 @@ from dpsolve.solvers.lookahead import possibly_optimal
 from dpsolve.solvers.reordering import in_component_order
 from dpsolve.solvers.translation import OVERFLOW
 from dpsolve.solvers.undiscounted import ssp
-from dpsolve.solvers.undiscounted.average import bias_optimal, earliest
+from dpsolve.solvers.undiscounted.average import bias_optimal, with_first_tied_actions
 from dpsolve.solvers.undiscounted.huge_values import apart_from_huge_values
 from dpsolve.solvers.undiscounted.multichain import Evaluated
 
@@ -44,7 +49,7 @@ def _solve(graph: Graph, tolerance: Tolerance) -> Iterates:
         answers.append(_certify(graph.mdp, evaluated, tolerance.absolute))
     except NoAnswerError as error:
         failure = error
-    if answers and answers[0].bound < inf and not _may_rest_on_cancelling_loop(graph, evaluated, answers[0].values):
+    if answers and answers[0].bound < inf and not _has_cancelling_cycle(graph, evaluated, answers[0].values):
         with suppress(NoAnswerError):
             if by_state := _with_finite_part_solved(
                 graph, answers[0].values, answers[0].policy, ~evaluated.keeps_gain, tolerance
@@ -53,7 +58,7 @@ def _solve(graph: Graph, tolerance: Tolerance) -> Iterates:
     if answers and answers[0].optimal is not None and not answers[0].meets(tolerance):
         with suppress(NoAnswerError):
             answers[0] = apart_from_huge_values(graph, answers[0], answers[0].optimal, tolerance, _solve)
-    for attempt in (_where_no_loop_loses, _by_optimal_gain):
+    for attempt in (_with_nonnegative_end_components, _by_optimal_gain):
         if not any(answer.meets_up_to_rounding(tolerance) for answer in answers):
             with suppress(NoAnswerError):
                 answers += filter(None, [attempt(graph, tolerance)])
@@ -62,7 +67,8 @@ def _solve(graph: Graph, tolerance: Tolerance) -> Iterates:
     yield certified(min(answers, key=lambda answer: 0.0 if answer.meets_up_to_rounding(tolerance) else answer.bound))
 
 
-def _may_rest_on_cancelling_loop(graph: Graph, best: Evaluated, values: Floats) -> bool:
+def _has_cancelling_cycle(graph: Graph, best: Evaluated, values: Floats) -> bool:
+    """Whether optimal actions can cycle for ever among finite values, collecting rewards that cancel."""
     finite = np.isfinite(values)[graph.mdp.state_of_pair]
     return bool(graph.mdp.reward[graph.end_components(best.keeps_bias & finite)[1]].any())
 
@@ -92,8 +98,11 @@ def _with_finite_part_solved(
     return Answer(values, policy, answer.bounds, optimal=optimal, q=q)
 
 
-def _where_no_loop_loses(graph: Graph, tolerance: Tolerance) -> Answer | None:
-    """Then any chance of reaching an end component that pays is worth inf, however long the best policy lingers."""
+def _with_nonnegative_end_components(graph: Graph, tolerance: Tolerance) -> Answer | None:
+    """None if an end component has a negative reward.
+
+    Otherwise a state is worth inf exactly if it can reach an end component with a positive one, which the graph shows.
+    """
     mdp, state, everything = graph.mdp, graph.mdp.state_of_pair, np.ones(graph.mdp.n_pairs, bool)
     group, inside = graph.end_components(everything)
     if (mdp.reward[inside] < 0).any():
@@ -129,7 +138,7 @@ def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:
     values, run = total_iterate(best).values, best.long_run
     finite = np.isfinite(values)
     bound = _bound(mdp, best, finite, tol) if _signs_hold(mdp, best, values) else inf
-    first, apart = earliest(mdp, best, max(tol / 2, 2 * bound))
+    first, apart = with_first_tied_actions(mdp, best, max(tol / 2, 2 * bound))
     if first is not best and np.array_equal(_infinities(total_iterate(first).values), _infinities(values)):
         best, bound = first, max(bound, apart)
 
@@ -149,13 +158,16 @@ def _infinities(values: Floats) -> Floats:
 
 
 def _signs_hold(mdp: MDP, best: Evaluated, values: Floats) -> bool:
-    """A probability below rounding escapes policy iteration, yet decides an infinity. The graph shows if one did."""
+    """Whether the graph confirms the infinite values.
+
+    Policy iteration cannot see a probability below rounding, though one can decide whether a value is infinite.
+    """
     if np.isfinite(values).all():
         return True
     graph = Graph(mdp)
-    hopeful, safe = graph.surely_reach((best.chain.recurrent_class >= 0) & (values > -inf))
-    rising = graph.may_reach(hopeful & (values == inf), safe)
-    return not ((hopeful & (values == -inf)) | (rising & (values < inf))).any()
+    can_avoid_loss, safe = graph.surely_reach((best.chain.recurrent_class >= 0) & (values > -inf))
+    rising = graph.may_reach(can_avoid_loss & (values == inf), safe)
+    return not ((can_avoid_loss & (values == -inf)) | (rising & (values < inf))).any()
 
 
 def _bound(mdp: MDP, best: Evaluated, finite: Bools, tol: float) -> float:
@@ -169,11 +181,11 @@ def _bound(mdp: MDP, best: Evaluated, finite: Bools, tol: float) -> float:
         own = Chain(replace(mdp, reward=np.where(relevant[state], mdp.reward, 0.0)), best.pairs).long_run()
         error = own.bias_error + float(np.abs(own.bias - run.bias)[relevant].max(initial=0))
 
-    group, touring = graph.end_components(best.keeps_bias & relevant[state])
-    merged = quotient(mdp, group, best.keeps_gain & relevant[state] & ~touring, graph.having(touring) | ~relevant)
+    group, inside = graph.end_components(best.keeps_bias & relevant[state])
+    merged = quotient(mdp, group, best.keeps_gain & relevant[state] & ~inside, graph.having(inside) | ~relevant)
     lead, noise = advantage(mdp, 1.0, mdp.reward - balanced * run.gain[state], run.bias)
     noise += mdp.reward_error + balanced * run.gain_error + 2 * error * (merged.mdp.n_states < mdp.n_states)
-    # Touring for ever earns h less its long-run mean, and both -h and -h + Pw - w bound minus that mean.
-    lasting = sum(advantage(mdp, 1.0, -run.bias[state], run.second))
-    by_touring = min(float(np.max(part, where=touring, initial=0.0)) for part in (lasting, -run.bias[state]))
-    return 2 * error + shortfall(merged, lead + noise, best.pairs, tol) + by_touring
+    # Staying in an end component earns h less its long-run mean, and both -h and -h + Pw - w bound minus that mean.
+    second_residual = sum(advantage(mdp, 1.0, -run.bias[state], run.second))
+    by_staying = min(float(np.max(part, where=inside, initial=0.0)) for part in (second_residual, -run.bias[state]))
+    return 2 * error + greatest_total_advantage(merged, lead + noise, best.pairs, tol) + by_staying

@@ -1,4 +1,8 @@
-"""A first policy for undiscounted policy iteration: nearly optimal, and with runs that double precision can count."""
+"""Initial policy for undiscounted policy iteration: the optimal policy for a discount near 1.
+
+For a discount close enough to 1 that policy has the optimal gain and bias (Blackwell, 1962). It is also cheap, since a
+discounted policy can be evaluated roughly.
+"""
 
 from dataclasses import replace
 from itertools import islice
@@ -14,55 +18,63 @@ from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.methods import auto
 
-_WARM_UP = 60  # discounted iterations at most
-_ACCURACY = 1e-6  # per step, beside the largest reward
-_SMALL_PRIZE = 1e-2
+_MOST_ITERATIONS = 60
+_ACCURACY = 1e-6  # per step, as a share of the largest reward
+_TIE_BREAKING_BONUS = 1e-2  # as a share of the largest reward
 
 
 def discounted_warm_start(mdp: MDP) -> Ints:
-    """The best policy for a discount near 1, unless it dawdles for longer than that discount can see."""
+    """The optimal policy for a discount near 1.
+
+    If its expected time to reach a recurrent state exceeds ten times the discount's effective horizon, the problem is
+    solved again with actions restricted to those that stay inside an end component.
+    """
     if mdp.n_pairs == mdp.n_states:
         return mdp.first_pair[:-1]
-    pairs = _discounted_choice(mdp)[0]
+    pairs = _discounted_policy(mdp)[0]
     try:
-        if Chain(mdp, pairs).longest_wait < 10 * _horizon(mdp):
+        if Chain(mdp, pairs).longest_hitting_time < 10 * _effective_horizon(mdp):
             return pairs
     except NoAnswerError:
         pass
-    # It runs a risk too small to notice, so keep it from ever leaving an end component.
     graph = Graph(mdp)
     inside = graph.end_components(np.ones(mdp.n_pairs, bool))[1]
     confined = restricted(mdp, inside | ~graph.having(inside)[mdp.state_of_pair])
-    return confined.origin[_homeward_choice(confined.mdp)].astype(np.int32)
+    return confined.origin[_with_ties_broken(confined.mdp)].astype(np.int32)
 
 
-def _homeward_choice(mdp: MDP) -> Ints:
-    """Ties are broken by a small reward at one state of each end component."""
-    group, roaming = Graph(mdp).end_components(_discounted_choice(mdp)[1])
-    states, home = np.arange(mdp.n_states), np.zeros(mdp.n_states, np.int32)
-    home[group] = states
-    return drawn_to(mdp, roaming & (home[group] == states)[mdp.state_of_pair], _SMALL_PRIZE)
+def _with_ties_broken(mdp: MDP) -> Ints:
+    """Breaks ties by adding a small reward at one state of each end component of tied actions.
+
+    Arbitrary tie-breaking can give a nearly decomposable chain, whose linear system is too ill-conditioned to solve.
+    """
+    group, inside = Graph(mdp).end_components(_discounted_policy(mdp)[1])
+    states, representative = np.arange(mdp.n_states), np.zeros(mdp.n_states, np.int32)
+    representative[group] = states
+    return policy_attracted_to(mdp, inside & (representative[group] == states)[mdp.state_of_pair], _TIE_BREAKING_BONUS)
 
 
-def drawn_to(mdp: MDP, pairs: Ints | Bools, prize: float = 1.0) -> Ints:
-    """A far-sighted policy for when these pairs pay a prize, given as a share of the largest reward."""
+def policy_attracted_to(mdp: MDP, pairs: Ints | Bools, bonus: float = 1.0) -> Ints:
+    """The discounted policy for when these pairs pay a bonus, which is given as a share of the largest reward."""
     reward = mdp.reward.copy()
-    reward[pairs] += prize * _scale(mdp)
-    return _discounted_choice(replace(mdp, reward=reward))[0]
+    reward[pairs] += bonus * _largest_reward(mdp)
+    return _discounted_policy(replace(mdp, reward=reward))[0]
 
 
-def _discounted_choice(mdp: MDP) -> tuple[Ints, Bools]:
-    """A greedy policy, and the pairs that about tie with it."""
-    operator, enough = SparseOperator(mdp, 1 - 1 / _horizon(mdp)), _ACCURACY * _scale(mdp)
-    for step in islice(auto.discounted(operator, np.zeros(mdp.n_states), enough * _horizon(mdp)), _WARM_UP):
-        if (greedy := operator.backup(step.values)).span <= enough:
+def _discounted_policy(mdp: MDP) -> tuple[Ints, Bools]:
+    """A nearly optimal policy, and the pairs that about tie with it."""
+    horizon, goal = _effective_horizon(mdp), _ACCURACY * _largest_reward(mdp)
+    operator = SparseOperator(mdp, 1 - 1 / horizon)
+    for iterate in islice(auto.discounted(operator, np.zeros(mdp.n_states), goal * horizon), _MOST_ITERATIONS):
+        if (greedy := operator.backup(iterate.values)).span <= goal:
             break
-    return greedy.policy, q_values(mdp, operator.gamma, step.values) >= greedy.values[mdp.state_of_pair] - 10 * enough
+    return greedy.policy, q_values(mdp, operator.gamma, iterate.values) >= greedy.values[mdp.state_of_pair] - 10 * goal
 
 
-def _horizon(mdp: MDP) -> int:
+def _effective_horizon(mdp: MDP) -> int:
+    """1 / (1 - gamma)."""
     return 1000 + 10 * mdp.n_states
 
 
-def _scale(mdp: MDP) -> float:
+def _largest_reward(mdp: MDP) -> float:
     return float(np.abs(mdp.reward).max()) or 1.0
