@@ -60,7 +60,9 @@ def test_a_method_that_needs_the_matrix_says_so():
 
 
 @pytest.mark.parametrize("criterion", [{"gamma": 0.9}, {"gamma": 1, "horizon": 30}, {"average": True}])
-def test_what_is_kept_does_not_change_the_answer(criterion):
+def test_what_is_kept_does_not_change_the_answer(criterion, monkeypatch):
+    for name in "WORTH_IMPORTING", "WORTH_LOADING":  # or the second solve would compile what the first interpreted
+        monkeypatch.setattr(f"dpsolve.jit.{name}", 0)
     problem = dpsolve.load("car-rental", **criterion)
     plain, traced = dpsolve.solve(problem), dpsolve.solve(problem, trace=True)
     assert (plain.iterations, plain.error_bound) == (traced.iterations, traced.error_bound)

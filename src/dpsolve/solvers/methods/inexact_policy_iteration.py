@@ -83,7 +83,7 @@ class _Forcing:
 
     def __init__(self, mdp: MDP, goal: float) -> None:
         improving_is_dear = mdp.n_pairs > tuning.MANY_ACTIONS * mdp.n_states
-        self.largest = self.term = tuning.FORCING_WITH_MANY_ACTIONS if improving_is_dear else tuning.FORCING
+        self.largest = self.term = tuning.FORCING_WITH_MANY_ACTIONS if improving_is_dear else tuning.LARGEST_FORCING
         self.goal, self.ceiling = goal, inf
 
     def reduction(self, residual: float, rounding: float, before_dijkstra: bool) -> float:
