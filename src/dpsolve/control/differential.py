@@ -10,7 +10,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,8 +81,7 @@ class RiccatiEquation:
         yield Iterate(self.problem.final, None)
         times = np.linspace(self.horizon, 0, intervals + 1)[1:]
         if self.problem.time_varying:
-            path = self._by_ode_solver(1e-12)
-            matrices: Iterator[Floats] = (path(self.horizon - t) for t in times)
+            matrices: Iterator[Floats] = (self._along(self._path, t) for t in times)
         else:
             matrices = self._with_noise_cost(intervals)
         for t, V in zip(times, matrices, strict=True):
@@ -91,33 +91,42 @@ class RiccatiEquation:
     def discrepancy(self, P: Floats) -> float:
         """How far P at time 0 is from that of a second integration with other steps, relative to its size."""
         if self.problem.time_varying:
-            again = self._by_ode_solver(1e-10)(self.horizon)
+            again = self._along(self._by_ode_solver(1e-10), 0.0)
         else:
             again = [steps[-1][1][-1] for steps in self._exact_steps(3)][-1]
         # A P that has decayed to nothing is known only beside the rounding of what it was.
         return largest(self._value(again).P - P) / (largest(P) + 1e-20 * largest(self.problem.P0) or 1)
 
-    def feedback_over_time(self) -> Callable[[float], Law]:
+    def feedback_at(self, t: float) -> Law:
         """The best feedback at any time."""
+        t = min(max(t, 0.0), self.horizon)
         if self.problem.time_varying:
-            path = self._by_ode_solver(1e-10)
-            return lambda t: self._feedback(self._frozen(t).gains(path(self.horizon - t)))
+            return self._feedback(self._frozen(t).gains(self._along(self._path, t)))
+        starts, lengths, series = self._gain_series
+        index = bisect_right(starts, self.horizon - t) - 1
+        angle = math.acos(min(2 * (self.horizon - t - starts[index]) / lengths[index] - 1, 1))
+        return self._feedback(series[index] @ np.cos(angle * np.arange(DEGREE + 1)))
+
+    @cached_property
+    def _gain_series(self) -> tuple[list[float], list[float], list[Floats]]:
+        """Stretches of the time to go: where each starts, its length, and the Chebyshev series of the gain on it."""
 
         def watched(matrices: Floats) -> tuple[Floats, Floats]:
             gains = self.first.gains(matrices).reshape(len(matrices), -1)
             return gains, abs(gains).max(axis=0) + 1e-4 * largest(gains)
 
-        (steps,) = self._exact_steps(1, watched)
-        starts = np.cumsum([0, *(length for length, _ in steps[:-1])]).tolist()
+        with np.errstate(all="ignore"):
+            (steps,) = self._exact_steps(1, watched)
+        lengths = [length for length, _ in steps]
         series = [np.tensordot(self.first.gains(matrices), TO_SERIES, (0, 1)) for _, matrices in steps]
+        return [0.0, *accumulate(lengths[:-1])], lengths, series
 
-        def feedback(t: float) -> Law:
-            to_go = max(self.horizon - t, 0.0)
-            index = bisect_right(starts, to_go) - 1
-            angle = math.acos(min(2 * (to_go - starts[index]) / steps[index][0] - 1, 1))
-            return self._feedback(series[index] @ np.cos(angle * np.arange(DEGREE + 1)))
+    @cached_property
+    def _path(self) -> Callable[[float], Floats]:
+        return self._by_ode_solver(1e-12)
 
-        return feedback
+    def _along(self, path: Callable[[float], Floats], t: float) -> Floats:
+        return self._projected(symmetric(path(self.horizon - t).reshape(self.final.shape)))
 
     def _frozen(self, t: float) -> _Frozen:
         step = self.problem.stage(t).about(self.origin, self.input_origin)
@@ -198,7 +207,7 @@ class RiccatiEquation:
             yield finite(V)
 
     def _by_ode_solver(self, tolerance: float) -> Callable[[float], Floats]:
-        """V at any time to go, for coefficients that change with time."""
+        """The entries of V at any time to go, for coefficients that change with time."""
         from scipy.integrate import solve_ivp
 
         shape, sizes = self.final.shape, self._typical_sizes()
@@ -229,7 +238,7 @@ class RiccatiEquation:
                 f"The Riccati differential equation cannot be followed back past t = {self.horizon - found.t[-1]:.6g}. "
                 "Check that the matrices stay finite there, and R positive definite."
             )
-        return lambda to_go: self._projected(symmetric(found.sol(to_go).reshape(shape)))
+        return found.sol
 
     def _typical_sizes(self) -> Floats:
         """Of V's diagonal, for the solver's absolute tolerance: from coefficients held constant over stretches."""

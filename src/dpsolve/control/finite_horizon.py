@@ -69,6 +69,7 @@ def by_differential_equation(problem: LQRProblem, options: Options, kalman: Kalm
         stages=tuple(LQRStage(times[-1 - k], times[k], *iterate[:2]) for k, iterate, _, _ in reversed(run.trace)),
         strategy="the Riccati differential equation",
         kalman=kalman,
+        schedule=equation.feedback_at,
     )
     if not solution.converged:
         raise NoAnswerError(f"{ILL_CONDITIONED}: P is uncertain by about {error:.0e} of its size.", solution)

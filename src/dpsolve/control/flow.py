@@ -40,11 +40,18 @@ class Coefficients(NamedTuple):
         """Those of the equation for the difference from P."""
         return Coefficients(self.A - self.B @ (self.B.T @ P), self.B, self.derivative(P))
 
+    def halvings(self, length: float) -> int:
+        """How often a length of time must be halved to be short."""
+        A, G, Q = (abs(matrix) for matrix in (self.A, self.B @ self.B.T, self.Q))
+        # G and Q can be traded against each other by the unit of cost, so only their product counts.
+        rate = max(A.sum(axis=0).max(), A.sum(axis=1).max()) + G.sum(axis=0).max() ** 0.5 * Q.sum(axis=0).max() ** 0.5
+        return max(0, int(np.frexp(finite(np.array(rate * length)))[1]) + 1)
+
 
 class Flow(NamedTuple):
     """For one or more lengths of time, along the first axis.
 
-    Applied to P, it raises `LinAlgError` if it passes a conjugate point, where the cost ceases to be convex in u.
+    Its methods raise `LinAlgError` if they pass a conjugate point, where the cost ceases to be convex in u.
     """
 
     E: Floats  # A_h - I, in which a slow mode keeps its digits beside a fast one
@@ -75,21 +82,12 @@ class Flow(NamedTuple):
     def __call__(self, P: Floats) -> Floats:
         return self._backup(P)[0]
 
-    def before(self, later: Flow | None) -> Flow | None:
-        """These lengths of time, each followed by `later`; None if that loses too many digits, or has no minimum."""
-        if later is None:
-            return self
-        try:
-            Q, moved, steering = self._backup(later.Q)
-        except LinAlgError:
-            return None
+    def before(self, later: Flow) -> Flow:
+        """Each of these lengths of time, followed by `later`."""
+        Q, moved, steering = self._backup(later.Q)
         reached = steering + later.E @ steering
         B = _joined(np.broadcast_to(later.B, (len(reached), *later.B.shape[1:])), reached)
-        flow = Flow(later.E + moved + later.E @ moved, B, Q)
-        if not all(np.isfinite(part).all() for part in flow):
-            return None
-        A = np.eye(Q.shape[-1]) + flow.E[-1]
-        return flow if np.linalg.norm(A, 1) <= MOST_GROWTH or largest(np.linalg.eigvals(A)) <= MOST_GROWTH else None
+        return Flow(later.E + moved + later.E @ moved, B, Q)
 
     def _backup(self, P: Floats) -> tuple[Floats, Floats, Floats]:
         """The cost before P, the closed loop less I, and B for inputs in which the Hessian is I."""
@@ -101,6 +99,20 @@ class Flow(NamedTuple):
         moved = E - B @ K
         loop = identity + moved
         return symmetric(Q + K.mT @ K + loop.mT @ P @ loop), moved, B @ root.mT
+
+
+def _composed(earlier: Flow | None, later: Flow | None) -> Flow | None:
+    """`earlier` followed by `later`, if there is such a flow and it keeps its digits."""
+    if earlier is None or later is None:
+        return earlier
+    try:
+        flow = earlier.before(later)
+    except LinAlgError:
+        return None
+    if not all(np.isfinite(part).all() for part in flow):
+        return None
+    A = np.eye(flow.E.shape[-1]) + flow.E[-1]
+    return flow if np.linalg.norm(A, 1) <= MOST_GROWTH or largest(np.linalg.eigvals(A)) <= MOST_GROWTH else None
 
 
 def _joined(*factors: Floats) -> Floats:
@@ -166,15 +178,12 @@ class Integrator:
         self.centre, self.centred, self.difference = centre, self.coefficients.centred_on(centre), self.P - centre
         self.so_far = None
         self.flows: dict[int, Flow | None] = {}  # by level
-        A, G, Q = map(abs, (self.centred.A, self.centred.B @ self.centred.B.T, self.centred.Q))
-        # G and Q can be traded against each other by the unit of cost, so only their product counts.
-        rate = max(A.sum(axis=0).max(), A.sum(axis=1).max()) + G.sum(axis=0).max() ** 0.5 * Q.sum(axis=0).max() ** 0.5
-        self.short_level = max(0, int(np.frexp(finite(np.array(rate * self.interval)))[1]) + 1)
+        self.short_level = self.centred.halvings(self.interval)
 
     def _step(self, level: int) -> tuple[Flow, Floats] | None:
         """The flow since the restart, and P at the start and the nodes of a step; None if the step is too long."""
-        flow = self._flow(level)
-        if flow is None or (flow := flow.before(self.so_far)) is None:
+        flow = _composed(self._flow(level), self.so_far)
+        if flow is None:
             return None
         try:
             values = finite(np.concatenate([self.P[None], self.centre + flow(self.difference)]))
@@ -191,5 +200,5 @@ class Integrator:
         for coarser in reversed(range(level, start)):
             if coarser not in self.flows:
                 half = self.flows[coarser + 1]
-                self.flows[coarser] = half and half.before(half)
+                self.flows[coarser] = _composed(half, half)
         return self.flows[level]

@@ -148,7 +148,7 @@ class KalmanFilter(NamedTuple):
 
 
 class NonlinearPlant(NamedTuple):
-    """x' = f(x, u), with its equilibrium (x0, u0) and its Jacobians A and B there."""
+    """x' = f(x, u), with its equilibrium (x0, u0) and its Jacobians there. If it is sampled, f is dx/dt."""
 
     states: tuple[str, ...]
     inputs: tuple[str, ...]
@@ -157,7 +157,6 @@ class NonlinearPlant(NamedTuple):
     u0: Floats
     A: Floats
     B: Floats
-    dt: float | None = None  # f is dx/dt, and the input is held for this long at each step
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,6 +169,7 @@ class LQRProblem(Displayed):
     time_varying: bool = False
     reads_criterion: bool = False  # formulas use gamma or T, so another criterion needs another build
     start: Floats | None = None
+    sample_time: float | None = None  # the steps come from dx/dt, with the input held for this long
     sensor: Sensor | None = None
     plant: NonlinearPlant | None = None  # of which `stage` is the linearisation, in absolute x and u
     name: str = ""
@@ -241,6 +241,7 @@ class LQRSolution(Displayed):
     stages: tuple[LQRStage, ...] = ()  # by rising t; all of them up to KEPT_STAGE_VALUES numbers, else those asked for
     strategy: str = ""  # in words, what `auto` did
     kalman: KalmanFilter | None = None  # with a sensor. V and the average cost are then those of u = -Kx̂ - k
+    schedule: Callable[[float], Law] | None = None  # with a horizon in continuous time, the feedback at any time
     gain_error: float = ROUNDING  # about how wrong K may be, relative to its entries
 
     @property
@@ -260,9 +261,11 @@ class LQRSolution(Displayed):
     def law(self) -> Law:
         return Law(self.K, self.k)
 
-    def law_at(self, t: int) -> Law:
-        """The law at time t. With a horizon, every stage must have been kept."""
-        return (self.stages[t].law if self.stages else None) or self.law
+    def law_at(self, t: float) -> Law:
+        """The feedback at time t. With a horizon in discrete time, every stage must have been kept."""
+        if self.schedule:
+            return self.schedule(t)
+        return (self.stages[int(t)].law if self.stages else None) or self.law
 
     @property
     def closed_loop(self) -> Floats:
