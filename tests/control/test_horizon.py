@@ -1,4 +1,4 @@
-"""The finite horizon, against rolling the law out and against exact fractions."""
+"""The finite horizon, against rolling the feedback out and against exact fractions."""
 
 from fractions import Fraction
 
@@ -7,28 +7,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpsolve
-from dpsolve.control.closed import under_law
-from dpsolve.model.lqr import Law
+from dpsolve.control.closed_loop import closed_loop
+from dpsolve.model.lqr import Feedback
 
 seeds = given(st.integers(0, 2**32).map(np.random.default_rng))
 
 
-def expected_cost(parts, P0, gamma, laws, mean):
+def expected_cost(parts, P0, gamma, feedbacks, mean):
     """Carries the state's mean and covariance forward."""
     total, spread = 0, np.zeros_like(P0)
-    for t, (K, k) in enumerate(laws):
+    for t, (K, k) in enumerate(feedbacks):
         A, B, Q, R, N, q, r, c, W, target = (part[t] for part in parts.values())
         u, miss = -K @ mean - k, mean - target
         cost = miss @ Q @ miss + u @ R @ u + 2 * (mean @ N @ u + q @ mean + r @ u)
         total += gamma**t * (cost + np.vdot(Q + K.T @ R @ K - 2 * N @ K, spread))
         mean, spread = A @ mean + B @ u + c, (A - B @ K) @ spread @ (A - B @ K).T + W
     miss = mean - parts["target"][-1]
-    return total + gamma ** len(laws) * (miss @ P0 @ miss + np.vdot(P0, spread))
+    return total + gamma ** len(feedbacks) * (miss @ P0 @ miss + np.vdot(P0, spread))
 
 
 @settings(max_examples=40)
 @seeds
-def test_the_law_earns_the_value_and_no_other_does_better(random):
+def test_the_feedback_earns_the_value_and_no_other_does_better(random):
     (n, m, T), gamma = random.integers(2, 5, 3), random.choice([0, 0.9, 1])
 
     def draw(*shape, times=T):
@@ -40,13 +40,13 @@ def test_the_law_earns_the_value_and_no_other_does_better(random):
     parts |= {"q": draw(n), "r": draw(m), "c": draw(n), "W": W, "target": draw(n, times=T + 1)}
     problem, start = dpsolve.lqr(**parts, P0=P0, gamma=gamma, horizon=T), random.normal(size=n)
     solution = dpsolve.solve(problem)
-    laws = [solution.law_at(t) for t in range(T)]
-    best = expected_cost(parts, P0, gamma, laws, start)
+    feedbacks = [solution.feedback_at(t) for t in range(T)]
+    best = expected_cost(parts, P0, gamma, feedbacks, start)
     np.testing.assert_allclose(solution.value(start), best, rtol=1e-8)
-    others = [Law(K + 0.01 * random.normal(size=K.shape), k + 0.01 * random.normal(size=m)) for K, k in laws]
+    others = [Feedback(K + 0.01 * random.normal(size=K.shape), k + 0.01 * random.normal(size=m)) for K, k in feedbacks]
     assert expected_cost(parts, P0, gamma, others, start) > best
     fixed = expected_cost(parts, P0, gamma, others[:1] * T, start)
-    np.testing.assert_allclose(dpsolve.solve(under_law(problem, others[0])).value(start), fixed, rtol=1e-8)
+    np.testing.assert_allclose(dpsolve.solve(closed_loop(problem, others[0])).value(start), fixed, rtol=1e-8)
 
 
 def exact_step(dynamics, weights, P):

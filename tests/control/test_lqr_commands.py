@@ -136,7 +136,7 @@ def test_python_input_is_checked(wrong):
         dpsolve.lqr(**{"A": 1, "B": 1, "Q": 1, "R": 1} | wrong)
 
 
-def test_the_page_states_the_law_and_the_loop(run):
+def test_the_page_states_the_feedback_and_the_loop(run):
     page = " ".join(run("A: 2, B: 1, Q: 0, R: 1, r: 1, start: 3", "").out.split())
     for words in (
         "u = -Kx - k",

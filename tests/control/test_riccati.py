@@ -7,37 +7,25 @@ from hypothesis import strategies as st
 from scipy.linalg import solve_discrete_are, solve_discrete_lyapunov
 
 import dpsolve
-from dpsolve.control.closed import under_law
-from dpsolve.model.lqr import Law
+from plants import assert_close, seeds, system, with_unobservable
+from dpsolve.control.closed_loop import closed_loop
+from dpsolve.model.lqr import Feedback
 
-seeds = given(st.integers(0, 2**32).map(np.random.default_rng))
-LASTING = [np.diag([2.0, -1.5]), np.eye(3) + np.eye(3, k=1), np.array([[0.6, -0.8], [0.8, 0.6]]), np.eye(1)]
+PERSISTENT = [np.diag([2.0, -1.5]), np.eye(3) + np.eye(3, k=1), np.array([[0.6, -0.8], [0.8, 0.6]]), np.eye(1)]
 
 
 def solve(A, B, Q, R, method="auto", **more):
     return dpsolve.solve(dpsolve.lqr(A, B, Q, R, **more), method)
 
 
-def evaluate(problem, law):
-    return dpsolve.solve(under_law(problem, law))
+def evaluate(problem, feedback):
+    return dpsolve.solve(closed_loop(problem, feedback))
 
 
-def assert_close(found, expected, within=1e-9):
-    np.testing.assert_allclose(found, expected, rtol=0, atol=within * max(np.abs(expected).max(), 1e-6))
 
 
-def system(random, n, m, radius=1.3):
-    A, factor = random.normal(size=(n, n)), random.normal(size=(n + m + 1, n + m))
-    M = factor.T @ factor
-    return A * radius / abs(np.linalg.eigvals(A)).max(), random.normal(size=(n, m)), M[:n, :n], M[n:, n:], M[:n, n:]
 
 
-def with_hidden(random, A, B, modes):
-    """A larger system in a random basis, and the rows that give back the first one's state."""
-    (n, m), h = B.shape, len(modes)
-    T = np.linalg.qr(random.normal(size=(n + h, n + h))).Q
-    A = np.block([[A, np.zeros((n, h))], [random.normal(size=(h, n)), modes]])
-    return T.T @ A @ T, T.T @ np.vstack([B, random.normal(size=(h, m))]), T[:n]
 
 
 @settings(max_examples=40)
@@ -62,7 +50,7 @@ def test_a_large_system_has_a_small_residual(inputs):
 @seeds
 def test_hidden_modes_cost_nothing_in_any_basis_and_units(random):
     A, B, Q, R, _ = system(random, random.integers(1, 6), 2)
-    big_A, big_B, seen = with_hidden(random, A, B, LASTING[random.integers(4)])
+    big_A, big_B, seen = with_unobservable(random, A, B, PERSISTENT[random.integers(4)])
     unit = 10 ** random.uniform(-6, 6, len(big_A))
     solution = solve(big_A * unit / unit[:, None], big_B / unit[:, None], (seen * unit).T @ Q @ (seen * unit), R)
     assert_close(solution.P / unit / unit[:, None], seen.T @ solve_discrete_are(A, B, Q, R) @ seen, 1e-8)
@@ -73,7 +61,7 @@ def test_hidden_modes_cost_nothing_in_any_basis_and_units(random):
 @seeds
 def test_a_mode_hidden_behind_many_states_and_one_output(random):
     A, B, _, R, _ = system(random, 35, 1, 0.8)
-    big_A, big_B, seen = with_hidden(random, A, B, LASTING[0])
+    big_A, big_B, seen = with_unobservable(random, A, B, PERSISTENT[0])
     expected = seen.T @ solve_discrete_are(A, B, np.ones((35, 35)), R) @ seen
     assert_close(solve(big_A, big_B, np.outer(seen.sum(axis=0), seen.sum(axis=0)), R).P, expected)
 
@@ -82,7 +70,7 @@ def test_a_mode_hidden_behind_many_states_and_one_output(random):
 @seeds
 def test_modes_on_the_circle_are_recognised_in_any_basis(random):
     A, B, Q, R, _ = system(random, 3, 3)
-    big_A, big_B, seen = with_hidden(random, A, B, LASTING[random.integers(1, 4)])
+    big_A, big_B, seen = with_unobservable(random, A, B, PERSISTENT[random.integers(1, 4)])
     with pytest.raises(dpsolve.NoAnswerError, match="not attained"):
         solve(big_A, big_B, seen.T @ Q @ seen, R, stabilize=True)
     with pytest.raises(dpsolve.NoAnswerError, match="cannot be controlled"):
@@ -103,13 +91,13 @@ def test_an_indefinite_cost_that_telescopes(random):
 @seeds
 def test_offsets_and_noise_are_the_limit_of_long_horizons_and_the_cost_of_the_law(random):
     A, B, Q, R, N = system(random, 2, 2)
-    big_A, big_B, seen = with_hidden(random, A, B, LASTING[random.integers(4)])
+    big_A, big_B, seen = with_unobservable(random, A, B, PERSISTENT[random.integers(4)])
     c, target = random.normal(size=(2, len(big_A)))
     q, r = random.normal(size=(2, 2))
     gamma = random.choice([0, 0.8, 1])
     more = {"N": seen.T @ N, "q": q @ seen, "r": r, "c": c, "target": target, "W": 1, "gamma": gamma}
     limit, long = (solve(big_A, big_B, seen.T @ Q @ seen, R, horizon=T, **more) for T in (None, 500))
-    exact = evaluate(limit.problem, limit.law)
+    exact = evaluate(limit.problem, limit.feedback)
     for name in "PpKk":
         assert_close(getattr(long, name), getattr(limit, name), 1e-7)
     assert_close(np.hstack([*exact.P, exact.p, exact.constant]), np.hstack([*limit.P, limit.p, limit.constant]))
@@ -123,11 +111,11 @@ def test_offsets_and_noise_are_the_limit_of_long_horizons_and_the_cost_of_the_la
         assert_close(limit.value(mean), -spread, 1e-7)
 
 
-def test_a_given_law_has_its_cost_or_a_reason():
+def test_a_given_feedback_has_its_cost_or_a_reason():
     problem = dpsolve.lqr(1, 1, 1, 1)
-    assert_close(evaluate(problem, Law(np.array([[0.5]]), np.zeros(1))).P, 5 / 3)
+    assert_close(evaluate(problem, Feedback(np.array([[0.5]]), np.zeros(1))).P, 5 / 3)
     with pytest.raises(dpsolve.NoAnswerError, match="this gain is infinite"):
-        evaluate(problem, Law(np.array([[2.0]]), np.zeros(1)))
+        evaluate(problem, Feedback(np.array([[2.0]]), np.zeros(1)))
 
 
 def darex():

@@ -24,9 +24,10 @@ from dpsolve.control.unobservable import (
     uncontrollable_subspace,
     unobservable_subspace,
 )
-from dpsolve.errors import NoAnswerError
+from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import growth, is_stable, largest
+from dpsolve.model.lqr import growth, is_semidefinite, is_stable, is_zero, largest
+from dpsolve.model.semidefinite import rounding_hint, without_rounding_error
 
 ACCEPTED_ERROR = 1e-6  # the largest relative error of an answer
 SMALL_RESIDUAL = 2e-13  # a larger one is worth a step of Newton's method
@@ -93,10 +94,7 @@ def least_root(regulator: Regulator, stabilize: bool) -> Root:
     """The least cost over all gains, or with `stabilize` over those that make A - BK stable."""
     semidefinite = regulator.cost_is_semidefinite
     if not (semidefinite or stabilize or regulator.R.size == 0):
-        raise NoAnswerError(
-            "The cost is indefinite: some states and inputs cost less than 0, so letting the state grow may make it "
-            "unbounded below. Add `stabilize: true` to ask for the least cost among stabilising gains."
-        )
+        return least_root(_without_rounding_error(regulator), stabilize)
     doubled = double(regulator) if semidefinite else None
     if doubled and doubled.doublings <= (MOST_TRUSTED_DOUBLINGS if len(doubled.P) > LARGE else FEW_DOUBLINGS):
         with suppress(NoAnswerError):  # a semidefinite cost has a minimum, so it is doubling that failed
@@ -132,6 +130,21 @@ def reduce(regulator: Regulator, stabilize: bool) -> Reduction:
     from_v = (complement(unobservable.free) / input_unit).T
     nulling = -unobservable.feedback @ dropped.T @ dropped * state_unit / input_unit[:, None]
     return Reduction(regulator.transformed(to_z, from_z, from_v), to_z, from_v, nulling)
+
+
+def _without_rounding_error(regulator: Regulator) -> Regulator:
+    """For an indefinite cost: the semidefinite one that it is within single precision of, or else a refusal."""
+    weights, n = without_rounding_error(regulator.weights), len(regulator.A)
+    nearest = regulator._replace(Q=weights[:n, :n], R=weights[n:, n:], N=weights[:n, n:])
+    if nearest.cost_is_semidefinite:
+        return nearest
+    name, matrix = ("Q", nearest.Q) if is_zero(nearest.N) and is_semidefinite(nearest.R) else ("the cost", weights)
+    if hint := rounding_hint(matrix):
+        raise InputError(f"{name} is slightly indefinite: it has the eigenvalue {np.linalg.eigvalsh(matrix)[0]:.2g}", hint)
+    raise NoAnswerError(
+        "The cost is indefinite: some states and inputs cost less than 0, so letting the state grow may make it "
+        "unbounded below. Add `stabilize: true` to ask for the least cost among stabilising gains."
+    )
 
 
 def _from_doubling(regulator: Regulator, doubled: Doubled) -> Root | None:

@@ -8,21 +8,21 @@ import numpy as np
 
 from dpsolve.control.regulator import Regulator
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import KalmanFilter, Law, LQRProblem, Quadratic, Sensor, Step, cleaned
+from dpsolve.model.lqr import Controller, feedback_of, KalmanFilter, Feedback, LQRProblem, Quadratic, Sensor, Step, cleaned
 
 
 def closed_loop(
-    problem: LQRProblem, feedback: Law | Callable[[float], Law], kalman: KalmanFilter | None = None
+    problem: LQRProblem, controller: Controller, kalman: KalmanFilter | None = None
 ) -> LQRProblem:
     """Under one feedback, or one for each time. With a filter, the state is x followed by the error x - x̂."""
-    time_varying = problem.time_varying or not isinstance(feedback, Law)
+    time_varying = problem.time_varying or not isinstance(controller, Feedback)
 
     @lru_cache(maxsize=2)
     def stage(t: float) -> Step:
-        step, (K, k) = problem.stage(t), feedback if isinstance(feedback, Law) else feedback(t)
+        step, (K, k) = problem.stage(t), feedback_of(controller, t)
         if kalman and problem.sensor:
             step, K = with_estimation_error(step, problem.sensor, kalman.L), np.hstack([K, -K])
-        return close(step, Law(K, k))
+        return close(step, Feedback(K, k))
 
     extra = (0, len(problem.P0) if kalman else 0)
     return replace(
@@ -37,7 +37,7 @@ def closed_loop(
     )
 
 
-def close(step: Step, feedback: Law) -> Step:
+def close(step: Step, feedback: Feedback) -> Step:
     """The step with u = -Kx - k put in."""
     K, x, regulator = feedback.K, step.target, Regulator.of(step)
     (loop, cost), (loop_size, cost_size) = regulator.closed_loop(K), regulator.closed_loop_sizes(K)

@@ -23,7 +23,7 @@ from dpsolve.control.recursion import never_observed
 from dpsolve.control.regulator import Hessian, Regulator, best_gain, finite, symmetric
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import KalmanFilter, Law, LQRProblem, Quadratic, is_zero, largest
+from dpsolve.model.lqr import KalmanFilter, Feedback, LQRProblem, Quadratic, is_zero, largest
 
 # Within a step, a function of P is known by its polynomial through these Chebyshev points of [0, 1].
 DEGREE = 16
@@ -97,7 +97,7 @@ class RiccatiEquation:
         # A P that has decayed to nothing is known only beside the rounding of what it was.
         return largest(self._value(again).P - P) / (largest(P) + 1e-20 * largest(self.problem.P0) or 1)
 
-    def feedback_at(self, t: float) -> Law:
+    def feedback_at(self, t: float) -> Feedback:
         """The best feedback at any time."""
         t = min(max(t, 0.0), self.horizon)
         if self.problem.time_varying:
@@ -146,9 +146,9 @@ class RiccatiEquation:
         V = symmetric(self.to_z.T @ V @ self.to_z)
         return Quadratic(V[:-1, :-1], V[:-1, -1], float(V[-1, -1])).centred_on(self.origin)
 
-    def _feedback(self, gain: Floats) -> Law:
+    def _feedback(self, gain: Floats) -> Feedback:
         gain = gain @ self.to_z
-        return Law(gain[:, :-1], gain[:, -1] - gain[:, :-1] @ self.origin - self.input_origin)
+        return Feedback(gain[:, :-1], gain[:, -1] - gain[:, :-1] @ self.origin - self.input_origin)
 
     def _projected(self, V: Floats) -> Floats:
         if self.projector is not None:

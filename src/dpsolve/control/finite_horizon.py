@@ -10,7 +10,7 @@ from dpsolve.control.iterates import ChangeMonitor, Iterate, iteration
 from dpsolve.control.recursion import backup, backward
 from dpsolve.control.regulator import Regulator, residual
 from dpsolve.errors import InputError, NoAnswerError
-from dpsolve.model.lqr import KalmanFilter, Law, LQRProblem, LQRSolution, LQRStage, is_semidefinite
+from dpsolve.model.lqr import KalmanFilter, Feedback, LQRProblem, LQRSolution, LQRStage, is_semidefinite
 from dpsolve.model.options import KEEP_ALL, Options
 from dpsolve.model.solution import KEPT_STAGE_VALUES
 from dpsolve.solvers.driver import drive
@@ -31,7 +31,7 @@ def by_riccati_recursion(problem: LQRProblem, options: Options, kalman: KalmanFi
     k, (value, feedback, later) = run.last.k, run.last.iterate
     step = problem.stage(horizon - k if k else 0)
     if feedback is None or later is None:  # nothing has been decided yet
-        feedback, error = Law(np.zeros_like(step.B.T), np.zeros_like(step.r)), 0.0
+        feedback, error = Feedback(np.zeros_like(step.B.T), np.zeros_like(step.r)), 0.0
     else:
         error = residual(Regulator.of(step, gamma), value.P, feedback.K, later)
     if k < horizon:  # after a stop that was asked for, the feedback is greedy for V_k

@@ -15,7 +15,7 @@ from dpsolve.control.iterates import ChangeMonitor, Iterate, iteration
 from dpsolve.control.recursion import backup, backward
 from dpsolve.control.regulator import Regulator, best_gain, residual
 from dpsolve.errors import InputError, NoAnswerError
-from dpsolve.model.lqr import KalmanFilter, Law, LQRProblem, LQRSolution, Quadratic, largest
+from dpsolve.model.lqr import KalmanFilter, Feedback, LQRProblem, LQRSolution, Quadratic, largest
 from dpsolve.model.options import SHOWN_SWEEPS, Keep, Method, Options
 from dpsolve.model.spaces import DRAWABLE_STATES
 from dpsolve.solvers.driver import Assessment, Ending, Run, drive
@@ -127,7 +127,7 @@ def _as_it_stands(
         value, average = averaged_over_error(exact.value, kalman), exact.average_cost
     if problem.continuous:
         K, hessian = best_gain(regulator, value.P)
-        greedy = Law(K, hessian.solve(step.r + value.p @ step.B))
+        greedy = Feedback(K, hessian.solve(step.r + value.p @ step.B))
     else:
         greedy = backup(step, gamma, value)[1]
     error = residual(regulator, value.P, greedy.K, value.P)
@@ -144,7 +144,7 @@ def _recursion(problem: LQRProblem, options: Options, kalman: KalmanFilter | Non
 
 def _policies(problem: LQRProblem, options: Options, kalman: KalmanFilter | None) -> Iterator[Iterate]:
     """Each gain is that of u = u0 - K(x - x0), about the operating point."""
-    step, (x0, u0) = problem.stage(0), problem.operating_point
+    step = problem.stage(0)
     with stationary.modes_named(problem):
         reduction = reduce(Regulator.of(step, problem.criterion.gamma), problem.stabilize)
     small, P = reduction.regulator, None
@@ -154,6 +154,6 @@ def _policies(problem: LQRProblem, options: Options, kalman: KalmanFilter | None
         first = reduction.reduced_gain(np.asarray(options.init_policy, float))
     for P, reduced in newton.policy_iteration(small, first):
         K = reduction.whole_gain(reduced)
-        yield Iterate(Quadratic(reduction.whole_cost(P), np.zeros_like(x0), 0.0), Law(K, 0 - K @ x0 - u0))
+        yield Iterate(Quadratic(reduction.whole_cost(P), np.zeros_like(step.c), 0.0), problem.with_gain(K))
     if P is None:
         raise InputError("the first gain does not stabilise the system", "Give one that does, or none.")

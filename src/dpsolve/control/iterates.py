@@ -4,13 +4,13 @@ from math import inf
 from typing import NamedTuple
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import Law, LQRIteration, Quadratic, largest
+from dpsolve.model.lqr import Feedback, LQRIteration, Quadratic, largest
 from dpsolve.solvers.driver import Assessment, Record
 
 
 class Iterate(NamedTuple):
     value: Quadratic
-    feedback: Law | None  # that led to this value; None at the start of the recursion
+    feedback: Feedback | None  # that led to this value; None at the start of the recursion
     later: Floats | None = None  # with a horizon, the P of the next time
 
 

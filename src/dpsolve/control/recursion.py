@@ -17,7 +17,7 @@ import numpy as np
 from dpsolve.control.regulator import Hessian, Regulator, best_gain, diagonal_roots, finite, symmetric
 from dpsolve.control.unobservable import Unobservable, unobservable_subspace
 from dpsolve.model.arrays import EPS, Floats
-from dpsolve.model.lqr import ROUNDING, KalmanFilter, Law, LQRProblem, Quadratic, Step, largest
+from dpsolve.model.lqr import ROUNDING, KalmanFilter, Feedback, LQRProblem, Quadratic, Step, largest
 
 
 class _QuadraticPart(NamedTuple):
@@ -29,14 +29,14 @@ class _QuadraticPart(NamedTuple):
     estimation_cost: float
 
 
-def backup(step: Step, gamma: float, later: Quadratic, kalman: KalmanFilter | None = None) -> tuple[Quadratic, Law]:
+def backup(step: Step, gamma: float, later: Quadratic, kalman: KalmanFilter | None = None) -> tuple[Quadratic, Feedback]:
     """The least cost of one step followed by `later`, and the feedback that attains it."""
     return _with_affine_terms(step, gamma, later, _quadratic_part(step, gamma * later.P, kalman))
 
 
 def backward(
     problem: LQRProblem, value: Quadratic, kalman: KalmanFilter | None = None
-) -> Iterator[tuple[Quadratic, Law]]:
+) -> Iterator[tuple[Quadratic, Feedback]]:
     """The value and the feedback with 1, 2, ... steps to go before `value` is paid; for ever without a horizon."""
     gamma, horizon = problem.criterion.gamma, problem.criterion.horizon
     # A free input may take up to one step per state to null what the final cost sees.
@@ -109,7 +109,7 @@ def _without_rounding(P: Floats, size: Floats) -> Floats:
     return P * kept * kept[:, None]
 
 
-def _with_affine_terms(step: Step, gamma: float, later: Quadratic, part: _QuadraticPart) -> tuple[Quadratic, Law]:
+def _with_affine_terms(step: Step, gamma: float, later: Quadratic, part: _QuadraticPart) -> tuple[Quadratic, Feedback]:
     (A, B, Q, _, _, q, r, c, W, target, fee, _), (K, hessian, P, estimation_cost) = step, part
     gradient, weighted = gamma * (later.P @ c + later.p), Q @ target
     slope = r + gradient @ B
@@ -120,7 +120,7 @@ def _with_affine_terms(step: Step, gamma: float, later: Quadratic, part: _Quadra
     ahead = gamma * (later.constant + later.p @ c + np.vdot(later.P, W)) + gradient @ c
     constant = fee + target @ weighted + ahead - slope @ k + estimation_cost
     finite(p + constant)
-    return Quadratic(P, p, float(constant)), Law(K, k)
+    return Quadratic(P, p, float(constant)), Feedback(K, k)
 
 
 def _is_same(new: Floats, old: Floats, size: Floats) -> bool:

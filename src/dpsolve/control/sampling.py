@@ -19,7 +19,7 @@ def sampled_step(closed: LQRProblem, dt: float) -> Step:
     step, n = closed.stage(0).about(centre, no_input), len(centre)
     interval = replace(
         closed,
-        criterion=closed.criterion.with_duration(dt),
+        criterion=closed.criterion.with_horizon(dt),
         stage=lambda t: step,
         P0=0 * step.Q,
         final_target=0 * centre,

@@ -25,7 +25,7 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import (
     ROUNDING,
     KalmanFilter,
-    Law,
+    Feedback,
     LQRProblem,
     LQRSolution,
     Quadratic,
@@ -122,17 +122,17 @@ def _grows(step: Step, K: Floats) -> bool:
 
 def _value_and_feedback(
     problem: LQRProblem, root: Root, kalman: KalmanFilter | None
-) -> tuple[Quadratic, Law, float | None]:
+) -> tuple[Quadratic, Feedback, float | None]:
     """V, u = -Kx - k, and the average cost."""
     step, gamma, (states, inputs) = problem.stage(0), problem.criterion.gamma, problem.size
     if not (kalman or problem.plant or step.fee) and all(map(is_zero, (step.q, step.r, step.c, step.W, step.target))):
-        return Quadratic(root.P, np.zeros(states), 0.0), Law(root.K, np.zeros(inputs)), 0.0 if gamma == 1 else None
+        return Quadratic(root.P, np.zeros(states), 0.0), Feedback(root.K, np.zeros(inputs)), 0.0 if gamma == 1 else None
     # Measuring from the target, and from the operating input, spares the cancellation of large ones.
     x, u = step.target, problem.operating_point[1]
     value, k, average = _affine_terms(problem, step.about(x, u), root, kalman)
     value, k = value.centred_on(x), k - root.K @ x - u
     finite(np.hstack([value.p, k, value.constant]))
-    return value, Law(root.K, k), average
+    return value, Feedback(root.K, k), average
 
 
 def _affine_terms(

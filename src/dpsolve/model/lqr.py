@@ -78,7 +78,7 @@ class Quadratic(NamedTuple):
         return Quadratic(self.P, self.p - self.P @ point, float(self(-point)))
 
 
-class Law(NamedTuple):
+class Feedback(NamedTuple):
     """u = -Kx - k."""
 
     K: Floats
@@ -86,6 +86,14 @@ class Law(NamedTuple):
 
     def __call__(self, x: Floats) -> Floats:
         return -x @ self.K.T - self.k
+
+
+# The feedback for all times, or a function that gives it for each.
+Controller = Feedback | Callable[[float], Feedback]
+
+
+def feedback_of(controller: Controller, t: float) -> Feedback:
+    return controller if isinstance(controller, Feedback) else controller(t)
 
 
 class Step(NamedTuple):
@@ -194,6 +202,19 @@ class LQRProblem(Displayed):
         return (self.plant.x0, self.plant.u0) if self.plant else (np.zeros(states), np.zeros(inputs))
 
     @property
+    def state_names(self) -> list[str]:
+        return list(self.plant.states) if self.plant else [f"x{i}" for i in range(self.size[0])]
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self.plant.inputs) if self.plant else [f"u{i}" for i in range(self.size[1])]
+
+    def with_gain(self, K: Floats) -> Feedback:
+        """u = u0 - K(x - x0), about the operating point."""
+        x0, u0 = self.operating_point
+        return Feedback(K, 0 - K @ x0 - u0)
+
+    @property
     def drawable(self) -> bool:
         """Its iterations can always be shown, since large matrices are summarised."""
         return True
@@ -212,7 +233,7 @@ class LQRStage(NamedTuple):
     t: Any  # a whole number, or in continuous time any number
     to_go: Any
     value: Quadratic
-    law: Law | None  # None at the horizon
+    feedback: Feedback | None  # None at the horizon
 
 
 class LQRIteration(NamedTuple):
@@ -227,7 +248,7 @@ class LQRSolution(Displayed):
     """V(x) = x'Px + 2p'x + constant and u = -Kx - k, at time 0."""
 
     problem: LQRProblem
-    method: str  # as asked for; "given" for the cost of a given law
+    method: str  # as asked for; "given" for the cost of a given gain
     converged: bool
     iterations: int
     P: Floats
@@ -241,7 +262,7 @@ class LQRSolution(Displayed):
     stages: tuple[LQRStage, ...] = ()  # by rising t; all of them up to KEPT_STAGE_VALUES numbers, else those asked for
     strategy: str = ""  # in words, what `auto` did
     kalman: KalmanFilter | None = None  # with a sensor. V and the average cost are then those of u = -Kx̂ - k
-    schedule: Callable[[float], Law] | None = None  # with a horizon in continuous time, the feedback at any time
+    schedule: Callable[[float], Feedback] | None = None  # with a horizon in continuous time, the feedback at any time
     gain_error: float = ROUNDING  # about how wrong K may be, relative to its entries
 
     @property
@@ -258,14 +279,18 @@ class LQRSolution(Displayed):
         return Quadratic(self.P, self.p, self.constant or 0.0)
 
     @property
-    def law(self) -> Law:
-        return Law(self.K, self.k)
+    def feedback(self) -> Feedback:
+        return Feedback(self.K, self.k)
 
-    def law_at(self, t: float) -> Law:
+    def feedback_at(self, t: float) -> Feedback:
         """The feedback at time t. With a horizon in discrete time, every stage must have been kept."""
         if self.schedule:
             return self.schedule(t)
-        return (self.stages[int(t)].law if self.stages else None) or self.law
+        return (self.stages[int(t)].feedback if self.stages else None) or self.feedback
+
+    @property
+    def controller(self) -> Controller:
+        return self.feedback_at if self.stages else self.feedback
 
     @property
     def closed_loop(self) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from dpsolve.analysis.evaluation import fields_of
 from dpsolve.control import solve
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import Law, LQRProblem, LQRSolution, Step
+from dpsolve.model.lqr import Feedback, LQRProblem, LQRSolution, Step
 from dpsolve.model.options import Options
 from dpsolve.model.policy import ANY_TIME, Matrices
 
@@ -44,12 +44,12 @@ def evaluate_gain(problem: LQRProblem, gains: Matrices, options: Options) -> LQR
 
 def closed_loop_cost(problem: LQRProblem, gains: Matrices, options: Options) -> LQRSolution:
     """The cost of these gains, as a solution of the problem that has them in place of the optimal ones."""
-    from dpsolve.control.closed import under_law
+    from dpsolve.control.closed_loop import closed_loop
 
     def closed_step(t: int) -> Step:
-        return under_law(problem, controller_at(gains, t)).stage(t)
+        return closed_loop(problem, controller_at(gains, t)).stage(t)
 
-    closed = under_law(problem, controller_at(gains, 0))
+    closed = closed_loop(problem, controller_at(gains, 0))
     if ANY_TIME not in gains:
         closed = replace(closed, stage=closed_step, time_varying=True)
     by_sweeps = options.stop_is_asked or options.method == "vi"
@@ -61,15 +61,15 @@ def closed_loop_cost(problem: LQRProblem, gains: Matrices, options: Options) -> 
         method=found.method if by_sweeps else "given",
         K=first.K,
         k=first.k,
-        stages=tuple(s._replace(law=controller_at(gains, s.t)) if s.law else s for s in found.stages),
+        stages=tuple(s._replace(law=controller_at(gains, s.t)) if s.feedback else s for s in found.stages),
         trace=tuple(step._replace(K=None) for step in found.trace),
         strategy="",
     )
 
 
-def controller_at(gains: Matrices, t: int) -> Law:
+def controller_at(gains: Matrices, t: int) -> Feedback:
     parts = gains[ANY_TIME if ANY_TIME in gains else t]
-    return Law(parts["K"], parts.get("k", np.zeros(len(parts["K"]))))
+    return Feedback(parts["K"], parts.get("k", np.zeros(len(parts["K"]))))
 
 
 def _excess(cost: float, least: float) -> float:

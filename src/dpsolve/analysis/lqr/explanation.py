@@ -8,7 +8,7 @@ from dpsolve.analysis.explanation import explained_step, sweep_options
 from dpsolve.control import solve
 from dpsolve.model.arrays import Floats
 from dpsolve.model.display import Displayed
-from dpsolve.model.lqr import Law, LQRProblem, Quadratic
+from dpsolve.model.lqr import Feedback, LQRProblem, Quadratic
 from dpsolve.model.options import Options
 
 
@@ -22,7 +22,7 @@ class LQRExplanation(Displayed):
     k: int | None  # the step makes V_k from V_(k-1); None for the algebraic Riccati equation
     later: Quadratic  # the value function that the step reads
     now: Quadratic  # and the one that it makes
-    controller: Law
+    controller: Feedback
     curvature: Floats  # R + gamma B'PB
     coupling: Floats  # N' + gamma B'PA
     u: Floats
@@ -52,7 +52,7 @@ def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExpl
     step, gamma, later = problem.stage(t), problem.criterion.gamma, before.value
     now, controller = backup(step, gamma, later)
     if k is None:  # among tied inputs, the solution's own gain may be the only one that attains its value
-        now, controller = later, before.law
+        now, controller = later, before.feedback
     u, noise = controller(x), float(np.vdot(later.P, step.W))
     cost, reached, ahead = float(step.cost(x, u)), step.move(x, u), gamma * step.B.T @ later.P
     return LQRExplanation(

@@ -32,7 +32,7 @@ class _LinearKey(AnswerKey):
         return self._check(answer.values, "value", "Pp")
 
     def check_policy(self, answer: Answer) -> Findings:
-        return self._check(answer.values, "law", "Kk")
+        return self._check(answer.values, "feedback", "Kk")
 
     def check_iteration(self, table: Mapping[str, Numbers], expected: Any, k: int) -> Findings:
         return self._matrix("P", table["P"], expected.P, None, k)

@@ -11,7 +11,7 @@ from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.control import solve
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import Law, LQRProblem, LQRSolution, Step
+from dpsolve.model.lqr import Feedback, LQRProblem, LQRSolution, Step
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.policy import Matrices
 
@@ -63,12 +63,12 @@ def simulate(problem: LQRProblem, gains: Matrices | None, start: Floats, plan: P
 
 def _cost_and_controller(
     problem: LQRProblem, gains: Matrices | None, options: Options
-) -> tuple[LQRSolution | None, Callable[[int], Law]]:
+) -> tuple[LQRSolution | None, Callable[[int], Feedback]]:
     """The exact cost, and the controller at each time. A gain whose cost is infinite has None, but is simulated."""
     if gains is None:
         asked = options.to_convergence(problem.criterion)._replace(keep=options.keep, method=options.method)
         best = solve(problem, asked)
-        return best, best.law_at
+        return best, best.feedback_at
     try:
         return closed_loop_cost(problem, gains, Options(keep=options.keep)), partial(controller_at, gains)
     except NoAnswerError:
@@ -89,7 +89,7 @@ def _default_length(problem: LQRProblem, solution: LQRSolution | None) -> int:
 
 
 def _run(
-    problem: LQRProblem, controller: Callable[[int], Law], start: Floats, plan: Plan, steps: int, stable: bool
+    problem: LQRProblem, controller: Callable[[int], Feedback], start: Floats, plan: Plan, steps: int, stable: bool
 ) -> tuple[Floats, Floats, Trajectory | None]:
     """The discounted cost and the last state of each run, and the trajectory if there is one run."""
     random, gamma, runs = np.random.default_rng(plan.seed), problem.criterion.gamma, plan.runs
@@ -117,7 +117,7 @@ def _run(
     return totals, x, Trajectory(states, inputs, costs) if runs == 1 else None
 
 
-def _advance(step: Step, controller: Law, x: Floats, noise: Floats) -> Floats:
+def _advance(step: Step, controller: Feedback, x: Floats, noise: Floats) -> Floats:
     """The states of all runs, now and after each step: one row for each time and run.
 
     With M = A - BK, x_t is the sum of M^j times what was added j steps earlier. This is a prefix scan, in which each

@@ -130,4 +130,4 @@ def _steady_state(steady: LQRSolution) -> tuple[Floats, Floats] | None:
         return None
     step = steady.problem.stage(0)
     x = np.linalg.solve(np.eye(len(step.A)) - step.A + step.B @ steady.K, step.c - step.B @ steady.k).astype(float)
-    return x, steady.law(x)
+    return x, steady.feedback(x)

@@ -42,7 +42,7 @@ def solution_figure(solution: LQRSolution) -> Figure:
     given = solution.problem.start is not None
     over_time(states, x, "x", f"State from {'the start' if given else 'x = (1, ..., 1)'}, without noise")
     over_time(inputs, u, "u", "Input", held=True)
-    if by_time := [(stage.t, stage.law.K) for stage in solution.stages if stage.law]:
+    if by_time := [(stage.t, stage.feedback.K) for stage in solution.stages if stage.feedback]:
         times, K = map(np.array, zip(*by_time, strict=True))
         for i, j in list(np.ndindex(solution.K.shape))[:MOST_LINES]:
             gains.plot(times, K[:, i, j], label=f"K[{i},{j}]", marker="o" if len(times) == 1 else "")
@@ -148,9 +148,9 @@ def trajectory(solution: LQRSolution, steps: int | None = None) -> tuple[Floats,
     x, u = [np.ones(len(solution.P)) if problem.start is None else problem.start], []
     first = solution.stages[0].t if solution.stages else 0
     last = (steps or settling_time(solution)) if horizon is None else min(first + MOST_STEPS, horizon)
-    controllers = {stage.t: stage.law for stage in solution.stages}
+    controllers = {stage.t: stage.feedback for stage in solution.stages}
     for t in range(first, last):
-        controller = controllers.get(t) if controllers else solution.law
+        controller = controllers.get(t) if controllers else solution.feedback
         if controller is None or largest(x[-1]) > 1e100:
             break
         u.append(controller(x[-1]))

@@ -77,7 +77,7 @@ def _answer(solution: LQRSolution, style: Style) -> Document:
 def _stages(solution: LQRSolution, style: Style) -> Document:
     stages = {stage.to_go: stage for stage in reversed(solution.stages)}
     shown = [stages[k] for k in _chosen(list(stages), style)]
-    affine = any(stage.value.p.any() or (stage.law and stage.law.k.any()) for stage in shown)
+    affine = any(stage.value.p.any() or (stage.feedback and stage.feedback.k.any()) for stage in shown)
 
     def parts(stage: LQRStage) -> dict[str, Floats]:
         named = step_parts(stage)

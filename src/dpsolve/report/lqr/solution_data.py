@@ -59,7 +59,7 @@ def _entries(solution: LQRSolution) -> dict[str, Any]:
 
 def step_parts(step: LQRStage | LQRIteration) -> dict[str, Any]:
     if isinstance(step, LQRStage):
-        return step.value._asdict() | (step.law._asdict() if step.law else {})
+        return step.value._asdict() | (step.feedback._asdict() if step.feedback else {})
     return {"P": step.P} | ({} if step.K is None else {"K": step.K})
 
 
