@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from plants import assert_close, seeds, system, with_unobservable
 from hypothesis import settings
+from plants import assert_close, seeds, system, with_unobservable
 from scipy.linalg import solve_continuous_are, solve_continuous_lyapunov
 
 import dpsolve
@@ -112,7 +112,13 @@ def carex():
     for e in (1, 1e-6, 1e-9):
         root = (1 + e**2) ** 0.5
         cross = 1 / (2 + root)
-        yield np.diag([1, -2]), [e, 0], np.ones((2, 2)), 1, [[(1 + root) / e**2, cross], [cross, (1 - (e * cross) ** 2) / 4]]
+        yield (
+            np.diag([1, -2]),
+            [e, 0],
+            np.ones((2, 2)),
+            1,
+            [[(1 + root) / e**2, cross], [cross, (1 - (e * cross) ** 2) / 4]],
+        )
     for e in (1, 1e7, 1e14):
         root = (1 + 2 * e) ** 0.5
         yield [[0, e], [0, 0]], [0, 1], 1, 1, [[root / e, 1], [1, root]]

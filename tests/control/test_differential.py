@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from plants import assert_close, seeds, system
 from hypothesis import settings
+from plants import assert_close, seeds, system
 from scipy.integrate import solve_ivp
 from scipy.linalg import solve_continuous_are
 

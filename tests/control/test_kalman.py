@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from plants import assert_close, seeds, system
 from hypothesis import settings
+from plants import assert_close, seeds, system
 from scipy import linalg
 
 import dpsolve

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import settings
+from plants import assert_close, seeds, system, with_unobservable
 from scipy.linalg import solve_discrete_are, solve_discrete_lyapunov
 
 import dpsolve
-from plants import assert_close, seeds, system, with_unobservable
 from dpsolve.control.closed_loop import closed_loop
 from dpsolve.model.lqr import Feedback
 
@@ -20,12 +19,6 @@ def solve(A, B, Q, R, method="auto", **more):
 
 def evaluate(problem, feedback):
     return dpsolve.solve(closed_loop(problem, feedback))
-
-
-
-
-
-
 
 
 @settings(max_examples=40)

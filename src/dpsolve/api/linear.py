@@ -7,17 +7,17 @@ from dpsolve import control
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.lqr import LQRProblem
+from dpsolve.model.lqr import Controller, LQRProblem
 from dpsolve.model.options import Options
 
 if TYPE_CHECKING:
     from dpsolve.analysis.grading import Grading, Submission
     from dpsolve.analysis.lqr.evaluation import LQREvaluation
-    from dpsolve.analysis.lqr.explanation import LQRExplanation
+    from dpsolve.analysis.lqr.explanation import HJBExplanation, LQRExplanation
     from dpsolve.analysis.lqr.turnpike import LQRTurnpike
     from dpsolve.analysis.simulation.plan import Plan
     from dpsolve.analysis.simulation.result import Simulation
-    from dpsolve.model.policy import Answer, Matrices
+    from dpsolve.model.policy import Answer
 
 solve = control.solve
 
@@ -28,12 +28,12 @@ def evaluate(problem: LQRProblem, policy: Any, options: Options) -> LQREvaluatio
     return evaluate_gain(problem, _gains(problem, policy), options)
 
 
-def explain(problem: LQRProblem, state: Any, policy: Any, options: Options) -> LQRExplanation:
-    from dpsolve.analysis.lqr.explanation import explain_riccati
+def explain(problem: LQRProblem, state: Any, policy: Any, options: Options) -> LQRExplanation | HJBExplanation:
+    from dpsolve.analysis.lqr.explanation import explain_hjb, explain_riccati
 
     if policy is not None:
         raise InputError("for an lqr problem, only the optimal backup can be explained", "Leave out --policy.")
-    return explain_riccati(problem, _state(problem, state, "--state"), options)
+    return (explain_hjb if problem.continuous else explain_riccati)(problem, _state(problem, state, "--state"), options)
 
 
 def simulate(problem: LQRProblem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
@@ -67,7 +67,7 @@ def submitted_policy(problem: LQRProblem, given: Any) -> Answer:
     return read_matrices(problem, given, "--policy", "Kk", is_submitted=True)
 
 
-def _gains(problem: LQRProblem, given: Any) -> Matrices:
+def _gains(problem: LQRProblem, given: Any) -> Controller:
     from dpsolve.submissions.gains import read_gains
 
     return read_gains(problem, given)

@@ -140,7 +140,9 @@ def _without_rounding_error(regulator: Regulator) -> Regulator:
         return nearest
     name, matrix = ("Q", nearest.Q) if is_zero(nearest.N) and is_semidefinite(nearest.R) else ("the cost", weights)
     if hint := rounding_hint(matrix):
-        raise InputError(f"{name} is slightly indefinite: it has the eigenvalue {np.linalg.eigvalsh(matrix)[0]:.2g}", hint)
+        raise InputError(
+            f"{name} is slightly indefinite: it has the eigenvalue {np.linalg.eigvalsh(matrix)[0]:.2g}", hint
+        )
     raise NoAnswerError(
         "The cost is indefinite: some states and inputs cost less than 0, so letting the state grow may make it "
         "unbounded below. Add `stabilize: true` to ask for the least cost among stabilising gains."

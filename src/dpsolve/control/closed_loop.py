@@ -1,6 +1,5 @@
 """A problem under a given feedback: one that has no inputs left, and so is solved like any other."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -8,21 +7,29 @@ import numpy as np
 
 from dpsolve.control.regulator import Regulator
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import Controller, feedback_of, KalmanFilter, Feedback, LQRProblem, Quadratic, Sensor, Step, cleaned
+from dpsolve.model.lqr import (
+    Controller,
+    Feedback,
+    KalmanFilter,
+    LQRProblem,
+    Quadratic,
+    Sensor,
+    Step,
+    cleaned,
+    feedback_of,
+)
 
 
-def closed_loop(
-    problem: LQRProblem, controller: Controller, kalman: KalmanFilter | None = None
-) -> LQRProblem:
+def closed_loop(problem: LQRProblem, controller: Controller, kalman: KalmanFilter | None = None) -> LQRProblem:
     """Under one feedback, or one for each time. With a filter, the state is x followed by the error x - x̂."""
     time_varying = problem.time_varying or not isinstance(controller, Feedback)
 
     @lru_cache(maxsize=2)
     def stage(t: float) -> Step:
-        step, (K, k) = problem.stage(t), feedback_of(controller, t)
+        step, feedback = problem.stage(t), feedback_of(controller, t)
         if kalman and problem.sensor:
-            step, K = with_estimation_error(step, problem.sensor, kalman.L), np.hstack([K, -K])
-        return close(step, Feedback(K, k))
+            step, feedback = with_estimation_error(step, problem.sensor, kalman.L), on_estimate(feedback)
+        return close(step, feedback)
 
     extra = (0, len(problem.P0) if kalman else 0)
     return replace(
@@ -33,7 +40,7 @@ def closed_loop(
         time_varying=time_varying,
         stabilize=False,
         sensor=None,
-        plant=problem.plant and problem.plant._replace(u0=np.zeros(0)),
+        plant=problem.plant and problem.plant._replace(u0=np.zeros(0)),  # for the names of its states
     )
 
 
@@ -62,6 +69,11 @@ def with_estimation_error(step: Step, sensor: Sensor, L: Floats) -> Step:
         W=np.block([[W, W], [W, W + L @ sensor.V @ L.T]]),
         target=np.pad(step.target, extra),
     )
+
+
+def on_estimate(feedback: Feedback) -> Feedback:
+    """u = -Kx̂ - k as a function of (x, e)."""
+    return Feedback(np.hstack([feedback.K, -feedback.K]), feedback.k)
 
 
 def averaged_over_error(value: Quadratic, kalman: KalmanFilter | None) -> Quadratic:

@@ -23,7 +23,7 @@ from dpsolve.control.recursion import never_observed
 from dpsolve.control.regulator import Hessian, Regulator, best_gain, finite, symmetric
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import KalmanFilter, Feedback, LQRProblem, Quadratic, is_zero, largest
+from dpsolve.model.lqr import Feedback, KalmanFilter, LQRProblem, Quadratic, is_zero, largest
 
 # Within a step, a function of P is known by its polynomial through these Chebyshev points of [0, 1].
 DEGREE = 16

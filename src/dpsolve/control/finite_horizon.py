@@ -10,7 +10,7 @@ from dpsolve.control.iterates import ChangeMonitor, Iterate, iteration
 from dpsolve.control.recursion import backup, backward
 from dpsolve.control.regulator import Regulator, residual
 from dpsolve.errors import InputError, NoAnswerError
-from dpsolve.model.lqr import KalmanFilter, Feedback, LQRProblem, LQRSolution, LQRStage, is_semidefinite
+from dpsolve.model.lqr import Feedback, KalmanFilter, LQRProblem, LQRSolution, LQRStage, is_semidefinite
 from dpsolve.model.options import KEEP_ALL, Options
 from dpsolve.model.solution import KEPT_STAGE_VALUES
 from dpsolve.solvers.driver import drive

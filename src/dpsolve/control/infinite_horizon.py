@@ -15,7 +15,7 @@ from dpsolve.control.iterates import ChangeMonitor, Iterate, iteration
 from dpsolve.control.recursion import backup, backward
 from dpsolve.control.regulator import Regulator, best_gain, residual
 from dpsolve.errors import InputError, NoAnswerError
-from dpsolve.model.lqr import KalmanFilter, Feedback, LQRProblem, LQRSolution, Quadratic, largest
+from dpsolve.model.lqr import Feedback, KalmanFilter, LQRProblem, LQRSolution, Quadratic, largest
 from dpsolve.model.options import SHOWN_SWEEPS, Keep, Method, Options
 from dpsolve.model.spaces import DRAWABLE_STATES
 from dpsolve.solvers.driver import Assessment, Ending, Run, drive

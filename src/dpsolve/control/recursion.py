@@ -17,7 +17,7 @@ import numpy as np
 from dpsolve.control.regulator import Hessian, Regulator, best_gain, diagonal_roots, finite, symmetric
 from dpsolve.control.unobservable import Unobservable, unobservable_subspace
 from dpsolve.model.arrays import EPS, Floats
-from dpsolve.model.lqr import ROUNDING, KalmanFilter, Feedback, LQRProblem, Quadratic, Step, largest
+from dpsolve.model.lqr import ROUNDING, Feedback, KalmanFilter, LQRProblem, Quadratic, Step, largest
 
 
 class _QuadraticPart(NamedTuple):
@@ -29,7 +29,9 @@ class _QuadraticPart(NamedTuple):
     estimation_cost: float
 
 
-def backup(step: Step, gamma: float, later: Quadratic, kalman: KalmanFilter | None = None) -> tuple[Quadratic, Feedback]:
+def backup(
+    step: Step, gamma: float, later: Quadratic, kalman: KalmanFilter | None = None
+) -> tuple[Quadratic, Feedback]:
     """The least cost of one step followed by `later`, and the feedback that attains it."""
     return _with_affine_terms(step, gamma, later, _quadratic_part(step, gamma * later.P, kalman))
 

@@ -27,7 +27,9 @@ def sampled_step(closed: LQRProblem, dt: float) -> Step:
     *_, ((Q, q, fee), _, _) = RiccatiEquation(interval).stages(1)
 
     # The flow of the dual Lyapunov equation holds the transition matrix and the covariance of the noise.
-    dual = Coefficients(np.pad(np.column_stack([step.A, step.c]), ((0, 1), (0, 0))).T, np.zeros((n + 1, 0)), np.pad(step.W, (0, 1)))
+    dual = Coefficients(
+        np.pad(np.column_stack([step.A, step.c]), ((0, 1), (0, 0))).T, np.zeros((n + 1, 0)), np.pad(step.W, (0, 1))
+    )
     doublings = dual.halvings(dt)
     flow = Flow.of_short(dual, np.array([math.ldexp(dt, -doublings)]))
     for _ in range(doublings):

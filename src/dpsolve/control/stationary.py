@@ -24,8 +24,8 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import (
     ROUNDING,
-    KalmanFilter,
     Feedback,
+    KalmanFilter,
     LQRProblem,
     LQRSolution,
     Quadratic,

@@ -8,12 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import digamma
 
 from dpsolve.expr import Expression, Program, look_up
 from dpsolve.expr.syntax import COMPARISONS, Node, walk
 from dpsolve.expr.values import Array, LabelCodes, Value
-
-lazy from scipy.special import digamma
 
 # A kink or a jump is a difference between the two sides of a point that does not shrink from the second of these
 # relative distances to the first.
@@ -153,4 +152,8 @@ class VectorFunction:
             if operation in ("+", "-", "sum"):
                 size = max([size, *(abs(arg[0, 0]) for arg in args if np.isfinite(arg[0, 0]))])
         root = formula.tree
-        return np.broadcast_to(known[root].data, shape).astype(float), np.broadcast_to(slopes.get(root, 0.0), shape), size
+        return (
+            np.broadcast_to(known[root].data, shape).astype(float),
+            np.broadcast_to(slopes.get(root, 0.0), shape),
+            size,
+        )

@@ -160,7 +160,7 @@ class NonlinearPlant(NamedTuple):
 
     states: tuple[str, ...]
     inputs: tuple[str, ...]
-    f: Callable[[Floats, Floats], Floats]
+    f: Callable[..., Floats]  # of x and u, or of the two side by side
     x0: Floats
     u0: Floats
     A: Floats

@@ -29,7 +29,9 @@ def rounding_hint(matrix: Floats) -> str:
     by_figures = np.linalg.eigvalsh(matrix / _scale(matrix))[0] >= -FEW_FIGURES * n and matrix.diagonal().all()
     if matrix.diagonal().min() < 0 or not (by_decimals or by_figures):
         return ""
-    return "The rounding of its entries can cause that. Give more digits, or write each as a formula, such as 0.37 * 1.21."
+    return (
+        "The rounding of its entries can cause that. Give more digits, or write each as a formula, such as 0.37 * 1.21."
+    )
 
 
 def _scale(matrix: Floats) -> Floats:

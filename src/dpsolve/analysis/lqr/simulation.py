@@ -1,141 +1,123 @@
-"""Monte Carlo simulation of a linear system with Gaussian noise, under the optimal or a given feedback gain."""
+"""Monte Carlo simulation of a plant with Gaussian noise, under the optimal or a given feedback gain."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dpsolve.analysis.lqr.evaluation import closed_loop_cost, controller_at
-from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, Plan, effective_horizon
+from dpsolve.analysis.lqr.paths import ClosedLoop, square_root
+from dpsolve.analysis.lqr.timing import Schedule, schedule_for
+from dpsolve.analysis.simulation.plan import Plan
 from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.control import solve
+from dpsolve.control.closed_loop import averaged_over_error, closed_loop
+from dpsolve.control.kalman import steady_state_filter
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import Feedback, LQRProblem, LQRSolution, Step
+from dpsolve.model.lqr import Controller, KalmanFilter, LQRProblem, LQRSolution, Quadratic
 from dpsolve.model.options import KEEP_ALL, Keep, Options
-from dpsolve.model.policy import Matrices
-
-BATCH = 16_384  # the states of so many steps are computed together that they hold about this many numbers
-DIVERGING_STEPS = 50  # by default, under a gain whose cost is infinite
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class LQRSimulation(Simulation):
     """The states and actions of its trajectory are rows of numbers: x and u."""
 
     problem: LQRProblem
     start: Floats
+    estimates: Floats | None = None  # with a Kalman filter, x̂ at each time of a single run
+
+    @property
+    def times(self) -> Floats | None:
+        """Those of the trajectory's states, in continuous time."""
+        if self.trajectory is None or self.dt is None:
+            return None
+        return np.array([float(f"{step * self.dt:.12g}") for step in range(len(self.trajectory.states))])
 
 
-def simulate(problem: LQRProblem, gains: Matrices | None, start: Floats, plan: Plan, options: Options) -> LQRSimulation:
-    """Sample the plan's runs from the state `start`. With no gains, they follow the optimal controller."""
-    gamma, horizon, _ = problem.criterion
-    keep = Keep() if horizon is None else KEEP_ALL
-    solution, controller = _cost_and_controller(problem, gains, options._replace(keep=keep))
-    steps = (
-        (plan.steps or _default_length(problem, solution)) if horizon is None else min(plan.steps or horizon, horizon)
-    )
+def simulate(
+    problem: LQRProblem, given: Controller | None, start: Floats, plan: Plan, options: Options
+) -> LQRSimulation:
+    """Sample the plan's runs from the state `start`. Unless a controller is given, they follow the optimal one.
+
+    A Kalman filter starts with an error drawn from its stationary distribution, as the exact cost assumes.
+    """
+    (gamma, horizon, _), n, kalman = problem.criterion, len(start), steady_state_filter(problem)
+    controller, solution = _controller_and_cost(problem, given, kalman, options)
+    schedule = schedule_for(problem, controller, kalman, solution, plan)
+    times = np.linspace(0, horizon or 0, 201) if problem.continuous else range(schedule.steps)
+    is_noisy = kalman or any(problem.stage(t).W.any() for t in (times if problem.time_varying else [0]))
+    random, z = np.random.default_rng(plan.seed), np.tile(start, (plan.runs if is_noisy else 1, 1))
+    if kalman:
+        z = np.hstack([z, random.standard_normal(z.shape) @ square_root(kalman.Sigma)])
     with np.errstate(all="ignore"):  # an unstable loop overflows
-        totals, x, path = _run(problem, controller, start, plan, steps, stable=bool(solution and solution.stable))
-        remainders, exact, average = np.full(plan.runs, np.inf), np.inf, None
+        loop = ClosedLoop(problem, controller, schedule.dt, kalman, random if is_noisy else None)
+        totals, z, path = _run(loop, z, schedule, is_recorded=plan.runs == 1)
+        remainders, exact, average = np.full(len(z), np.inf), np.inf, None
         if solution:
-            later = solution.stages[steps].value if solution.stages else solution.value
-            remainders, exact, average = gamma**steps * later(x), float(solution.value(start)), solution.average_cost
-            if steps == horizon:  # what remains is the terminal cost, which is part of the run
-                totals, remainders = totals + remainders, np.zeros(plan.runs)
-                path = path and path._replace(final=float(later(x[0])))
+            later = _value_at(solution, schedule.duration)(z[:, : len(solution.P)])
+            exact = float(averaged_over_error(solution.value, given and kalman)(start))
+            remainders, average = gamma**schedule.duration * later, solution.average_cost
+            if schedule.duration == horizon:  # what remains is the terminal cost, which is part of the run
+                totals, remainders = totals + remainders, np.zeros(len(z))
+                path = path and path._replace(final=float(later[0]))
         if average:
-            totals, remainders, exact = totals / steps, (remainders - exact) / steps, average
+            totals, remainders, exact = totals / schedule.duration, (remainders - exact) / schedule.duration, average
+        estimates = path.states[:, :n] - path.states[:, n:] if path and kalman else None
     return LQRSimulation(
         problem=problem,
-        policy_name=None if gains is None else "",
+        policy_name=None if given is None else "",
         start=start,
         seed=plan.seed,
-        steps=steps,
-        totals=np.where(np.isnan(totals), np.inf, totals),
-        remainders=np.where(np.isnan(remainders), np.inf, remainders),
-        cut_short=0 if steps == horizon else plan.runs,
-        mean_steps=steps,
+        steps=schedule.steps,
+        totals=np.resize(np.where(np.isnan(totals), np.inf, totals), plan.runs),
+        remainders=np.resize(np.where(np.isnan(remainders), np.inf, remainders), plan.runs),
+        cut_short=0 if schedule.duration == horizon else plan.runs,
+        mean_steps=schedule.steps,
         exact=exact,
         per_step=bool(average),
-        trajectory=path,
+        trajectory=path and path._replace(states=path.states[:, :n]),
+        dt=schedule.dt if problem.continuous else None,
+        model="linearisation" if problem.plant else None,
+        estimates=estimates,
     )
 
 
-def _cost_and_controller(
-    problem: LQRProblem, gains: Matrices | None, options: Options
-) -> tuple[LQRSolution | None, Callable[[int], Feedback]]:
-    """The exact cost, and the controller at each time. A gain whose cost is infinite has None, but is simulated."""
-    if gains is None:
-        asked = options.to_convergence(problem.criterion)._replace(keep=options.keep, method=options.method)
-        best = solve(problem, asked)
-        return best, best.feedback_at
+def _controller_and_cost(
+    problem: LQRProblem, given: Controller | None, kalman: KalmanFilter | None, options: Options
+) -> tuple[Controller, LQRSolution | None]:
+    """The cost of a given controller is that of its closed loop. One whose cost is infinite has None."""
+    keep = Keep() if problem.criterion.horizon is None else KEEP_ALL
+    if given is None:
+        best = solve(problem, options.to_convergence(problem.criterion)._replace(keep=keep, method=options.method))
+        return best.controller, best
     try:
-        return closed_loop_cost(problem, gains, Options(keep=options.keep)), partial(controller_at, gains)
+        return given, solve(closed_loop(problem, given, kalman), Options(keep=keep))
     except NoAnswerError:
-        return None, partial(controller_at, gains)
+        return given, None
 
 
-def _default_length(problem: LQRProblem, solution: LQRSolution | None) -> int:
-    """Without a horizon: a number of steps after which a negligible cost is left."""
-    if solution is None:
-        return DIVERGING_STEPS
-    if solution.average_cost:
-        return ENDLESS_STEPS
-    step, gamma = problem.stage(0), problem.criterion.gamma
-    decay = float(abs(solution.eigenvalues[0])) ** 2
-    if gamma < 1 and any(part.any() for part in (step.W, step.c, step.target, solution.k)):
-        decay = max(decay, 1.0)  # noise or an offset keeps the cost up, so only the discount makes it fade
-    return effective_horizon(gamma * decay) + len(step.A)
+def _value_at(solution: LQRSolution, t: float) -> Quadratic:
+    problem = solution.problem
+    if problem.criterion.horizon is None:
+        return solution.value
+    if t == problem.criterion.horizon:
+        return problem.final
+    if not problem.continuous:
+        return solution.stages[int(t)].value
+    criterion = problem.criterion.with_horizon(problem.criterion.horizon - t)
+    return solve(replace(problem, criterion=criterion, stage=lambda s: problem.stage(t + s)), Options()).value
 
 
 def _run(
-    problem: LQRProblem, controller: Callable[[int], Feedback], start: Floats, plan: Plan, steps: int, stable: bool
+    loop: ClosedLoop, z: Floats, schedule: Schedule, is_recorded: bool
 ) -> tuple[Floats, Floats, Trajectory | None]:
-    """The discounted cost and the last state of each run, and the trajectory if there is one run."""
-    random, gamma, runs = np.random.default_rng(plan.seed), problem.criterion.gamma, plan.runs
-    x, totals = np.tile(start, (runs, 1)), np.zeros(runs)
-    stride = max(1, BATCH // x.size) if stable and problem.criterion.horizon is None else 1
-    record = [(x[:1], np.empty((0, problem.size[1])), np.empty(0))]
-    factored_step, root = None, None
-    for t in range(0, steps, stride):
-        step, count = problem.stage(t), min(stride, steps - t)
-        if step is not factored_step:
-            factored_step, root = step, _square_root(step.W)
-        noise = np.zeros((count * runs, 1))
-        if root is not None:
-            noise = random.standard_normal((count * runs, len(root))) @ root
-        states = _advance(step, controller(t), x, noise)
-        inputs = controller(t)(states[:-runs])
-        costs = step.cost(states[:-runs], inputs)
-        totals += gamma ** np.arange(t, t + count) @ costs.reshape(count, -1)
-        x = states[-runs:]
-        if runs == 1:
-            record.append((states[1:], inputs, costs))
-        if not np.isfinite(x).any():
-            break
+    """The discounted cost and the last state of each run, and the trajectory of the first if it is recorded."""
+    totals, done, problem = np.zeros(len(z)), 0, loop.problem
+    record = [(z[:1], np.empty((0, problem.size[1])), np.empty(0))]
+    for states, inputs, costs in loop.run(z, schedule.steps):
+        totals += problem.criterion.gamma ** (schedule.dt * np.arange(done, done + len(costs))) @ costs
+        z, done = states[-1], done + len(costs)
+        if is_recorded:
+            record.append((states[:, 0], inputs[:, 0], costs[:, 0]))
     states, inputs, costs = map(np.concatenate, zip(*record, strict=True))
-    return totals, x, Trajectory(states, inputs, costs) if runs == 1 else None
-
-
-def _advance(step: Step, controller: Feedback, x: Floats, noise: Floats) -> Floats:
-    """The states of all runs, now and after each step: one row for each time and run.
-
-    With M = A - BK, x_t is the sum of M^j times what was added j steps earlier. This is a prefix scan, in which each
-    pass doubles the number of terms (Hillis and Steele, "Data parallel algorithms", 1986).
-    """
-    states = np.vstack([x, step.c - step.B @ controller.k + noise])
-    power, shift = (step.A - step.B @ controller.K).T, len(x)
-    while shift < len(states):
-        states[shift:] += states[:-shift] @ power
-        power, shift = power @ power, 2 * shift
-        if abs(power).max() < 1e-100:
-            break
-    return states
-
-
-def _square_root(covariance: Floats) -> Floats | None:
-    """A matrix that maps rows of standard normals to noise with this covariance, which may be singular; None for 0."""
-    if not covariance.any():
-        return None
-    variances, directions = np.linalg.eigh(covariance)
-    return (directions * np.sqrt(variances.clip(0))).T
+    kept = int(np.isfinite(states).any(axis=1).sum())  # a run ends with the first state that has no value
+    return totals, z, Trajectory(states[: kept + 1], inputs[:kept], costs[:kept]) if is_recorded else None

@@ -19,7 +19,6 @@ from dpsolve.kinds.lqr.reading import matrix_at, read_matrix, uses_time, with_co
 from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.lqr import LQRProblem
-
 lazy from dpsolve.kinds.lqr.plant import linearise, state_by_name
 
 if TYPE_CHECKING:

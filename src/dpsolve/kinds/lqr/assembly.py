@@ -1,7 +1,6 @@
 """Makes an `LQRProblem` of the matrices that were given, with 0 for the rest."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpsolve import limits
 from dpsolve.errors import InputError, Place
 from dpsolve.model.arrays import Floats
-from dpsolve import limits
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.lqr import is_zero, is_semidefinite
+from dpsolve.model.lqr import is_semidefinite, is_zero
 from dpsolve.model.semidefinite import SINGLE_PRECISION, rounding_hint, without_rounding_error
 
 # The axes of each: n counts the states, m the inputs and p the measurements.
@@ -112,8 +112,6 @@ def _wrong_shape(
     elif name == "A" and len(found) == 2:
         return InputError(f"A must be square, but it is {words(found)}", "Give it a row and a column per state.", place)
     return InputError(f"{name} must be {words(shape)}, but it is {words(found)}", hint, place)
-
-
 
 
 def _symmetric(name: str, values: Floats, place: Place | None) -> Floats:

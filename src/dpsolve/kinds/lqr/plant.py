@@ -1,16 +1,14 @@
 """`dynamics` and `about`: a nonlinear plant, linearised at an equilibrium."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dpsolve.errors import did_you_mean, nearest
 from dpsolve.expr import CONSTANTS
-from dpsolve.io.located import Fields, Items, Text
 from dpsolve.expr.differentiation import VectorFunction
+from dpsolve.io.located import Fields, Items, Text
 from dpsolve.kinds.context import Context
-from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import NonlinearPlant
 
 if TYPE_CHECKING:
@@ -45,7 +43,11 @@ def linearise(spec: LQRSpec, context: Context, is_derivative: bool) -> Nonlinear
     misses = values if is_derivative else values - point[:n]
     for name, value, miss, size, rest in zip(states, values, misses, sizes, point, strict=False):
         if abs(miss) > EQUILIBRIUM * size:
-            found = f"d{name}/dt is {value:.6g}, not 0" if is_derivative else f"{name} moves from {rest:.10g} to {value:.10g}"
+            found = (
+                f"d{name}/dt is {value:.6g}, not 0"
+                if is_derivative
+                else f"{name} moves from {rest:.10g} to {value:.10g}"
+            )
             hint = "Change 'about', and write a rounded number as a formula, such as pi or m * g."
             hint += "" if is_derivative else " If the formulas are derivatives, add 'continuous: true'."
             raise formulas[name].error(f"'about' is not an equilibrium: there {found}", hint)
@@ -74,7 +76,9 @@ def _variables(spec: LQRSpec, context: Context) -> tuple[list[Text], list[Text]]
         raise spec.error("about", f"there are {len(about):,} states and inputs, and the limit is {MOST_VARIABLES}")
     for name in about:
         if not name.isidentifier():
-            raise name.error(f"{name.shown} cannot name a variable", "Use letters, digits and _, starting with a letter.")
+            raise name.error(
+                f"{name.shown} cannot name a variable", "Use letters, digits and _, starting with a letter."
+            )
         if name in context.params:
             raise name.error(f"'{name}' is both a param and a variable", "Rename one of the two.")
     inputs = [name for name in about if name not in states]

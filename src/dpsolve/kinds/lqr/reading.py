@@ -91,7 +91,9 @@ def _over_time(node: Node, context: Context, times: Sequence[float]) -> Floats:
         return context.array(node)[None]
     check_length(len(times), 1, node.place)
     if isinstance(node, Text):
-        return _formula(node, context, np.arange(times.start, times.stop) if isinstance(times, range) else np.array(times))
+        return _formula(
+            node, context, np.arange(times.start, times.stop) if isinstance(times, range) else np.array(times)
+        )
     shape = context.array(node, {"t": float(times[0])}).shape
     check_length(len(times), math.prod(shape), node.place)
     items = [_over_time(item, context, times) for item in node]

@@ -22,7 +22,9 @@ def _time(node: Node) -> Sampling | bool:
     raise node.error("expected true, false or {dt: ...} here", hint)
 
 
-Time = Annotated[Sampling | bool, checked_by(_time, lambda: {"anyOf": [{"type": "boolean"}, Sampling.model_json_schema()]})]
+Time = Annotated[
+    Sampling | bool, checked_by(_time, lambda: {"anyOf": [{"type": "boolean"}, Sampling.model_json_schema()]})
+]
 
 
 class LQRSpec(ProblemSpec):

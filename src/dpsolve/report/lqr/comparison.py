@@ -1,6 +1,7 @@
 """A comparison of LQR solutions: P and K in each setting. Its JSON and CSV are those of any comparison."""
 
 from dpsolve.analysis.lqr.comparison import LQRComparison
+from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import LQRSolution
 from dpsolve.report.document import Document, Heading, Note
 from dpsolve.report.lqr.matrices import matrices, parts_of
@@ -15,9 +16,17 @@ def document(comparison: LQRComparison, style: Style) -> Document:
     if not is_abridged(comparison, style):
         for trial in comparison.distinct:
             title = [answer_label(trial, comparison), "at time 0" if trial.solution.stages else ""]
-            page += [Heading(", ".join(filter(None, title)) or "Answer"), matrices(parts_of(trial.solution), style)]
-        page.append(Note("V(x) = x'Px + 2p'x + constant and u = -Kx - k; p and k are left out where 0.", "muted"))
+            page += [Heading(", ".join(filter(None, title)) or "Answer"), matrices(_parts(trial.solution), style)]
+        has_plant = any(trial.solution.problem.plant for trial in comparison.distinct)
+        origin = ", with x and u measured from the operating point" if has_plant else ""
+        page.append(
+            Note(f"V(x) = x'Px + 2p'x + constant and u = -Kx - k{origin}; p and k are left out where 0.", "muted")
+        )
     return page + closing(comparison, lambda trial: _facts(trial.solution, style), "P")
+
+
+def _parts(solution: LQRSolution) -> dict[str, Floats]:
+    return parts_of(solution) | ({"L": solution.kalman.L} if solution.kalman else {})
 
 
 def _facts(solution: LQRSolution, style: Style) -> dict[str, str]:
@@ -26,6 +35,7 @@ def _facts(solution: LQRSolution, style: Style) -> dict[str, str]:
         facts["average cost"] = style.number(solution.average_cost)
     elif start is not None:
         facts["start cost"] = style.number(float(solution.value(start)))
-    radius = significant(abs(solution.eigenvalues[0]), 4)
-    facts["max |eig|"] = radius if solution.stable else f"{radius} (unstable)"
+    worst = solution.eigenvalues[0]
+    name, value = ("max Re(eig)", worst.real) if solution.problem.continuous else ("max |eig|", abs(worst))
+    facts[name] = significant(value, 4) + ("" if solution.stable else " (unstable)")
     return facts | {"iterations": f"{solution.iterations:,}", "residual": significant(solution.residual, 2)}

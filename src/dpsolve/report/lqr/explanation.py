@@ -34,6 +34,9 @@ def document(result: LQRExplanation, style: Style) -> Document:
     if result.noise_cost:
         rows.append(["the noise adds trace(PW)", number(result.noise_cost)])
         ahead = f"({ahead} + {number(result.noise_cost)})"
+    if problem.sensor:
+        rows.append(["the estimate's error adds trace(K'HK Sigma)", number(result.estimation_cost)])
+        ahead += f" + {number(result.estimation_cost)}"
     left = f"average cost + {now}(x)" if result.average_cost else f"{now}(x)"
     return [
         *introduction(problem),
@@ -46,7 +49,7 @@ def document(result: LQRExplanation, style: Style) -> Document:
 
 
 def data(result: LQRExplanation, style: Style) -> dict[str, Any]:
-    names = ("state", "u", "cost", "next_state", "noise_cost", "backup", "average_cost", "value")
+    names = ("state", "u", "cost", "next_state", "noise_cost", "estimation_cost", "backup", "average_cost", "value")
     fields = {"iteration": result.k, "t": None if result.problem.criterion.horizon is None else result.t}
     matrices = {"later_P": result.later.P, "H": result.curvature, "G": result.coupling}
     at_state = {name: getattr(result, name) for name in names} | {"next_value": result.later(result.next_state)}

@@ -1,11 +1,12 @@
 """Matrices and vectors on the page."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import LQRSolution, Quadratic, largest
+from dpsolve.model.lqr import LQRProblem, LQRSolution, LQRStage, Quadratic, cleaned, largest
 from dpsolve.report.document import Panels, Table
 from dpsolve.report.style import NumberFormat, Style, significant
 
@@ -35,8 +36,30 @@ def vector(values: Floats, style: Style) -> str:
     return f"[{', '.join(map(style.number, values[:DRAWN_SIDE]))}{more}]"
 
 
+def stage_about_operating_point(problem: LQRProblem, stage: LQRStage) -> LQRStage:
+    """V and the feedback as functions of x - x0, the feedback giving u - u0. What cancels to rounding becomes 0."""
+    x0, u0 = problem.operating_point
+    if not (x0.any() or u0.any()):
+        return stage
+    (P, p, constant), feedback, size = stage.value, stage.feedback, abs(x0)
+    constant = float(cleaned(stage.value(x0), 100 * Quadratic(abs(P), abs(p), abs(constant))(size)))
+    value = Quadratic(P, cleaned(p + P @ x0, 100 * (abs(p) + abs(P) @ size)), constant)
+    if feedback:
+        feedback = feedback._replace(k=cleaned(u0 - feedback(x0), 100 * (abs(u0) + abs(feedback.K) @ size)))
+    return stage._replace(value=value, feedback=feedback)
+
+
+def about_operating_point(solution: LQRSolution) -> LQRSolution:
+    """For showing only: its value and feedback no longer take x itself."""
+    _, _, value, feedback = stage_about_operating_point(
+        solution.problem, LQRStage(0, 0, solution.value, solution.feedback)
+    )
+    return replace(solution, p=value.p, constant=value.constant, k=(feedback or solution.feedback).k)
+
+
 def parts_of(solution: LQRSolution) -> dict[str, Floats]:
-    """P and K, with p and k unless they are 0."""
+    """P and K, with p and k unless they are 0. Those of a nonlinear plant are about its operating point."""
+    solution = about_operating_point(solution)
     named = {"P": solution.P, "p": solution.p, "K": solution.K, "k": solution.k}
     return {name: part for name, part in named.items() if name.isupper() or part.any()}
 

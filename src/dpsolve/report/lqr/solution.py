@@ -1,15 +1,25 @@
 """The answer to an LQR problem as a page: the recursion, then V and the gain, then the closed loop."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import LQRSolution, LQRStage
+from dpsolve.model.lqr import Eigenvalues, LQRSolution, LQRStage, largest
 from dpsolve.model.options import SHOWN_SWEEPS
 from dpsolve.report.document import Document, Heading, Hint, Note, Panels, Table, convergence_note
-from dpsolve.report.lqr.matrices import DRAWN_SIDE, entry_format, entry_rows, formula, matrices, parts_of
-from dpsolve.report.lqr.problem import introduction
+from dpsolve.report.lqr.matrices import (
+    DRAWN_SIDE,
+    about_operating_point,
+    entry_format,
+    entry_rows,
+    formula,
+    matrices,
+    parts_of,
+    stage_about_operating_point,
+)
+from dpsolve.report.lqr.problem import introduction, linearisation, per_time
 from dpsolve.report.lqr.solution_data import data, records, step_parts
 from dpsolve.report.style import Style, counted, significant
 
@@ -17,39 +27,53 @@ __all__ = ["data", "document", "records"]
 
 DRAWN_SIDE_BY_STEP = 6  # and above this, so is each step of the recursion
 LISTED_MODES = 8
+SHOWN_INTERVAL = 5  # in continuous time, one stage in so many is shown by default
 
 
 def document(result: LQRSolution, style: Style) -> Document:
     steps = _stages(result, style) if result.stages else _iterations(result, style)
-    return [*introduction(result.problem), *steps, *_answer(result, style), *_closed_loop(result), *verdict(result)]
+    top = [*introduction(result.problem), *linearisation(result.problem, style)]
+    return [*top, *steps, *_answer(result, style), *_closed_loop(result), *verdict(result)]
 
 
 def _closed_loop(solution: LQRSolution) -> list[Note]:
     problem, modes = solution.problem, solution.eigenvalues
-    listed = [_mode(mode) for mode in modes if mode.imag >= 0]
-    more = f" and {len(listed) - LISTED_MODES} smaller" if len(listed) > LISTED_MODES else ""
     when = " at t = 0" if solution.stages and solution.converged else ""
-    notes = [Note(f"Eigenvalues of A - BK{when}: {', '.join(listed[:LISTED_MODES])}{more}.")]
-    modulus = f"the largest modulus is {_modulus(abs(modes[0]))}"
+    notes = [Note(f"Eigenvalues of A - BK{when}: {_modes(modes, problem.continuous)}.")]
+    if (of_filter := solution.estimator_eigenvalues) is not None:
+        notes.append(Note(f"Eigenvalues of A - LC: {_modes(of_filter, problem.continuous)}."))
+    gamma, worst = problem.criterion.gamma, modes[0]
+    if problem.continuous:
+        measure = f"the largest real part is {_mode(complex(worst.real), largest(modes))}"
+        is_outweighed = 2 * worst.real + math.log(gamma) < -1e-9 * largest(modes)
+    else:
+        measure, is_outweighed = f"the largest modulus is {_modulus(abs(worst))}", gamma * abs(worst) ** 2 < 1 - 1e-9
     if solution.stable:
-        return [*notes, Note(f"Stable: {modulus}.", "good")]
+        return [*notes, Note(f"Stable: {measure}.", "good")]
     if when or not solution.converged or solution.method == "given":
-        return [*notes, Note(f"Not stable: {modulus}.", "bad")]
-    if problem.criterion.gamma * abs(modes[0]) ** 2 < 1 - 1e-9:
+        return [*notes, Note(f"Not stable: {measure}.", "bad")]
+    if is_outweighed and problem.stabilize:
+        matrix = "A - BK + log(gamma) I / 2" if problem.continuous else "sqrt(gamma) (A - BK)"
+        why = f"`stabilize` accepts that mode, since with the discount {matrix} is stable."
+        return [*notes, Note(f"Not stable: {measure}. {why}")]
+    if is_outweighed:
         why = "the discount outweighs it."
     else:
         why = "the cost does not see it."
         if not problem.stabilize:
             why += " `stabilize: true` asks for a gain that does."
-    return [*notes, Note(f"Not stable: {modulus}. The gain does not stabilise that mode, as {why}", "bad")]
+    return [*notes, Note(f"Not stable: {measure}. The gain does not stabilise that mode, as {why}", "bad")]
 
 
 def verdict(solution: LQRSolution) -> list[Note]:
     residual = f"relative residual {significant(solution.residual, 2)}"
+    if solution.schedule:
+        residual = f"estimated relative error {significant(solution.residual, 2)}"
     if solution.method == "given":
         return [Note(f"The exact cost of the given gain; {residual}.")]
     how = solution.method + (f" ({solution.strategy})" if solution.strategy else "")
-    facts = f"{how}, {counted(solution.iterations, 'stage' if solution.stages else 'iteration')}, {residual}"
+    count = counted(solution.iterations, "stage" if solution.stages else "iteration")
+    facts = f"{how}, {residual}" if solution.schedule else f"{how}, {count}, {residual}"
     return [convergence_note(solution.converged, facts)]
 
 
@@ -57,33 +81,51 @@ def _answer(solution: LQRSolution, style: Style) -> Document:
     when = "At t = 0: " if solution.stages else ""
     if not solution.converged:
         when = f"At iteration {solution.iterations:,}: "
-    feedback = "-Kx - k" if solution.k.any() else "-Kx"
+    problem, centred = solution.problem, about_operating_point(solution)
+    state = "estimate" if solution.kalman else "x"
+    feedback, deviation = f"-K {state}" if solution.kalman else "-Kx", "x"
+    if problem.plant:
+        feedback, deviation = f"u0 - K({state} - x0)", "(x - x0)"
+    value = formula(centred.value, style).replace("x", deviation)
     blocks: Document = [
-        Heading(f"{when}V(x) = {formula(solution.value, style)} and u = {feedback}"),
+        Heading(f"{when}V(x) = {value} and u = {feedback}{' - k' if centred.k.any() else ''}"),
         matrices(parts_of(solution), style),
     ]
+    if solution.kalman:
+        blocks += [
+            Heading("The Kalman filter: its gain L, and the covariance Sigma of its error"),
+            matrices(solution.kalman._asdict(), style),
+        ]
     if solution.average_cost:
         average = style.number(solution.average_cost)
         blocks.append(
-            Note(f"Average cost per step: {average}. The total is infinite; V is the cost beyond that average.")
+            Note(
+                f"Average cost {per_time(problem)}: {average}. The total is infinite; V is the cost beyond that average."
+            )
         )
     if (start := solution.problem.start) is not None:
         where = f" [{', '.join(significant(x, 6) for x in start)}]" if len(start) <= DRAWN_SIDE else ""
         what = "Relative cost" if solution.average_cost else "Cost"
+        where += ", by the linear model" if problem.plant else ""
         blocks.append(Note(f"{what} from the start{where}: {style.number(float(solution.value(start)))}", "strong"))
     return blocks
 
 
 def _stages(solution: LQRSolution, style: Style) -> Document:
-    stages = {stage.to_go: stage for stage in reversed(solution.stages)}
-    shown = [stages[k] for k in _chosen(list(stages), style)]
+    if solution.problem.continuous:  # `--show` counts the equal intervals back from the horizon
+        stages = dict(enumerate(reversed(solution.stages)))
+        chosen = list(stages)[::SHOWN_INTERVAL] if style.show is None else _chosen(list(stages), style)
+    else:
+        stages = {stage.to_go: stage for stage in reversed(solution.stages)}
+        chosen = _chosen(list(stages), style)
+    shown = [stage_about_operating_point(solution.problem, stages[k]) for k in chosen]
     affine = any(stage.value.p.any() or (stage.feedback and stage.feedback.k.any()) for stage in shown)
 
     def parts(stage: LQRStage) -> dict[str, Floats]:
         named = step_parts(stage)
         return {name: named[name] for name in ("PpKk" if affine else "PK") if name in named}
 
-    titles = [f"k = {stage.to_go}, t = {stage.t}" for stage in shown]
+    titles = [f"t = {s.t:.6g}" if solution.problem.continuous else f"k = {s.to_go}, t = {s.t}" for s in shown]
     captions = [f"constant {style.number(s.value.constant, 4)}" if s.value.constant else "" for s in shown]
     return _steps(titles, list(map(parts, shown)), captions, solution.iterations + 1, style)
 
@@ -133,8 +175,15 @@ def _steps(
     return [Panels(panels), *left_out]
 
 
-def _mode(mode: complex) -> str:
-    real, imaginary = (significant(round(part, 12), 4) for part in (mode.real, mode.imag))
+def _modes(modes: Eigenvalues, continuous: bool) -> str:
+    listed = [_mode(mode, largest(modes) if continuous else 1) for mode in modes if mode.imag >= 0]
+    more = f" and {len(listed) - LISTED_MODES} {'faster' if continuous else 'smaller'}"
+    return ", ".join(listed[:LISTED_MODES]) + (more if len(listed) > LISTED_MODES else "")
+
+
+def _mode(mode: complex, size: float) -> str:
+    """A part that is rounding beside `size` is written as 0."""
+    real, imaginary = (significant(part if abs(part) > 5e-13 * size else 0, 4) for part in (mode.real, mode.imag))
     return real if imaginary == "0" else f"{real}±{imaginary}i"
 
 

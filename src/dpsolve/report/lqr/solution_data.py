@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.model.lqr import LQRIteration, LQRSolution, LQRStage
+from dpsolve.model.arrays import Floats
+from dpsolve.model.lqr import Eigenvalues, LQRIteration, LQRSolution, LQRStage
 from dpsolve.model.spaces import Column
 from dpsolve.report.formats.columns import CHUNK, column
 from dpsolve.report.results.solution_data import opening_fields
@@ -16,6 +17,9 @@ from dpsolve.report.style import Style
 
 def data(solution: LQRSolution, style: Style) -> dict[str, Any]:
     problem, fields = solution.problem, opening_fields(solution)
+    fields["continuous"] = problem.continuous
+    if problem.plant:
+        fields |= {"states": problem.state_names, "inputs": problem.input_names}
     if problem.start is not None:
         fields["start"] = {"state": problem.start, "value": solution.value(problem.start)}
     fields |= _answer(solution)
@@ -30,9 +34,11 @@ def records(solution: LQRSolution, style: Style) -> Iterator[list[Column]]:
     """One row per entry: `name, row, col, value`, after `t` with a horizon or `iteration` with `--trace`."""
     if solution.stages:
         show = style.show
-        first = solution.stages[0]
-        kept = [s for s in solution.stages if show is None or show.picks(s.to_go, first.to_go)]
-        yield from _batches("t", [(stage.t, step_parts(stage)) for stage in kept or [first]])
+        stages, continuous = solution.stages, solution.problem.continuous
+        counts = range(len(stages))[::-1] if continuous else [stage.to_go for stage in stages]
+        kept = [stage for stage, k in zip(stages, counts, strict=True) if show is None or show.picks(k, counts[0])]
+        timeless = [(None, parts)] if (parts := _plant_and_filter(solution)) else []
+        yield from _batches("t", [*((stage.t, step_parts(stage)) for stage in kept or stages[:1]), *timeless])
     elif style.trace:
         steps: list[tuple[int | None, Mapping[str, Any]]] = [(step.k, step_parts(step)) for step in solution.trace]
         yield from _batches("iteration", [*steps, (None, _entries(solution))])
@@ -47,8 +53,21 @@ def entry_records(parts: Mapping[str, Any]) -> Iterator[list[Column]]:
 
 def _answer(solution: LQRSolution) -> dict[str, Any]:
     fields = {name: getattr(solution, name) for name in ("P", "p", "constant", "K", "k", "residual")}
-    eigenvalues = np.column_stack([solution.eigenvalues.real, solution.eigenvalues.imag])
-    return fields | {"eigenvalues": eigenvalues, "stable": solution.stable, "average_cost": solution.average_cost}
+    fields |= {"eigenvalues": _pairs(solution.eigenvalues), "stable": solution.stable}
+    return fields | {"average_cost": solution.average_cost} | _plant_and_filter(solution)
+
+
+def _plant_and_filter(solution: LQRSolution) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if plant := solution.problem.plant:
+        fields |= {"A": plant.A, "B": plant.B, "x0": plant.x0, "u0": plant.u0}
+    if (modes := solution.estimator_eigenvalues) is not None:
+        fields |= {"L": solution.L, "Sigma": solution.Sigma, "estimator_eigenvalues": _pairs(modes)}
+    return fields
+
+
+def _pairs(modes: Eigenvalues) -> Floats:
+    return np.column_stack([modes.real, modes.imag])
 
 
 def _entries(solution: LQRSolution) -> dict[str, Any]:

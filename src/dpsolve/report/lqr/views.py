@@ -15,7 +15,7 @@ def view_of(result: object) -> ModuleType | None:
 
     from dpsolve.analysis.lqr.comparison import LQRComparison
     from dpsolve.analysis.lqr.evaluation import LQREvaluation
-    from dpsolve.analysis.lqr.explanation import LQRExplanation
+    from dpsolve.analysis.lqr.explanation import HJBExplanation, LQRExplanation
     from dpsolve.analysis.lqr.simulation import LQRSimulation
     from dpsolve.analysis.lqr.turnpike import LQRTurnpike
 
@@ -27,6 +27,8 @@ def view_of(result: object) -> ModuleType | None:
             import dpsolve.report.lqr.evaluation as view
         case LQRExplanation():
             import dpsolve.report.lqr.explanation as view
+        case HJBExplanation():
+            import dpsolve.report.lqr.hjb as view
         case LQRProblem():
             import dpsolve.report.lqr.problem as view
         case LQRSimulation():
@@ -41,12 +43,13 @@ def view_of(result: object) -> ModuleType | None:
 def figures() -> dict[type, Figures]:
     from dpsolve.analysis.lqr.comparison import LQRComparison
     from dpsolve.analysis.lqr.evaluation import LQREvaluation
-    from dpsolve.analysis.lqr.explanation import LQRExplanation
+    from dpsolve.analysis.lqr.explanation import HJBExplanation, LQRExplanation
     from dpsolve.analysis.lqr.simulation import LQRSimulation
     from dpsolve.analysis.lqr.turnpike import LQRTurnpike
     from dpsolve.report.lqr import plots
 
     return {
+        HJBExplanation: Figures(plots.hjb_figure),
         LQRComparison: Figures(plots.comparison_figure),
         LQREvaluation: Figures(plots.evaluation_figure),
         LQRExplanation: Figures(plots.explanation_figure),

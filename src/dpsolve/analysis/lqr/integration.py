@@ -1,0 +1,79 @@
+"""Integrates one differential equation from many initial states at once, of which some may diverge."""
+
+import math
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy.integrate import DOP853, LSODA, RK45
+
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.arrays import Floats
+
+MOST_STEPS = 20_000  # of the solver, between two of the times asked for
+DIVERGED = 1e100
+
+
+def integrate(
+    derivative: Callable[[float, Floats], Floats],
+    rows: Floats,
+    times: Floats,
+    sizes: Floats,
+    tolerance: float = 1e-10,
+    longest_step: float = math.inf,
+) -> Floats:
+    """Each row at each time, from its value at the first. A row is NaN once it has diverged or has no derivative.
+
+    The tolerance is relative to each entry plus a hundredth of its column's size.
+    """
+    found = np.full((len(times), *rows.shape), np.nan)
+    found[0], pending = rows, [np.flatnonzero((abs(rows) < DIVERGED).all(axis=1))]
+    while pending:
+        if not len(chosen := pending.pop()):
+            continue
+        reached = _together(derivative, rows[chosen], times, sizes, tolerance, longest_step)
+        if len(reached) == len(times) or len(chosen) == 1:
+            found[: len(reached), chosen] = reached
+        else:  # one row has stopped the rest
+            pending += np.array_split(chosen, 2)
+    return found
+
+
+def _together(
+    derivative: Callable[[float, Floats], Floats],
+    rows: Floats,
+    times: Floats,
+    sizes: Floats,
+    tolerance: float,
+    longest_step: float,
+) -> Floats:
+    """The rows at as many of the times as the solver reaches."""
+    # LSODA copes with stiffness, but is slow to start, and its Jacobian would join all the rows.
+    is_short = len(times) == 2
+    method = (DOP853 if tolerance < 1e-7 else RK45) if is_short or len(rows) > 1 else LSODA
+    solver = method(
+        lambda t, entries: derivative(t, entries.reshape(rows.shape)).ravel(),
+        times[0],
+        rows.ravel(),
+        times[-1],
+        first_step=times[1] - times[0] if is_short else None,
+        max_step=longest_step,
+        rtol=tolerance,
+        atol=np.tile(tolerance * sizes / 100, len(rows)),
+    )
+    reached, steps = [rows.ravel()], 0
+    with warnings.catch_warnings(action="ignore"):  # LSODA warns of the failure that its status reports
+        while solver.status == "running":
+            solver.step()
+            if solver.status == "failed" or solver.t == solver.t_old or not (abs(solver.y) < DIVERGED).all():
+                break
+            passed, steps = times[len(reached) : np.searchsorted(times, solver.t, "right")], steps + 1
+            if len(passed):
+                reached += [solver.y] if is_short else list(solver.dense_output()(passed).T)
+                steps = 0
+            elif steps > MOST_STEPS:
+                raise NoAnswerError(
+                    f"The motion is too fast to follow at t = {solver.t:.6g}: the state runs away, chatters or is "
+                    "very stiff. Shorten the run, or make dt smaller."
+                )
+    return np.reshape(reached, (len(reached), *rows.shape))
