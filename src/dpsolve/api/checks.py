@@ -29,19 +29,27 @@ def settings_for(
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}")
     if average not in (True, False):
         raise InputError(f"average must be True or False, not {average!r}")
-    if horizon not in (None, math.inf):
-        horizon = whole("horizon", horizon, least=0)
+    if horizon is not None and horizon != math.inf:  # only the problem knows whether its time is continuous
+        is_fraction = is_real(horizon) and horizon > 0 and horizon % 1 != 0
+        horizon = float(horizon) if is_fraction else whole("horizon", horizon, least=0)
     if average and (gamma not in (None, 1) or horizon not in (None, math.inf)):
         raise InputError("the average criterion has no discount and no horizon", "Give one or the other.")
     return Settings(None if gamma is None else float(gamma), horizon, average, params or {})
 
 
-def criterion_for(gamma: float | None, horizon: float | None, average: bool) -> Criterion:
+def criterion_for(gamma: float | None, horizon: float | None, average: bool, continuous: bool = False) -> Criterion:
     if gamma is None and horizon is None and not average:
         raise InputError("no criterion is given", "Add gamma=0.9, horizon=10 or average=True.")
     gamma, horizon, average, _ = settings_for(gamma, horizon, average)
-    steps = None if horizon is None or horizon == math.inf else int(horizon)
-    return Criterion(1.0 if gamma is None else gamma, steps, average)
+    criterion = Criterion(1.0 if gamma is None else gamma, None, average)
+    return criterion if horizon is None else with_horizon(criterion, horizon, continuous)
+
+
+def with_horizon(criterion: Criterion, horizon: float, continuous: bool) -> Criterion:
+    """inf drops the horizon."""
+    if horizon == math.inf:
+        return criterion._replace(horizon=None)
+    return criterion.with_horizon(positive("horizon", horizon) if continuous else whole("horizon", horizon, least=0))
 
 
 def options_for(problem: Problem | LQRProblem, trace: bool = False, **given: Any) -> Options:
@@ -71,6 +79,12 @@ def options_for(problem: Problem | LQRProblem, trace: bool = False, **given: Any
 def is_real(value: Any) -> bool:
     """Python counts True as the number 1."""
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def positive(name: str, value: Any) -> Any:
+    if not (is_real(value) and 0 < value < math.inf):
+        raise InputError(f"{name} must be a finite number above 0, not {value!r}")
+    return value
 
 
 def whole(name: str, value: Any, least: int) -> int:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dpsolve.analysis import stages
+from dpsolve.errors import InputError
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
@@ -36,6 +37,10 @@ def explain(problem: Problem, state: Any, policy: Any, options: Options) -> Expl
 def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
     from dpsolve.analysis.simulation import finite
 
+    if plan.duration or plan.dt:
+        raise InputError("--duration and --dt are for lqr problems in continuous time", "Use --steps.")
+    if plan.off_grid:
+        raise InputError("there is no grid to leave", "Leave out --off-grid.")
     start = _start(problem, start)
     return finite.simulate(problem, None if policy is None else _policy(problem, policy), start, plan, options)
 

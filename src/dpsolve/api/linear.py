@@ -39,6 +39,8 @@ def explain(problem: LQRProblem, state: Any, policy: Any, options: Options) -> L
 def simulate(problem: LQRProblem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
     from dpsolve.analysis.lqr import simulation
 
+    if plan.off_grid:
+        raise InputError("an lqr problem has no grid to leave", "Leave out --off-grid.")
     start = _state(problem, start, "--start")
     return simulation.simulate(problem, None if policy is None else _gains(problem, policy), start, plan, options)
 

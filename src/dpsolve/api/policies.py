@@ -7,7 +7,7 @@ a gain K or {"K": ..., "k": ...}.
 
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from dpsolve.api.checks import options_for, whole
+from dpsolve.api.checks import options_for, positive, whole
 from dpsolve.api.families import family_of
 from dpsolve.api.types import MethodOptions
 from dpsolve.errors import InputError
@@ -68,15 +68,24 @@ def simulate(
     steps: float | None = None,
     start: Any = None,
     seed: int = 0,
+    duration: float | None = None,
+    dt: float | None = None,
+    off_grid: bool = False,
     **options: Unpack[MethodOptions],
 ) -> Simulation:
     """Runs under the optimal or a given policy: their `totals`, `mean` and `standard_error`, and the `exact` value.
 
     A single run also has its `trajectory`. `cut_short` counts the runs that had not ended after `steps`.
+    In continuous time a run lasts for `duration`, and is recorded every `dt`. With `off_grid`, a system with continuous
+    states follows its true dynamics, not those of its grid.
     """
     from dpsolve.analysis.simulation.plan import MOST_RUNS, MOST_STEPS, Plan
 
     plan = Plan(whole("runs", runs, 1), None if steps is None else whole("steps", steps, 1), _seed(seed))
+    times = {
+        name: float(positive(name, time)) for name, time in (("duration", duration), ("dt", dt)) if time is not None
+    }
+    plan = plan._replace(duration=times.get("duration"), dt=times.get("dt"), off_grid=bool(off_grid))
     for name, count, most in (("runs", plan.runs, MOST_RUNS), ("steps", plan.steps, MOST_STEPS)):
         if count and count > most:
             raise InputError(f"{count:,} {name} are too many: the limit is {most:,}")

@@ -85,15 +85,18 @@ def lqr(
     R: Any,
     *,
     gamma: float = 1,
-    horizon: int | None = None,
+    horizon: float | None = None,
+    continuous: bool = False,
     dt: float | None = None,
     stabilize: bool = False,
     **more: Any,
 ) -> LQRProblem:
-    """Minimise the sum of x'Qx + u'Ru with x' = Ax + Bu. With `dt`, A and B are those of dx/dt, to be sampled.
+    """Minimise the sum of x'Qx + u'Ru with x' = Ax + Bu.
 
-    Further keywords, as in a problem file: N, q, r, c, W, target, P0, start.
+    With `continuous`, x' is dx/dt and the sum an integral. With `dt`, x' is dx/dt too, but the system is sampled.
+    Further keywords, as in a problem file: N, q, r, c, W, C, V, target, P0, start.
     """
     from dpsolve.kinds.lqr import from_matrices
 
-    return from_matrices({"A": A, "B": B, "Q": Q, "R": R, **more}, criterion_for(gamma, horizon, False), stabilize, dt)
+    criterion = criterion_for(gamma, horizon, False, continuous and dt is None)
+    return from_matrices({"A": A, "B": B, "Q": Q, "R": R, **more}, criterion, stabilize, dt, continuous)

@@ -1,11 +1,11 @@
 """One problem under many settings."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dpsolve.api.checks import with_horizon
 from dpsolve.api.families import family_of
 from dpsolve.errors import InputError
 from dpsolve.limits import HORIZON
@@ -58,9 +58,10 @@ def _with_criterion(problem: Any, settings: Settings, is_given: bool) -> Any:
     """The problem with the criterion of the settings, or None if that takes another build."""
     gamma, horizon, average, params = settings
     before = problem.criterion
-    steps = before.horizon if horizon is None else None if horizon == math.inf else int(horizon)
-    criterion = Criterion(before.gamma if gamma is None else gamma, steps)
-    if average or (before.average and gamma is None and steps is None):
+    criterion = Criterion(before.gamma if gamma is None else gamma, before.horizon)
+    if horizon is not None:
+        criterion = with_horizon(criterion, horizon, problem.kind == "lqr" and problem.continuous)
+    if average or (before.average and gamma is None and criterion.horizon is None):
         criterion = Criterion(average=True)
     stale = problem.reads_criterion or (problem.time_varying and criterion.horizon != before.horizon)
     if (is_given and params) or (stale and criterion != before):

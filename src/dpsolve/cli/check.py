@@ -7,6 +7,7 @@ from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, Changes
 from dpsolve.cli.output import ONLY_FORMAT, Output
 from dpsolve.errors import InputError, Place, warn
+from dpsolve.model.problem import Problem
 from dpsolve.report.results.listing import Listing
 from dpsolve.report.results.problem import size_of
 
@@ -31,7 +32,7 @@ def command(files: Annotated[list[str], FILE], changes: Changes, output: Output)
 def _checked(file: str, changes: Changes) -> dict[str, Any]:
     try:
         problem = changes.load(file)
-        if problem.time_varying:
+        if problem.time_varying and isinstance(problem, Problem):  # an lqr problem is checked as it is built
             _build_stages(file, problem)
     except InputError as error:
         streams.report(error)

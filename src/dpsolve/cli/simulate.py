@@ -20,6 +20,9 @@ def command(
     steps: Annotated[float | None, real("The most steps in a run (default: until nothing is left).", "N")] = None,
     start: Annotated[str | None, Option(metavar="S", help="Where runs start (default: the file's start).")] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same runs.", min=0)] = 0,
+    duration: Annotated[float | None, real("For lqr in continuous time: how long a run lasts.", "T")] = None,
+    dt: Annotated[float | None, real("And the time between its recorded states.", "H")] = None,
+    off_grid: Annotated[bool, Option("--off-grid", help="Follow a system's true dynamics, not its grid's.")] = False,
 ) -> None:
     """Run the model: one trajectory, or the mean of many beside the exact value.
 
@@ -30,4 +33,5 @@ def command(
     """
     problem = changes.load(file)
     ask = partial(simulate, policy=policy, start=start, runs=1 if runs is None else runs, steps=steps, seed=seed)
+    ask = partial(ask, duration=duration, dt=dt, off_grid=off_grid)
     output.answer(ask, problem, solving.options(problem))

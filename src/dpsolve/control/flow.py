@@ -16,6 +16,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.polynomial.legendre import leggauss
 
+from dpsolve.control.double_double import DoubleDouble
 from dpsolve.control.regulator import finite, symmetric
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
@@ -23,6 +24,9 @@ from dpsolve.model.lqr import largest
 
 MOST_GROWTH = 1e3  # of a mode within one flow, which magnifies rounding as much
 MOST_SHRINKING = 1e-2  # of P below the centre from which it is measured
+# A centre is replaced when the time to go has grown by this factor. One taken while a fast mode was still moving
+# leaves a large Q, whose rounding would add up in the slow modes.
+CENTRE_LIFETIME = 100
 MOST_STEPS = 200_000  # in one interval
 _GAUSS_LEGENDRE = leggauss(8)
 
@@ -37,8 +41,9 @@ class Coefficients(NamedTuple):
         return self.Q + PA + PA.T - PB @ PB.T
 
     def centred_on(self, P: Floats) -> Coefficients:
-        """Those of the equation for the difference from P."""
-        return Coefficients(self.A - self.B @ (self.B.T @ P), self.B, self.derivative(P))
+        """Those of the equation for the difference from P. Its Q is a small sum of large terms, and acts for long."""
+        PA, PB = DoubleDouble(P) @ self.A, DoubleDouble(P) @ self.B
+        return Coefficients(self.A - self.B @ PB.rounded.T, self.B, (PA + PA.T + self.Q - PB @ PB.T).rounded)
 
     def halvings(self, length: float) -> int:
         """How often a length of time must be halved to be short."""
@@ -98,6 +103,10 @@ class Flow(NamedTuple):
         K = root.mT @ (root @ slope)
         moved = E - B @ K
         loop = identity + moved
+        # A huge P magnifies the rounding of a loop that is nearly 0. Each refinement of B'P loop = K gains 30 digits.
+        for _ in range(int(math.log10(np.nan_to_num(largest(hessian), nan=1) + 1) + 15) // 30):
+            correction = root.mT @ (root @ (BP @ loop - K))
+            K, loop = K + correction, loop - B @ correction
         return symmetric(Q + K.mT @ K + loop.mT @ P @ loop), moved, B @ root.mT
 
 
@@ -176,12 +185,14 @@ class Integrator:
 
     def _restart(self, centre: Floats) -> None:
         self.centre, self.centred, self.difference = centre, self.coefficients.centred_on(centre), self.P - centre
-        self.so_far = None
+        self.so_far, self.expires = None, CENTRE_LIFETIME * self.to_go or math.inf
         self.flows: dict[int, Flow | None] = {}  # by level
         self.short_level = self.centred.halvings(self.interval)
 
     def _step(self, level: int) -> tuple[Flow, Floats] | None:
         """The flow since the restart, and P at the start and the nodes of a step; None if the step is too long."""
+        if self.to_go + math.ldexp(self.interval, -level) > self.expires:
+            return None
         flow = _composed(self._flow(level), self.so_far)
         if flow is None:
             return None

@@ -37,14 +37,17 @@ class _DistanceMonitor(ChangeMonitor):
         size = largest(limit.P) if limit else 0.0
         # Absolute, but tighter for a small P, and no tighter than rounding allows for a large one.
         self.tolerance = max(options.tol * min(1, size or 1), 1e-12 * size)
+        self.size = size
 
     def assess(self, k: int, iterate: Iterate) -> Assessment:
         distance = largest(iterate.value.P - self.limit.P) if self.limit else inf
         change = inf if self.previous is None else self.change(iterate, self.previous)
+        # An iterate at rest may be nearer to the root than the limit is, whose own error is then all that is left.
+        has_arrived = distance <= self.tolerance or (change <= 1e-14 * self.size and distance <= 1e-8 * self.size)
         if self.pace < inf and not (self.options.stop_is_asked and self.limit):
             self.why_stalled = self._why_stalled(k, distance, change)
         self.previous, self.pace = iterate, change
-        return Assessment(distance, converged=distance <= self.tolerance, stalled=bool(self.why_stalled))
+        return Assessment(distance, converged=has_arrived, stalled=bool(self.why_stalled))
 
     def _why_stalled(self, k: int, distance: float, change: float) -> str:
         most = self.options.max_iter

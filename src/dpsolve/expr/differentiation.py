@@ -121,8 +121,9 @@ class VectorFunction:
         has_kink = ~(near_gap <= far_gap / 2 + 1e-9 * steepest) | (abs(right) > 2 * abs(far_right) + far_gap + 1e-3)
         has_jump = abs(values[1:3] - values[0]).max(axis=0) > abs(values[3:] - values[0]).max(axis=0) / 2 + 1e-9 * size
         if (broken := has_kink | has_jump).any():
+            name = self.variables[used[broken.argmax()]]
             raise formula.tree.span.error(
-                f"this has no derivative with respect to {self.variables[used[broken.argmax()]]} at the operating point",
+                f"this has no derivative with respect to {name} at the operating point",
                 "Make the formula smooth there, or choose another point.",
             )
         # The chain rule can fail at the point itself, as for sign(x) * abs(x), though the two sides agree.

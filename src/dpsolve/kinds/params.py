@@ -44,7 +44,7 @@ def evaluate_params(spec: ProblemSpec, settings: Settings, folder: Path) -> Cont
         waiting = len(pending)
         for name in list(pending):
             if not any(need in pending for need in needs[name]):
-                _define(name, pending.pop(name), context)
+                _define(name, pending.pop(name), context, spec.time_is_continuous)
         if len(pending) == waiting:
             name = _DISCOUNT if _DISCOUNT in pending else _HORIZON
             raise pending[name].error(f"{name} depends on itself", "Define it without gamma and T.")
@@ -132,7 +132,7 @@ def _check_order(spec: ProblemSpec, needs: dict[str, set[str]]) -> None:
         below.remove(name)
 
 
-def _define(name: str, given: Any, context: Context) -> None:
+def _define(name: str, given: Any, context: Context, continuous: bool) -> None:
     if name == _DISCOUNT:
         gamma = 1.0 if given is None else context.number(given, 0, 1, "gamma")
         context.criterion = context.criterion._replace(gamma=gamma, average=given is None)
@@ -143,8 +143,10 @@ def _define(name: str, given: Any, context: Context) -> None:
     elif name != _HORIZON:
         context.define(name, _from_python(name, given))
     elif given is not None and context.number(given) != math.inf:
-        horizon = context.whole(given, 0, limits.HORIZON, "the horizon")
-        context.criterion = context.criterion._replace(horizon=horizon)
+        horizon = context.number(given) if continuous else context.whole(given, 0, limits.HORIZON, "the horizon")
+        if continuous and not horizon > 0:
+            raise given.error(f"in continuous time the horizon must be above 0, not {horizon:g}")
+        context.criterion = context.criterion.with_horizon(int(horizon) if horizon % 1 == 0 else horizon)
         context.scope.setdefault("T", float(horizon))
 
 

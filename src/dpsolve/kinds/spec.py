@@ -30,10 +30,14 @@ class ProblemSpec(Spec):
     params: MapOf[Value] = Field({}, description="Named numbers, lists, tables or mappings; --set replaces one.")
     gamma: Scalar | None = Field(None, description="The discount, from 0 to 1.")
     discount: Scalar | None = Field(None, description="Another name for gamma.")
-    horizon: Scalar | None = Field(None, description="The number of decisions, T.")
+    horizon: Scalar | None = Field(None, description="The number of decisions, T; in continuous time, its length.")
     average: Annotated[Flag, Field(description="Optimise the long-run average per step.")] = False
     start: Value | None = Field(None, description="The state whose value is the headline, or {distribution: ...}.")
     solver: Annotated[Node, read_later(SolverSpec.model_json_schema)] | None = None
+
+    @property
+    def time_is_continuous(self) -> bool:
+        return False
 
 
 class Payoffs(Spec):

@@ -1,7 +1,7 @@
 """What is optimised over time."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 
 class CriterionName(StrEnum):
@@ -15,6 +15,10 @@ class Criterion(NamedTuple):
     gamma: float = 1.0  # 1 for the average criterion
     horizon: int | None = None
     average: bool = False
+
+    def with_horizon(self, length: float) -> Criterion:
+        """In continuous time the horizon is any length of time. All other problems have a whole number of steps."""
+        return self._replace(horizon=cast(int, length), average=False)
 
     @property
     def name(self) -> CriterionName:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve.errors import InputError, Place
+from dpsolve.errors import InputError, Place, did_you_mean, warn
 from dpsolve.io.located import Node, Source, Text
 from dpsolve.io.tables.matrix import read_matrix
 from dpsolve.io.tables.table import Table
@@ -16,13 +16,15 @@ from dpsolve.kinds.context import describe_shape
 from dpsolve.kinds.labels import to_numbers
 from dpsolve.kinds.lqr.matrices import fitted
 from dpsolve.model.arrays import Floats
-from dpsolve.model.lqr import Law, LQRProblem, LQRSolution
-from dpsolve.model.policy import ANY_TIME, Answer, Matrices, Numbers
+from dpsolve.model.lqr import Controller, Feedback, LQRProblem, LQRSolution
+from dpsolve.model.policy import ANY_TIME, Answer, Numbers
 from dpsolve.submissions.data import stages_of
 from dpsolve.submissions.entries import as_numbers, whole_times, within_horizon
 from dpsolve.submissions.given import Given, as_text, context_of, method_of, open_given
 from dpsolve.submissions.markup import LONGEST_MARKUP, without_markup
 from dpsolve.submissions.sections import split_sections
+
+RECORDED_STAGES = 25  # in continuous time, about how many `run` writes
 
 Written = Mapping[int, Any]  # by time or by iteration: matrices by name, as they were written
 
@@ -31,7 +33,13 @@ def read_matrices(problem: LQRProblem, given: Any, option: str, names: str, is_s
     """By time and name. `names` is "Kk" or "Pp": the matrix, which must be there, and the vector, which may."""
     (n, m), main, horizon = problem.size, names[0], problem.criterion.horizon
     shapes = {"K": (m, n), "k": (m,), "P": (n, n), "p": (n,)}
-    opened = open_given(_as_data(given), option, (n + m) ** 2 * ((horizon or 0) + 1) if is_submitted else None)
+    times = 1 if horizon is None else RECORDED_STAGES if problem.continuous else horizon + 1
+    opened = open_given(_as_data(given), option, (n + m) ** 2 * times if is_submitted else None)
+    if problem.continuous and isinstance(opened.data, Mapping) and opened.data.get("stages"):
+        if option == "--policy" and not is_submitted:
+            raise _has_stages(opened.place)
+        warn(f"in continuous time only the {main} of time 0 is used, not the stages", opened.place)
+        opened = opened._replace(data={key: part for key, part in opened.data.items() if key != "stages"})
 
     def matrices(parts: Mapping[str, Any]) -> dict[str, Numbers]:
         found = {}
@@ -46,6 +54,8 @@ def read_matrices(problem: LQRProblem, given: Any, option: str, names: str, is_s
     for read in _readings(opened, names):
         try:
             by_time, iterations = read()
+            if problem.continuous and ANY_TIME not in by_time:
+                raise _has_stages(opened.place)
             by_time = within_horizon(by_time, horizon, opened.place, at_horizon=main == "P")
             steps = {k: step and matrices({main: step[main]}) for k, step in iterations.items() if main == "P"}
             method = method_of(opened) if steps else None
@@ -55,11 +65,16 @@ def read_matrices(problem: LQRProblem, given: Any, option: str, names: str, is_s
     raise errors[0]
 
 
+def _has_stages(place: Place | None) -> InputError:
+    cause = "in continuous time, matrices at a few times do not say what holds between them"
+    return InputError(cause, "Give one matrix for all times.", place)
+
+
 def _as_data(given: Any) -> Any:
     if isinstance(given, LQRSolution):
-        stages = [{"t": s.t} | s.value._asdict() | (s.law._asdict() if s.law else {}) for s in given.stages]
-        return given.value._asdict() | given.law._asdict() | {"stages": stages}
-    return given._asdict() if isinstance(given, Law) else given
+        stages = [{"t": s.t} | s.value._asdict() | (s.feedback._asdict() if s.feedback else {}) for s in given.stages]
+        return given.value._asdict() | given.feedback._asdict() | {"stages": stages}
+    return given._asdict() if isinstance(given, Feedback) else given
 
 
 def _readings(given: Given, names: str) -> Iterator[Callable[[], tuple[Written, Written]]]:
@@ -160,20 +175,38 @@ def _shaped(name: str, written: Any, shape: tuple[int, ...], place: Place | None
     return Numbers(full[0] / 2 + full[0].T / 2 if name == "P" else full[0], units=float(np.min(units)))
 
 
-def read_gains(problem: LQRProblem, given: Any) -> Matrices:
-    """A policy to follow, so gains by time must cover the horizon."""
+def read_gains(problem: LQRProblem, given: Any) -> Controller:
+    """A policy to follow, so gains by time must cover the horizon. A K alone acts about the operating point."""
+    if isinstance(given, LQRSolution) and given.schedule and problem.continuous:
+        if (given.problem.size, given.problem.criterion.horizon) != (problem.size, problem.criterion.horizon):
+            raise InputError("this solution is of a problem with another size or horizon", "", Place("--policy"))
+        return given.schedule
     gains, horizon = read_matrices(problem, given, "--policy", "Kk").values, problem.criterion.horizon or 0
     if ANY_TIME not in gains and len(gains) < horizon:
         missing = next(t for t in range(horizon) if t not in gains)
         raise InputError(f"the policy says nothing about time {missing}", "Give it for every time.", Place("--policy"))
-    return {t: {name: matrix.values for name, matrix in parts.items()} for t, parts in gains.items()}
+    by_time = {
+        t: Feedback(parts["K"].values, parts["k"].values) if "k" in parts else problem.with_gain(parts["K"].values)
+        for t, parts in gains.items()
+    }
+    return by_time.get(ANY_TIME) or (lambda t: by_time[int(t)])
 
 
 def read_vector(problem: LQRProblem, given: Any, option: str) -> Floats:
-    """A state. Where noise or an offset will move it, it may be left out for 0."""
-    step, place = problem.stage(0), Place(option)
-    if given is None and not (step.W.any() or step.c.any() or step.target.any()):
+    """A state. Where noise or an offset will move it, it may be left out for the operating point."""
+    x0, u0 = problem.operating_point
+    if given is None:
+        step = problem.stage(0).about(x0, u0)
+        if step.W.any() or step.c.any() or step.target.any() or problem.sensor:
+            return x0
         raise InputError("no state is given, and the problem has no start", f"Add {option}, such as {option} 1,0.")
+    if problem.plant and isinstance(given, str) and "=" in given:
+        pairs = (piece.partition("=") for piece in given.split(","))
+        given = {name.strip(): context_of(problem).number(as_text(value, option)) for name, _, value in pairs}
+    if problem.plant and isinstance(given, Mapping):
+        for name in given.keys() - problem.state_names:
+            raise InputError(f"there is no state '{name}'", did_you_mean(name, problem.state_names), Place(option))
+        given = [given.get(name, rest) for name, rest in zip(problem.state_names, x0, strict=True)]
     if isinstance(given, str):
         given = _computed(problem, as_text(given.strip("()[] "), option))
-    return _shaped("the state", 0 if given is None else given, step.c.shape, place).values
+    return _shaped("the state", given, x0.shape, Place(option)).values

@@ -126,7 +126,7 @@ class ClosedLoop:
         return Stretch(z[None], u[None], cost[None])
 
     def _parts(self, start: float, end: float, halvings: int = 0) -> Iterator[tuple[float, float]]:
-        """Halves an interval while it is long for the closed loop. A stiff one is halved only while its rate changes."""
+        """Halves an interval while it is long for the closed loop; past three times, only if the rate changes."""
         slow, fast = sorted(largest(np.linalg.eigvals(self._matrix(t))) for t in (start, end))
         if fast * (end - start) <= NOISE_STEP or halvings >= (3 if fast <= 1.5 * slow else 30):
             yield start, end

@@ -70,4 +70,4 @@ def _path(problem: LQRProblem, controller: Controller, length: float) -> Path:
             inputs.append(stretch.inputs[:, 0])
     x = np.concatenate(states)
     count = int(np.logical_and.accumulate((abs(x) < 1e100).all(axis=1)).sum())
-    return Path(dt * np.arange(count), x[:count], np.concatenate(inputs)[: count - 1])
+    return Path(np.arange(count, dtype=np.float64) * dt, x[:count], np.concatenate(inputs)[: count - 1])

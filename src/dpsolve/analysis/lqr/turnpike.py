@@ -59,7 +59,7 @@ class LQRTurnpike(Displayed):
 
 
 def lqr_turnpike(problem: LQRProblem, options: Options) -> LQRTurnpike:
-    """Lengthen the horizon until the remainder converges or cycles. Raises `NoAnswerError` if neither within `options.max_iter`."""
+    """Lengthen the horizon until the remainder converges or cycles. Raises `NoAnswerError` if it does neither."""
     steady: LQRSolution = solve(problem, Options())
     point = np.zeros(len(steady.P)) if problem.start is None else problem.start
     if problem.continuous:

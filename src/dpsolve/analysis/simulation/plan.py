@@ -13,6 +13,9 @@ class Plan(NamedTuple):
     runs: int = 1
     steps: int | None = None
     seed: int = 0
+    duration: float | None = None  # in continuous time, of a run
+    dt: float | None = None  # and of a step
+    off_grid: bool = False  # follow a system's true dynamics, not its discretised model
 
 
 def effective_horizon(rate: float) -> int:

@@ -41,6 +41,8 @@ class Simulation(Displayed):
     exact: float
     per_step: bool = False
     trajectory: Trajectory | None = None  # of a single run
+    dt: float | None = None  # in continuous time, the length of a step; `per_step` then means per unit of time
+    model: str | None = None  # if the runs follow the true plant, the approximation of which `exact` is the value
 
     @property
     def runs(self) -> int:
@@ -56,7 +58,8 @@ class Simulation(Displayed):
         if self.per_step and self.trajectory:
             size = len(self.trajectory.amounts) // BATCHES
             if size >= SHORTEST_BATCH:
-                return _standard_error(self.trajectory.amounts[: size * BATCHES].reshape(BATCHES, size).mean(axis=1))
+                batches = self.trajectory.amounts[: size * BATCHES].reshape(BATCHES, size)
+                return _standard_error(batches.mean(axis=1) / (self.dt or 1))
         return _standard_error(self.totals)
 
     @property

@@ -1,7 +1,7 @@
 """The remainder V(x, T) - V_s T at some horizons, and its limit or cycle."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpsolve.model.arrays import Floats
 from dpsolve.model.display import Displayed
@@ -9,7 +9,7 @@ from dpsolve.model.problem import Problem
 
 
 class Remainder(NamedTuple):
-    horizon: int
+    horizon: Any  # a whole number, or in continuous time any number
     values: Floats  # V(x, T) - V_s T, at each state that is followed
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dpsolve.errors import InputError, Place, did_you_mean
-from dpsolve.io.located import Fields, Node
+from dpsolve.io.located import Fields
 from dpsolve.kinds.context import Context, is_file
 from dpsolve.kinds.lqr.assembly import Timing, assemble
 from dpsolve.kinds.lqr.matrices import AXES, ONCE, Written, check_stages, find_size, times_used

@@ -30,9 +30,9 @@ def linearise(spec: LQRSpec, context: Context, is_derivative: bool) -> Nonlinear
     for formula, expression in zip(formulas.values(), expressions, strict=True):
         if "t" in expression.names - {*about, *context.params}:
             raise formula.error("the dynamics cannot use the time t, since they are linearised at an equilibrium")
-        for name in sorted(expression.names - {*about, *context.scope, *CONSTANTS}):
-            hint = nearest(name, [*about, *context.scope]) or "If it is an input, give its value in 'about'."
-            raise formula.error(f"unknown name '{name}'", hint)
+        for unknown in sorted(expression.names - {*about, *context.scope, *CONSTANTS}):
+            hint = nearest(unknown, [*about, *context.scope]) or "If it is an input, give its value in 'about'."
+            raise formula.error(f"unknown name '{unknown}'", hint)
     for name in inputs:
         if not any(name in expression.names for expression in expressions):
             hint = nearest(name, states) or "Use it in a formula, or take it out."

@@ -118,7 +118,7 @@ def simulation_figure(result: LQRSimulation) -> Figure:
     if result.trajectory is None:
         return simulation.histogram(result)
     run, problem = simulation.first_steps(result.trajectory), result.problem
-    times = np.arange(len(run.states)) * (result.dt or 1)
+    times: Floats = np.arange(len(run.states), dtype=np.float64) * (result.dt or 1)
     drawn, (states, inputs, cost) = panels(3, simulation.title(result))
     over_time(
         states, problem, times, run.states, "x", "State" if result.estimates is None else "State (dots: estimate)"

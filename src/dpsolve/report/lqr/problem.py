@@ -7,7 +7,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import LQRProblem
-from dpsolve.report.document import Document, Note, titled
+from dpsolve.report.document import Document, Heading, Note, titled
 from dpsolve.report.lqr.matrices import DRAWN_SIDE, matrices
 from dpsolve.report.names import criterion_words
 from dpsolve.report.style import Style, counted, significant

@@ -10,7 +10,7 @@ from dpsolve.analysis.lqr.simulation import LQRSimulation
 from dpsolve.analysis.simulation.result import Trajectory
 from dpsolve.model.arrays import Ints
 from dpsolve.model.spaces import Column
-from dpsolve.report.document import Document
+from dpsolve.report.document import Document, Note
 from dpsolve.report.formats.columns import chunks, column
 from dpsolve.report.lqr.matrices import vector
 from dpsolve.report.lqr.problem import introduction
@@ -22,9 +22,11 @@ LISTED_ENTRIES = 6  # of x, and of u
 
 def document(result: LQRSimulation, style: Style) -> Document:
     page = [*introduction(result.problem), simulation.runs_heading(result, vector(result.start, style))]
+    if result.problem.plant:
+        page.append(Note("The controller drives the nonlinear plant."))
     if result.trajectory is not None:
         whole = style.full or max(result.problem.size) <= LISTED_ENTRIES
-        columns = partial(_columns, result.trajectory, most=None if whole else LISTED_ENTRIES)
+        columns = partial(_columns, result, result.trajectory, most=None if whole else LISTED_ENTRIES)
         page += simulation.step_table(result, result.trajectory, columns, style, whole)
     return page + simulation.statistics(result, style)
 
@@ -33,6 +35,8 @@ def data(result: LQRSimulation, style: Style) -> dict[str, Any]:
     fields, path = simulation.statistics_fields(result, result.start), result.trajectory
     if path is not None and simulation.is_recorded(path, style):
         fields["trajectory"] = simulation.trajectory_fields(path)
+        further = {"times": result.times, "estimates": result.estimates}
+        fields["trajectory"] |= {name: values for name, values in further.items() if values is not None}
     return fields
 
 
@@ -43,13 +47,18 @@ def records(result: LQRSimulation, style: Style) -> Iterator[list[Column]]:
         yield simulation.run_columns(result)
         return
     costs = simulation.payoffs_with_final(path)
-    for times in chunks(len(path.states)):
-        yield [column("t", times), *_columns(path, times), column("cost", costs[times])]
+    times = np.arange(len(path.states)) if result.dt is None else result.times
+    for rows in chunks(len(path.states)):
+        yield [column("t", np.asarray(times)[rows]), *_columns(result, path, rows), column("cost", costs[rows])]
 
 
-def _columns(path: Trajectory, times: Ints, most: int | None = None) -> list[Column]:
-    """x0, x1, ..., u0, u1, ... at these times. The last time of a run has no input."""
-    inputs = path.actions[times[times < len(path.actions)]]
-    inputs = np.pad(inputs, ((0, len(times) - len(inputs)), (0, 0)), constant_values=np.nan)
-    parts = {"x": path.states[times], "u": inputs}
-    return [column(f"{name}{i}", values) for name, rows in parts.items() for i, values in enumerate(rows.T[:most])]
+def _columns(result: LQRSimulation, path: Trajectory, rows: Ints, most: int | None = None) -> list[Column]:
+    """Each state with its estimate beside it, then each input. The last time of a run has no input."""
+    inputs = path.actions[rows[rows < len(path.actions)]]
+    inputs = np.pad(inputs, ((0, len(rows) - len(inputs)), (0, 0)), constant_values=np.nan)
+    columns = []
+    for index, name in enumerate(result.problem.state_names[:most]):
+        columns.append(column(name, path.states[rows, index]))
+        if result.estimates is not None:
+            columns.append(column(f"{name}_estimate", result.estimates[rows, index]))
+    return columns + list(map(column, result.problem.input_names[:most], inputs.T[:most], strict=True))

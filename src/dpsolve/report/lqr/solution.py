@@ -97,12 +97,8 @@ def _answer(solution: LQRSolution, style: Style) -> Document:
             matrices(solution.kalman._asdict(), style),
         ]
     if solution.average_cost:
-        average = style.number(solution.average_cost)
-        blocks.append(
-            Note(
-                f"Average cost {per_time(problem)}: {average}. The total is infinite; V is the cost beyond that average."
-            )
-        )
+        average = f"{per_time(problem)}: {style.number(solution.average_cost)}"
+        blocks.append(Note(f"Average cost {average}. The total is infinite; V is the cost beyond that average."))
     if (start := solution.problem.start) is not None:
         where = f" [{', '.join(significant(x, 6) for x in start)}]" if len(start) <= DRAWN_SIDE else ""
         what = "Relative cost" if solution.average_cost else "Cost"
