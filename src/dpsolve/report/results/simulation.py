@@ -27,7 +27,7 @@ FIRST_STEPS, LAST_STEPS = 20, 5  # listed of a long run
 RECORDED_STEPS = 100_000  # in JSON, unless --trace
 STATISTICS = (
     *("seed", "runs", "steps", "per_step", "mean", "standard_error", "exact", "cut_short", "mean_steps"),
-    *("remainder", "completed_mean", "completed_standard_error"),
+    *("remainder", "completed_mean", "completed_standard_error", "dt", "model"),
 )
 
 
@@ -85,7 +85,10 @@ def step_table(
         times = np.delete(times, slice(FIRST_STEPS, -LAST_STEPS))
     payoffs = np.append(path.amounts, path.final or np.nan)
     columns = [*columns_at(times), column(result.problem.objective, payoffs[times])]
-    cells = [list(map(str, times.tolist())), *(_cells(each.values, style) for each in columns)]
+    cells = [
+        [f"{t * result.dt:.10g}" if result.dt else str(t) for t in times.tolist()],
+        *(_cells(each.values, style) for each in columns),
+    ]
     rows = [list(row) for row in zip(*cells, strict=True)]
     if skips:
         rows.insert(FIRST_STEPS, ["...", *[""] * len(columns)])
@@ -174,11 +177,17 @@ def _cells(values: Any, style: Style) -> list[str]:
 
 
 def _total(result: Simulation, path: Trajectory, style: Style) -> list[Note]:
-    steps, error = counted(len(path.amounts), "step"), result.standard_error
+    steps, error = _length(result, len(path.amounts)), result.standard_error
     spread = "" if error is None else f" ± {significant(error, 2)} (standard error)"
     final = f", with the final {style.number(path.final)}" if path.final else ""
     text = f"{_measure(result).capitalize()} of {steps}{final}: {style.number(result.mean)}{spread}"
-    return [Note(text, "strong"), Note(f"Exact {'gain' if result.per_step else 'value'}: {style.number(result.exact)}")]
+    what = "gain" if result.per_step else "value"
+    exact = f"{what.capitalize()} of the {result.model}" if result.model else f"Exact {what}"
+    return [Note(text, "strong"), Note(f"{exact}: {style.number(result.exact)}")]
+
+
+def _length(result: Simulation, steps: int) -> str:
+    return counted(steps, "step") if result.dt is None else f"{steps * result.dt:.10g} units of time"
 
 
 def _summary(result: Simulation, style: Style) -> Table:
@@ -189,9 +198,11 @@ def _summary(result: Simulation, style: Style) -> Table:
     rows = [
         [f"mean {_measure(result)}".removeprefix("mean average "), style.number(result.mean)],
         ["standard error", "unknown" if error is None else significant(error, 3)],
-        ["exact", exact],
+        [f"by the {result.model}" if result.model else "exact", exact],
         ["lowest, highest", f"{style.number(totals.min())}, {style.number(totals.max())}"],
-        ["mean steps", f"{result.mean_steps:,.1f}".removesuffix(".0")],
+        ["duration", f"{result.steps * result.dt:.10g}"]
+        if result.dt
+        else ["mean steps", f"{result.mean_steps:,.1f}".removesuffix(".0")],
         ["cut short", f"{result.cut_short:,} of {counted(result.runs, 'run')}"],
     ]
     return Table(rows, align="l")
@@ -205,7 +216,7 @@ def _is_unbiased(result: Simulation) -> bool:
 def _measure(result: Simulation) -> str:
     objective = result.problem.objective
     if result.per_step:
-        return f"average {objective} per step"
+        return f"average {objective} per {'unit of time' if result.dt else 'step'}"
     return f"{'discounted' if result.problem.criterion.gamma < 1 else 'total'} {objective}"
 
 
@@ -213,7 +224,7 @@ def _cut_short(result: Simulation, style: Style) -> list[Note]:
     """How much stopping early changed the mean, by the exact values."""
     if not (result.cut_short or result.remainder):
         return []
-    remainder, error, steps = result.remainder, result.completed_standard_error, counted(result.steps, "step")
+    remainder, error, steps = result.remainder, result.completed_standard_error, _length(result, result.steps)
     if result.per_step:
         text = f"Averaging over only {steps} leaves out"
     else:
@@ -225,4 +236,5 @@ def _cut_short(result: Simulation, style: Style) -> list[Note]:
         amount = f"a negligible {significant(remainder, 2)}" if remainder else "nothing"
         return [Note(f"{text} {amount}.", "muted")]
     whole = style.number(result.completed_mean) + ("" if error is None else f" ± {significant(error, 2)}")
-    return [Note(f"{text} {style.number(remainder, 4)} by the exact values. Adding that gives {whole}.", "bad")]
+    source = f"by the {result.model}" if result.model else "by the exact values"
+    return [Note(f"{text} {style.number(remainder, 4)} {source}. Adding that gives {whole}.", "bad")]
