@@ -117,7 +117,7 @@ def test_every_way_of_writing_time_agrees(run):
     formulas = "Q: {diag: [1 + t, 2]}, R: (1 + t) * one, target: [t, 0], P0: t, params: {one: [[1]]}"
     listed = "Q: {stages: [{diag: [1, 2]}, 2]}, R: {stages: [1, 2]}, target: {stages: [0, [1, 0], [2, 0]]}, Qf: 2"
     first, second = (run(f"{PAIR}, horizon: 2, {keys}").json for keys in (formulas, listed))
-    assert first == second
+    assert first | {"params": {}} == second
     Q, targets = [np.diag([1, 2]), 2 * np.eye(2)], [[0, 0], [1, 0], [2, 0]]
     problem = dpsolve.lqr([[1, 1], [0, 1]], [0, 1], Q, [[[1]], [[2]]], target=targets, P0=2, horizon=2)
     assert dpsolve.solve(problem).p.tolist() == first["p"]

@@ -25,6 +25,7 @@ def results():
     return [
         *found,
         dpsolve.thresholds("forest"),
+        dpsolve.explain(dpsolve.lqr(1, 1, 1, 1, continuous=True), 1),
         dpsolve.evaluate(dpsolve.load("line4"), "uniform"),
         dpsolve.evaluate(dpsolve.load("line4", horizon=0), "uniform"),
         dpsolve.compare("grid4x4", gamma=[0.5, 0.9], method="vi", max_iter=40),  # one setting fails
