@@ -1,9 +1,10 @@
-"""From large files to a model: maps, tables, inline transitions, CSV and arrays, each at two sizes."""
+"""From large files to a model: maps, tables, inline transitions, arrays and CSV."""
 
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -82,10 +83,13 @@ INPUTS: dict[str, tuple[Writer, int]] = {
     "map with spaces, cells": (write_spaced_map, 10**6),
     "table of costs, cells": (write_table, 10**6),
     "inline YAML, transitions": (write_inline, 10**5),
-    "CSV, transitions": (write_csv, 10**6),
-    "CSV with short numbers, transitions": (write_short_csv, 10**6),
-    "CSV with named states, transitions": (write_named_csv, 10**6),
     ".npz, transitions": (write_npz, 10**6),
+}
+CSV_TRANSITIONS = 10**7
+TABLES: dict[str, tuple[Writer, str]] = {  # with the type that loadtxt reads them as
+    "numbered, 17-figure probabilities": (write_csv, "f8"),
+    "numbered, short probabilities": (write_short_csv, "f8"),
+    "named, 17-figure probabilities": (write_named_csv, "S16,S16,S16,f8,f8"),
 }
 
 
@@ -93,20 +97,34 @@ def save(write: Writer, folder: Path, size: int) -> None:
     (folder / "problem.yaml").write_text(write(folder, size))
 
 
+@contextmanager
+def saved(write: Writer, size: int) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as temporary:
+        with ProcessPoolExecutor(1) as elsewhere:  # so that this process stays small
+            elsewhere.submit(save, write, Path(temporary), size).result()
+        yield Path(temporary)
+
+
+def csv_beside_loadtxt() -> None:
+    title = f"A CSV of {CSV_TRANSITIONS:,} transitions: `dpsolve check`, and parsing alone by numpy.loadtxt"
+    heading(title, "states", "dpsolve, CPU s", "MiB", "loadtxt, CPU s", "its MiB", "times as long")
+    parse = "import sys, numpy; numpy.loadtxt(sys.argv[1], sys.argv[2], delimiter=',', skiprows=1)"
+    for name, (write, dtype) in TABLES.items():
+        with saved(write, CSV_TRANSITIONS) as folder:
+            ours = process(DPSOLVE, "check", folder / "problem.yaml", repeats=2)
+            peer = process(sys.executable, "-c", parse, folder / "model.csv", dtype, repeats=2)
+        figures = (figure for usage in (ours, peer) for figure in (usage.cpu_seconds, round(usage.mebibytes)))
+        row([name, *figures, ours.cpu_seconds / peer.cpu_seconds])
+
+
 def main() -> None:
     heading("Reading and building: the whole process of `dpsolve check`", "input", "size", "seconds", "MiB")
     for name, (write, smaller) in INPUTS.items():
         for size in (smaller, 10 * smaller):
-            with tempfile.TemporaryDirectory() as temporary:
-                folder = Path(temporary)
-                with ProcessPoolExecutor(1) as elsewhere:  # so that this process stays small
-                    elsewhere.submit(save, write, folder, size).result()
+            with saved(write, size) as folder:
                 usage = process(DPSOLVE, "check", folder / "problem.yaml", repeats=2)
-                row([name, f"{size:,}", usage.seconds, round(usage.mebibytes)])
-                if write in (write_csv, write_short_csv):
-                    parse = "import sys, numpy; numpy.loadtxt(sys.argv[1], delimiter=',', skiprows=1)"
-                    usage = process(sys.executable, "-c", parse, folder / "model.csv", repeats=2)
-                    row(["the same, only parsed, by numpy.loadtxt", f"{size:,}", usage.seconds, round(usage.mebibytes)])
+            row([name, f"{size:,}", usage.seconds, round(usage.mebibytes)])
+    csv_beside_loadtxt()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ PROBLEMS = Path(__file__).parent.parent / "problems"
 class Usage(NamedTuple):
     seconds: float
     mebibytes: float
+    cpu_seconds: float
 
 
 def best_time(work: Callable[[], object], repeats: int = 5, budget: float = 5.0) -> float:
@@ -40,7 +41,7 @@ def process(*command: object, repeats: int = 3) -> Usage:
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
             raise subprocess.CalledProcessError(child.returncode, child.args)
-        runs.append(Usage(time.perf_counter() - started, usage.ru_maxrss / 1024))
+        runs.append(Usage(time.perf_counter() - started, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime))
     return min(runs)
 
 
