@@ -1,0 +1,229 @@
+"""What was learned, as a page: the estimates beside the exact answer, then what the learned policies lose."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from dpsolve.analysis.learning.result import LATE_EPISODES, Learner, Learning, Snapshot
+from dpsolve.model.arrays import Bools, Floats
+from dpsolve.model.solution import Decisions
+from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table
+from dpsolve.report.names import action_names, level, state_names
+from dpsolve.report.parts.differences import MARK
+from dpsolve.report.parts.sample import Sample
+from dpsolve.report.parts.tables import Layer, Scale, key, value_cells
+from dpsolve.report.results.learning_data import data, records
+from dpsolve.report.results.learning_updates import explanation
+from dpsolve.report.results.problem import introduction
+from dpsolve.report.results.solution import q_table
+from dpsolve.report.style import Style, counted
+
+__all__ = ["data", "document", "records"]
+
+METHOD_NAMES = {
+    "q": "Q-learning",
+    "sarsa": "SARSA",
+    "expected-sarsa": "expected SARSA",
+    "td": "TD(0)",
+    "mc": "Monte Carlo",
+    "model": "estimated model",
+}
+UNVISITED = "?"
+TRACED = 20  # rows of the learning curve
+
+
+def document(result: Learning, style: Style) -> Document:
+    page: Document = []
+    for _, group in groupby(result.learners, lambda learner: id(learner.problem)):
+        learners = list(group)
+        first, sample = learners[0], Sample.of(learners[0].problem, style)
+        page += [*introduction(first.problem), Note(source(result, first))]
+        if first.followed and first.followed.name:
+            page.append(Note(f"Policy followed: {first.followed.name}"))
+        for learner in learners:
+            page += explanation(learner, label(learner), style)
+            page += _shown(learner, sample, style)
+        for predicts in (True, False):
+            page += _beside_the_answer([each for each in learners if each.predicts == predicts], sample, style)
+    return [*page, *_curves(result, style), *_summary(result, style)]
+
+
+def label(learner: Learner) -> str:
+    """Such as `SARSA, alpha = 0.5`."""
+    settings = (f"{name} = {level(value)}" for name, value in learner.setting.items())
+    return ", ".join([METHOD_NAMES[learner.method], *settings])
+
+
+def source(result: Learning, learner: Learner) -> str:
+    """Where the steps came from."""
+    episodes = counted(learner.episodes, "episode")
+    if result.source is not None:
+        return f"{counted(learner.steps, 'recorded step')} in {episodes}, from {result.source}"
+    runs = f"{result.runs:,} runs of " if result.runs > 1 else ""
+    return f"{runs}{episodes} of at most {counted(learner.cap or 0, 'step')}, seed {result.seed}"
+
+
+def mistakes(learner: Learner, snapshot: Snapshot) -> Bools:
+    """The visited states whose greedy action is not an optimal one."""
+    decisions = snapshot.decisions()
+    wrong = np.zeros(len(learner.problem.states), bool)
+    if learner.exact and decisions:
+        state, action, _, optimal = learner.exact.decisions.lookahead
+        wrong[state[(action == decisions.action[state]) & ~optimal]] = True
+    return wrong & snapshot.visited()
+
+
+def _shown(learner: Learner, sample: Sample, style: Style) -> Document:
+    """The tables after the episodes that were asked for."""
+    page: Document = []
+    for snapshot in learner.snapshots:
+        wants_last = style.q or (style.show and style.show.last and not style.trace)
+        if not (snapshot.is_listed or (snapshot is learner.last and wants_last)):
+            continue
+        heading = f"{label(learner)} after {counted(snapshot.episode, 'episode')}{_when(learner)}{sample.remark}"
+        if (decisions := snapshot.decisions()) is None:
+            page += [Heading(heading), sample.tables([_values("estimate", snapshot.values(), sample, style)])]
+        else:
+            page += [Heading(f"{heading}: estimates of Q (* greedy)"), q_table(sample, decisions, style)]
+    return page
+
+
+def _beside_the_answer(learners: Sequence[Learner], sample: Sample, style: Style) -> Document:
+    if not learners:
+        return []
+    first, exact = learners[0], learners[0].exact
+    named = [(label(learner), np.where(learner.last.visited(), learner.values, np.nan)) for learner in learners]
+    what, answer = ("Estimated values of the policy", "exact") if first.predicts else ("Estimated values", "optimal")
+    if first.problem.criterion.average:
+        what = what.replace("values", "differential values")
+        named = [(title, _aligned(values, exact.values) if exact else values) for title, values in named]
+    if exact:
+        named.append((answer, exact.values))
+    everything = np.concatenate([values[sample.states] for _, values in named])
+    layers = [_values(title, values, sample, style, everything) for title, values in named]
+    beside = f", beside the {answer} ones" if exact else ""
+    page: Document = [Heading(f"{what}{_when(first)}{beside}{sample.remark}"), sample.tables(layers)]
+    if exact and first.problem.criterion.average:
+        page.append(Note("Differential values are fixed up to a constant: these are shifted to the bias.", "muted"))
+    if not first.predicts:
+        page += [Heading(f"Greedy policy{_when(first)}{sample.remark}"), *_policies(learners, sample)]
+    if any(cell.text == UNVISITED for layer in layers for cell in layer.cells):
+        page.append(Note(f"{UNVISITED} never visited", "muted"))
+    return page
+
+
+def _policies(learners: Sequence[Learner], sample: Sample) -> Document:
+    layers, plain, exact = [], [], learners[0].exact
+    for learner in learners:
+        assert learner.decisions is not None
+        cells = _one_action_if_wrong(sample, learner.decisions, wrong := mistakes(learner, learner.last))
+        unvisited = ~learner.last.visited()
+        unvisited[learner.problem.marks.get("jump", [])] = False
+        plain += [cell for cell, state in zip(cells, sample.states, strict=True) if not unvisited[state]]
+        cells = [
+            Cell(UNVISITED, tone="muted") if unvisited[s] else Cell(cell.text + MARK, tone="bad") if wrong[s] else cell
+            for cell, s in zip(cells, sample.states, strict=True)
+        ]
+        layers.append(Layer(label(learner), cells, align="c"))
+    if exact:
+        layers.append(Layer("optimal", sample.policy(exact.decisions), align="c"))
+        plain += layers[-1].cells
+    is_marked = any(cell.tone == "bad" for layer in layers for cell in layer.cells)
+    marks = [Note(f"{MARK} not an optimal action", "muted")] if is_marked else []
+    return [sample.tables(layers), *key(sample.layout, plain), *marks]
+
+
+def _one_action_if_wrong(sample: Sample, decisions: Decisions, wrong: Bools) -> list[Cell]:
+    """Ties are shown, except where a mark must say which action it is about."""
+    lookahead = decisions.lookahead
+    shown = lookahead.optimal & (~wrong[lookahead.state] | (lookahead.action == decisions.action[lookahead.state]))
+    return sample.policy(Decisions(decisions.t, decisions.action, lambda: lookahead._replace(optimal=shown)))
+
+
+def _values(title: str, values: Floats, sample: Sample, style: Style, together: Floats | None = None) -> Layer:
+    """Layers that are read `together` share their decimals and their shades."""
+    shown = values[sample.states]
+    together = shown if together is None else together
+    cells = value_cells(shown, style.numbers(together, 3), Scale.of(together))
+    blank = Cell(UNVISITED, tone="muted")
+    return Layer(title, [blank if unknown else cell for cell, unknown in zip(cells, np.isnan(shown), strict=True)])
+
+
+def _aligned(values: Floats, bias: Floats) -> Floats:
+    known = np.isfinite(values) & np.isfinite(bias)
+    return values - np.median(values[known] - bias[known]) if known.any() else values
+
+
+def _when(learner: Learner) -> str:
+    return "" if learner.problem.criterion.horizon is None else " at time 0"
+
+
+def _curves(result: Learning, style: Style) -> Document:
+    """With --trace: the loss, or in prediction the error, as the episodes go by."""
+    page: Document = []
+    for learner in result.learners if style.trace else ():
+        name = "RMS error" if learner.predicts else "loss"
+        points = [(s.episode, s.rms_error if learner.predicts else s.loss) for s in learner.snapshots]
+        points = points if style.full else points[:: -max(1, len(points) // TRACED)][::-1]
+        if rows := [[f"{episode:,}", style.number(y, 4)] for episode, y in points if y is not None]:
+            page += [Heading(f"{label(learner)}: {name} by episode"), Table(rows, ["episode", name])]
+    return page
+
+
+def _summary(result: Learning, style: Style) -> Document:
+    learners, problem = result.learners, result.problem
+    late = f"{problem.objective} per episode"
+    columns = {
+        late: [learner.late_return for learner in learners],
+        "gain": [learner.gain for learner in learners],
+        "RMS error": [learner.rms_error if learner.predicts else None for learner in learners],
+        "loss": [learner.loss for learner in learners],
+    }
+    columns = {name: column for name, column in columns.items() if any(number is not None for number in column)}
+    rows = [
+        [label(learner), f"{learner.steps:,}", *("" if x is None else style.number(x, 4) for x in numbers)]
+        for learner, *numbers in zip(learners, *columns.values(), strict=True)
+    ]
+    page: Document = [Heading("How well it went"), Table(rows, ["", "steps", *columns], labels=1, align="lr")]
+    notes = [f"{late}: undiscounted, over the last {min(LATE_EPISODES, learners[0].episodes):,}"]
+    if "loss" in columns:
+        where = "at the start" if problem.has_start else "averaged over the states"
+        median = f", as the median of {result.runs:,} runs" if result.runs > 1 else ""
+        what = "gain" if problem.criterion.average else "value"
+        notes.append(f"loss: the {what} that the greedy policy gives up {where}, evaluated exactly{median}")
+    page += [Note(text, "muted") for text in notes]
+    for name in ("alpha", "epsilon"):
+        if texts := dict.fromkeys(filter(None, (getattr(learner, name) for learner in learners))):
+            page.append(Note(f"{name}: {'; '.join(texts)}", "muted"))
+    page += _start(result, style)
+    means = f", averaged over {result.runs:,} runs," if result.runs > 1 else ""
+    page.append(Note(f"Learned values{means} are estimates: they have no error bound."))
+    if any(learner.loss == np.inf for learner in learners):
+        page.append(
+            Hint("An infinite loss is that of a policy that may never end. More --episodes may cure it.", "muted")
+        )
+    return page
+
+
+def _start(result: Learning, style: Style) -> Document:
+    """The estimate at the start beside the exact value, if there is one learner."""
+    learner, problem = result.learners[0], result.problem
+    exact = learner.exact
+    if exact is None or any(other.exact is not exact for other in result.learners):
+        return []
+    word = "exact" if learner.predicts else "optimal"
+    if exact.gain is not None:
+        gain = problem.at_start(exact.gain) if problem.has_start else exact.gain.mean()
+        return [Note(f"The {word} gain is {style.number(gain)}.", "strong")]
+    if not problem.has_start:
+        return []
+    facts = [f"{word} value {style.number(problem.at_start(exact.values))}"]
+    if len(result.learners) == 1:
+        facts.insert(0, f"estimated value {style.number(problem.at_start(learner.values))}")
+    if problem.start is None:
+        return [Note(f"Start: {', '.join(facts)}", "strong")]
+    start = np.array([problem.start])
+    if len(result.learners) == 1 and learner.decisions:
+        facts.append(f"greedy action {action_names(problem, 0, start, learner.decisions.action[start])[0]}")
+    return [Note(f"Start {state_names(problem, start)[0]}: {', '.join(facts)}", "strong")]
