@@ -20,6 +20,7 @@ __all__ = [
     "from_gymnasium",
     "from_pairs",
     "grade",
+    "learn",
     "load",
     "lqr",
     "plot",
@@ -32,6 +33,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from dpsolve.api.grading import grade
+    from dpsolve.api.learning import learn
     from dpsolve.api.policies import evaluate, explain, simulate
     from dpsolve.api.problems import from_arrays, from_gymnasium, from_pairs, load, lqr
     from dpsolve.api.showing import plot, render
@@ -46,10 +48,10 @@ else:
         """Imports the interface on first use, so that the command line loads only what its command needs."""
         if name not in __all__:
             raise AttributeError(f"module 'dpsolve' has no attribute {name!r}")
-        from dpsolve.api import grading, policies, problems, showing, solving, studies
+        from dpsolve.api import grading, learning, policies, problems, showing, solving, studies
         from dpsolve.model import lqr, problem, solution
 
-        homes = grading, policies, problems, showing, solving, studies, lqr, problem, solution
+        homes = grading, learning, policies, problems, showing, solving, studies, lqr, problem, solution
         return next(getattr(home, name) for home in homes if hasattr(home, name))
 
 

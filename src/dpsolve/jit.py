@@ -8,6 +8,7 @@ before a subtraction, or before it shares a variable with signed numbers. `int(i
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
@@ -31,6 +32,8 @@ AHEAD = 512  # entries: how far ahead of a scan to prefetch
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _subroutines: list[Callable[..., Any]] = []  # those that numba has not yet been told of
 _subroutine_files: set[str] = set()
+_reproducible: set[Callable[..., Any]] = set()
+_compiling = threading.Lock()
 
 
 class Kernel:
@@ -64,7 +67,8 @@ class Kernel:
             Kernel.interpreted_by_all += work
             if Kernel.interpreted_by_all < WORTH_IMPORTING or self.interpreted < WORTH_LOADING:
                 return self.function, _converted(arguments, _quick_to_index)
-            self.compiled = _compile(self.function)
+            with _compiling:
+                self.compiled = self.compiled or _compile(self.function)
         return self.compiled, _converted(arguments, _unsigned)
 
 
@@ -100,6 +104,12 @@ def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Marks a function that kernels may call."""
     _subroutine_files.add(function.__code__.co_filename)
     _subroutines.append(function)
+    return function
+
+
+def reproducible[Function: Callable[..., Any]](function: Function) -> Function:
+    """Marks a kernel or subroutine that must round exactly as the interpreter does: nothing is fused or reordered."""
+    _reproducible.add(function)
     return function
 
 
@@ -152,16 +162,27 @@ def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     import numba.extending
 
     _teach_prefetch()
-    # Sums may be reordered, which the rounding bounds allow for; infinities keep their meaning.
-    # Kernels allocate nothing, so they need no reference counts, which would cost each call of a subroutine dearly.
-    settings = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
     for subroutine in _subroutines:
-        numba.extending.register_jitable(forceinline=True, **settings)(subroutine)
+        numba.extending.register_jitable(forceinline=True, **_settings(subroutine))(subroutine)
     _subroutines.clear()
-    compiled = numba.njit(**settings)(function)
+    compiled = numba.njit(**_settings(function))(function)
     with suppress(RuntimeError):  # nowhere to write the cache
         compiled._cache = _forgiving_cache()(function)  # what `cache=True` does, but with our class
     return compiled
+
+
+def _settings(function: Callable[..., Any]) -> dict[str, Any]:
+    # Sums may be reordered, which the rounding bounds allow for; infinities keep their meaning.
+    # Kernels allocate nothing, so they need no reference counts, which would cost each call of a subroutine dearly.
+    fastmath = False if function in _reproducible else {"contract", "reassoc"}
+    return {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": fastmath}
+
+
+def _files_of_subroutines(function: Callable[..., Any]) -> set[str]:
+    """The files of the subroutines that a function calls, directly or through others."""
+    used = (function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__)
+    called = [each for each in used if hasattr(each, "__code__") and each.__code__.co_filename in _subroutine_files]
+    return {file for each in called for file in (each.__code__.co_filename, *_files_of_subroutines(each))}
 
 
 @cache
@@ -180,8 +201,7 @@ def _forgiving_cache() -> Any:
 
         def _index_key(self, signature: Any, codegen: Any) -> Any:
             """numba notices a change in the kernel's own file, but not in that of a subroutine."""
-            used = (self._py_func.__globals__.get(name) for name in self._py_func.__code__.co_names)
-            files = {each.__code__.co_filename for each in used if hasattr(each, "__code__")} & _subroutine_files
+            files = _files_of_subroutines(self._py_func)
             return super()._index_key(signature, codegen), tuple(map(os.path.getmtime, sorted(files)))
 
         def save_overload(self, signature: Any, data: Any) -> None:

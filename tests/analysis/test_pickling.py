@@ -16,6 +16,7 @@ QUESTIONS = {
     "explain": lambda: dpsolve.explain(load("racing"), "cool", iterations=2),
     "explain a policy": lambda: dpsolve.explain(load("racing"), "cool", policy="uniform"),
     "simulate": lambda: dpsolve.simulate(load("grid4x3"), "uniform", runs=5),
+    "learn": lambda: dpsolve.learn("line4", ["q", "model"], episodes=5, explain=True),
     "grade": lambda: dpsolve.grade(load("racing"), submissions=CLASS),
     "compare": lambda: dpsolve.compare("racing", gamma=[0.5, 0.9]),
     "compare with a failure": lambda: dpsolve.compare("grid4x4", gamma=[0.5, 0.9], max_iter=2),

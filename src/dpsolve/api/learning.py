@@ -97,7 +97,7 @@ def learn(
     learners: list[Learner] = []
     with jit.threads(None if threads is None else whole("threads", threads, 1)):
         for task in tasks:
-            recorded = recording and recording.experience(task.problem, is_own=source is None)
+            recorded = recording.experience(task.problem, is_own=source is None) if recording else None
             learners += study.learn(task, how, recorded, is_known=source is not None)
     return Learning(tuple(learners), how.runs, None if recording else how.seed, str(experience) if recording else None)
 

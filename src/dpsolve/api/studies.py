@@ -40,8 +40,8 @@ def compare(
     A param that is itself a list goes inside the list of its values. Further keywords are those of `solve`.
     A setting that fails is reported in its trial, and the others are kept.
     """
-    choices = {"gamma": _listed(gamma), "horizon": _listed(horizon), "method": _listed(method)}
-    values = {name: _listed(given) for name, given in (params or {}).items()}
+    choices = {"gamma": listed(gamma), "horizon": listed(horizon), "method": listed(method)}
+    values = {name: listed(given) for name, given in (params or {}).items()}
 
     def chosen(problem: Any, method: str | None) -> Options:
         return options_for(problem, method=method, **options)
@@ -153,7 +153,7 @@ def turnpike(
     return family_of(problem).turnpike(problem, options)
 
 
-def _listed(given: Any) -> list[Any]:
+def listed(given: Any) -> list[Any]:
     if given is None:
         return []
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]

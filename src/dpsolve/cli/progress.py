@@ -22,6 +22,8 @@ class Bar:
     The bound is measured in orders of magnitude, since a contraction gains the same number of digits every iteration.
     """
 
+    unit = "iteration"
+
     def __init__(self, tol: float | None, steps: int | None) -> None:
         self.tol, self.steps = tol, steps
         self.k, self.first_error, self.error = 0, math.inf, math.inf
@@ -60,7 +62,7 @@ class Bar:
 
     @property
     def text(self) -> str:
-        facts, left = [f"iteration {self.k:,}"], self.seconds_left
+        facts, left = [f"{self.unit} {self.k:,}"], self.seconds_left
         if self.error < math.inf:
             facts.append(f"error bound {bound(self.error)}")
         if left:

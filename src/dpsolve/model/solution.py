@@ -38,6 +38,17 @@ class Decisions:
     def lookahead(self) -> Lookahead:
         return self._look_ahead()
 
+    def named(self, problem: Problem) -> NDArray[Any]:
+        """The actions by their names or numbers; None in terminal states."""
+        codes = self.action
+        acting = np.flatnonzero(codes != NO_ACTION)
+        columns = problem.actions(self.t, acting, codes[acting])
+        if len(columns) == 1 and len(acting) == len(codes):
+            return columns[0].values
+        policy = np.full(len(codes), None)
+        policy[acting] = columns[0].values if len(columns) == 1 else labels(columns)
+        return policy
+
 
 class Iteration(NamedTuple):
     k: int
@@ -81,14 +92,7 @@ class Solution(Displayed):
     @cached_property
     def policy(self) -> NDArray[Any]:
         """The action in each state by its name or number; None in terminal states."""
-        codes = self.decisions.action
-        acting = np.flatnonzero(codes != NO_ACTION)
-        columns = self.problem.actions(self.decisions.t, acting, codes[acting])
-        if len(columns) == 1 and len(acting) == len(codes):
-            return columns[0].values
-        policy = np.full(len(codes), None)
-        policy[acting] = columns[0].values if len(columns) == 1 else labels(columns)
-        return policy
+        return self.decisions.named(self.problem)
 
     def __repr__(self) -> str:
         status = "converged" if self.converged else "not converged"

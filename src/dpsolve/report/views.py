@@ -51,6 +51,7 @@ def view_of(result: object) -> ModuleType:
     from dpsolve.analysis.evaluation import Evaluation
     from dpsolve.analysis.explanation import Explanation
     from dpsolve.analysis.grading import Grading
+    from dpsolve.analysis.learning.result import Learning
     from dpsolve.analysis.simulation.result import Simulation
     from dpsolve.analysis.thresholds.result import Thresholds
     from dpsolve.analysis.turnpike.result import Turnpike
@@ -66,6 +67,8 @@ def view_of(result: object) -> ModuleType:
             import dpsolve.report.results.explanation as view
         case Grading():
             import dpsolve.report.results.grading as view
+        case Learning():
+            import dpsolve.report.results.learning as view
         case Problem():
             import dpsolve.report.results.problem as view
         case Simulation():
@@ -85,6 +88,7 @@ def figures_of(result: object, style: Style) -> Figures:
     from dpsolve.analysis.evaluation import Evaluation
     from dpsolve.analysis.explanation import Explanation
     from dpsolve.analysis.grading import Grading
+    from dpsolve.analysis.learning.result import Learning
     from dpsolve.analysis.simulation.result import Simulation
     from dpsolve.analysis.thresholds.result import Thresholds
     from dpsolve.analysis.turnpike.result import Turnpike
@@ -95,6 +99,7 @@ def figures_of(result: object, style: Style) -> Figures:
         evaluation,
         explanation,
         grading,
+        learning,
         simulation,
         solution,
         thresholds,
@@ -106,6 +111,7 @@ def figures_of(result: object, style: Style) -> Figures:
         Evaluation: Figures(partial(evaluation.figure, style=style), partial(evaluation.frames, style=style)),
         Explanation: Figures(explanation.figure),
         Grading: Figures(grading.figure),
+        Learning: Figures(learning.figure, learning.frames),
         Simulation: Figures(simulation.figure),
         Solution: Figures(partial(solution.figure, style=style), partial(solution.frames, style=style)),
         Thresholds: Figures(partial(thresholds.figure, style=style)),

@@ -42,14 +42,14 @@ def start_distribution(problem: Problem) -> Floats | None:
     """Per state, the probability that the problem starts there; None if it does not say."""
     if problem.start is None:
         return problem.start_distribution
-    return np.bincount([problem.start], minlength=len(problem.states)) * 1.0
+    return np.bincount([problem.start], minlength=len(problem.states)).astype(float)
 
 
 def environment_of(layout: Layout, policy: Policy | None) -> Environment:
     """If its rows are stacks, they are empty, and each run needs `Stacks` of its own."""
     problem = layout.problem
     weights = start_distribution(problem)
-    weights = acting_states(problem, "jump") * 1.0 if weights is None else weights
+    weights = acting_states(problem, "jump").astype(float) if weights is None else weights
     start = np.flatnonzero(weights)
     if not layout.acting[start].any():
         hint = "Give a start from which an action can be taken."

@@ -28,19 +28,19 @@ class Tally(NamedTuple):
 
     entry: Ints
     next_state: Ints  # or ENDED
-    count: Floats
+    steps: Floats
     total_reward: Floats
 
     def only(self, kept: Any) -> Tally:
-        return Tally(self.entry[kept], self.next_state[kept], self.count[kept], self.total_reward[kept])
+        return Tally(self.entry[kept], self.next_state[kept], self.steps[kept], self.total_reward[kept])
 
     @property
     def probability(self) -> Floats:
-        return self.count / np.bincount(self.entry, self.count)[self.entry]
+        return self.steps / np.bincount(self.entry, self.steps)[self.entry]
 
     @property
     def reward(self) -> Floats:
-        return self.total_reward / self.count
+        return self.total_reward / self.steps
 
 
 class Estimator:
@@ -120,7 +120,7 @@ class Estimator:
         except NoAnswerError as failure:
             hint = "More episodes, or a gamma below 1, may help."
             raise NoAnswerError(f"the estimated model has no answer: {failure} {hint}") from None
-        visits = np.bincount(self._nodes(tally.entry), tally.count, len(model.states))
+        visits = np.bincount(self._nodes(tally.entry), tally.steps, len(model.states))
         gain = (
             0.0 if solution.gain is None else float(np.average(solution.gain[visits > 0], weights=visits[visits > 0]))
         )
@@ -148,5 +148,5 @@ class Estimator:
     def _merged(self, tally: Tally) -> Tally:
         width = self.layout.n_states + 1
         keys, item = np.unique(tally.entry * width + tally.next_state - ENDED, return_inverse=True)
-        totals = (np.bincount(item, column).astype(float) for column in (tally.count, tally.total_reward))
+        totals = (np.bincount(item, column).astype(float) for column in (tally.steps, tally.total_reward))
         return Tally(keys // width, keys % width + ENDED, *totals)

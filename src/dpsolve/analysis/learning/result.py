@@ -114,7 +114,7 @@ class Learner:
     @cached_property
     def policy(self) -> NDArray[Any] | None:
         """The greedy action in each state by its name or number; None in terminal states."""
-        return self.decisions and self.decisions.named(self.problem)
+        return self.decisions.named(self.problem) if self.decisions else None
 
     @cached_property
     def q(self) -> list[dict[Any, float]] | None:

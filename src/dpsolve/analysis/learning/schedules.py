@@ -89,7 +89,8 @@ class Formula:
     def _instructions(self, node: Node, operands: list[int]) -> int:
         """Emit one operation of the language in terms of `_OPERATIONS`. Returns the register of its result."""
         emit, zero = self._emit, self._constant(0.0)
-        match node.atom if node.op == "call" else node.op, *operands:
+        form: tuple[Any, ...] = node.atom if node.op == "call" else node.op, *operands
+        match form:
             case "min" | "max" as operation, *items:
                 return reduce(lambda a, b: emit(operation, a, b), items)
             case "clip", x, low, high:
@@ -119,7 +120,7 @@ class Formula:
             case "or", a, b:
                 return emit("if", a, a, b)
             case operation, *_ if operation in _OPERATIONS:
-                return emit(str(operation), *operands)
+                return emit(operation, *operands)
         hint = "It may use arithmetic, comparisons, if, min, max, clip, abs, sqrt, exp, log, floor and ceil."
         raise node.span.error(f"'{node.span.text}' cannot be part of {self.name}", hint)
 

@@ -5,7 +5,7 @@ not depend on the number of threads, and run k of every learner starts from the 
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 lazy from concurrent.futures import ThreadPoolExecutor
@@ -125,8 +125,8 @@ class _Study:
             problem=problem,
             method=setting.method.value,
             setting=setting.varied,
-            alpha=setting.alpha and setting.alpha.text,
-            epsilon=setting.epsilon and setting.epsilon.text,
+            alpha=setting.alpha.text if setting.alpha else None,
+            epsilon=setting.epsilon.text if setting.epsilon else None,
             followed=self.task.policy,
             exact=self.exact,
             episodes=self.episodes,
@@ -150,7 +150,7 @@ class _Study:
         curve = curve_episodes(self.episodes, entries) if self.plan.curve else []
         return sorted({self.episodes}.union(curve, *spans))
 
-    def _runs(self) -> Iterator[_Run]:
+    def _runs(self) -> Generator[_Run]:
         """In order, though they are made on several threads."""
         runs, source = range(self.plan.runs), self.source
         work = STEP_WORK * len(runs) * self.episodes * min(self.cap, TYPICAL_STEPS)
@@ -202,8 +202,8 @@ class _Study:
         """The method `model` on recorded steps, which needs no loop."""
         agent, estimator, kept, first = self._agent(0), self._estimator(), [], 0
         for stop in recorded.first_step[self.kept]:
-            _, *steps = recorded
-            estimator.add(*(column[first:stop] for column in steps))
+            at = slice(first, stop)
+            estimator.add(recorded.node[at], recorded.pair[at], recorded.reward[at], recorded.next_node[at])
             kept.append(estimator.tally())
             first = stop
         return _Run(kept, Replayed(recorded, agent).returns, len(recorded.node), _log(agent))
@@ -255,12 +255,12 @@ class _Sums:
     def add(self, tables: _Tables) -> None:
         layout, (values, visited, gain) = self.layout, tables
         if self.q is not None:
-            q, values, visited = values, layout.best(values), layout.node_of_pair[visited]
+            q, values = values, layout.best(values)
             self.q.add(q)
             if self.evaluator:
                 self.policies.append(self.evaluator.add(layout.greedy(q, values)))
         self.values.add(values)
-        self.visited[visited] = True
+        self.visited[visited if self.q is None else layout.node_of_pair[visited]] = True
         self.gain_and_error.add(np.array([gain, rms_error(layout, values, self.exact) if self.exact else np.nan]))
 
     def losses(self) -> Floats | None:

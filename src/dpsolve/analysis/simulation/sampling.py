@@ -44,6 +44,21 @@ class Steps(NamedTuple):
         return cls(np.concatenate(actions), np.concatenate(next_states), np.concatenate(payoffs), tuple(noise))
 
 
+def sample_steps(problem: Problem, t: int, states: Ints, actions: Ints, random: np.random.Generator) -> Steps:
+    """One step from each of these states, by these actions."""
+    if problem.sample:
+        drawn = problem.sample(t, states, actions, random)
+        return Steps(actions, drawn.next_state, drawn.payoff, drawn.noise)
+    # List the outcomes once for each distinct state-action pair.
+    width = int(actions.max()) + 1
+    pairs, pair_of_step = _unique(states.astype(np.int64) * width + actions)
+    state, action = (part.astype(np.int32) for part in np.divmod(pairs, width))
+    listed = problem.outcomes(t, state, action)
+    starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
+    outcomes = Steps(action[listed.origin], listed.next_state, listed.payoff, listed.noise)
+    return outcomes.take(_pick(starts, np.cumsum(listed.probability), pair_of_step, random))
+
+
 class Sampler:
     """Samples one step from many states at once, by inverting the cumulative distribution of actions and outcomes."""
 
@@ -54,18 +69,7 @@ class Sampler:
 
     def draw(self, t: int, states: Ints) -> Steps:
         """One step from each of these states, none of which is terminal."""
-        problem, actions = self.problem, self._actions(t, states)
-        if problem.sample:
-            drawn = problem.sample(t, states, actions, self.random)
-            return Steps(actions, drawn.next_state, drawn.payoff, drawn.noise)
-        # List the outcomes once for each distinct state-action pair.
-        width = int(actions.max()) + 1
-        pairs, pair_of_step = _unique(states.astype(np.int64) * width + actions)
-        state, action = (part.astype(np.int32) for part in np.divmod(pairs, width))
-        listed = problem.outcomes(t, state, action)
-        starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
-        outcomes = Steps(action[listed.origin], listed.next_state, listed.payoff, listed.noise)
-        return outcomes.take(self._pick(starts, np.cumsum(listed.probability), pair_of_step))
+        return sample_steps(self.problem, t, states, self._actions(t, states), self.random)
 
     def _actions(self, t: int, states: Ints) -> Ints:
         rule = self.policy(t)
@@ -75,17 +79,7 @@ class Sampler:
             mdp = self.problem.stage(t)
             self._last_rule = rule, mdp.action[rule.pairs], rule.starts(mdp), np.cumsum(rule.probability)
         _, codes, starts, cumulative = self._last_rule
-        return codes[self._pick(starts, cumulative, states)]
-
-    def _pick(self, starts: Ints, cumulative: Floats, groups: Ints) -> Ints:
-        """The index of one random item from each of these groups.
-
-        Group g owns the items starts[g]:starts[g + 1], whose probabilities sum to 1. `cumulative` runs over all items.
-        """
-        first, last = starts[groups], starts[groups + 1] - 1
-        if len(cumulative) == len(starts) - 1:  # every group has one item
-            return first
-        return np.clip(np.searchsorted(cumulative, cumulative[last] - self.random.random(len(groups))), first, last)
+        return codes[_pick(starts, cumulative, states, self.random)]
 
 
 class PathSampler:
@@ -145,6 +139,17 @@ class PathSampler:
         self._n_drawn += len(batch.payoff)
         if self._recording:
             self._batches.append(batch)
+
+
+def _pick(starts: Ints, cumulative: Floats, groups: Ints, random: np.random.Generator) -> Ints:
+    """The index of one random item from each of these groups.
+
+    Group g owns the items starts[g]:starts[g + 1], whose probabilities sum to 1. `cumulative` runs over all items.
+    """
+    first, last = starts[groups], starts[groups + 1] - 1
+    if len(cumulative) == len(starts) - 1:  # every group has one item
+        return first
+    return np.clip(np.searchsorted(cumulative, cumulative[last] - random.random(len(groups))), first, last)
 
 
 def _unique(keys: Ints) -> tuple[Ints, Ints]:

@@ -17,7 +17,7 @@ from dpsolve.kinds.mdp.spec import SourceSpec
 from dpsolve.model.arrays import Bools, Floats, Ints
 
 # As `heading_key` writes them. Of several that a table has, the earliest here counts.
-_SPELLINGS = {
+_WAYS = {
     "state": "state fromstate currentstate from s statefrom source src origin",
     "action": "action a act decision",
     "next": "next nextstate tostate to state' s' stateto newstate sprime snext nexts sp successor target destination "
@@ -28,7 +28,7 @@ _SPELLINGS = {
     "terminated": "terminated done terminal isdone isterminal isterminated",
     "final": "final",
 }
-_WAYS = {name: ways.split() for name, ways in _SPELLINGS.items()}
+SPELLINGS = {name: ways.split() for name, ways in _WAYS.items()}
 _NAMES = ("state", "action", "next", "terminated")  # the other columns hold numbers
 _PREFIX = re.compile(r"(?i)^(?:p|pr|prob|to|next)(?:[ _.:=]+|\()(.+?)\)?$")  # as in P(busy) and to_busy
 
@@ -41,8 +41,8 @@ class Headings:
     def __init__(self, path: Path, source: SourceSpec) -> None:
         assert source.file is not None
         self.is_bare = source.file.line < 0  # given without a problem file
-        mapped = {choose(key, _WAYS, "column"): heading for key, heading in source.columns.items()}
-        known = {way for ways in _WAYS.values() for way in ways} | set(map(heading_key, mapped.values()))
+        mapped = {choose(key, SPELLINGS, "column"): heading for key, heading in source.columns.items()}
+        known = {way for ways in SPELLINGS.values() for way in ways} | set(map(heading_key, mapped.values()))
         self.columns = Columns(path, source.file.place, lambda cell: heading_key(cell) in known)
         self.header = self.columns.header
         self.place = self.header[0].source.place(self.header[0].line, 0, 10**6)
@@ -61,7 +61,7 @@ class Headings:
         names = [column for name, column in self.at.items() if name in _NAMES]
         numbers = [column for column in self.at.values() if column not in names]
         if "next" not in self:  # next states are known only later, and their first cells may be empty
-            flags = [column for column in self.free if heading_key(self.header[column]) in _WAYS["terminated"]]
+            flags = [column for column in self.free if heading_key(self.header[column]) in SPELLINGS["terminated"]]
             numbers += [column for column in self.free if column not in flags]
         self.columns.read(names, numbers)
 
@@ -170,7 +170,7 @@ class Headings:
 
     def _assign(self, *names: str) -> None:
         for name in names:
-            for way in _WAYS[name] if name not in self else ():
+            for way in SPELLINGS[name] if name not in self else ():
                 found = [column for column in self.free if heading_key(self.header[column]) == way]
                 if len({self.header[column] for column in found}) < len(found) or len(found) > 1 < len(way):
                     raise InputError(f"there are two columns '{name}'", "Keep one of the two.", self.place)

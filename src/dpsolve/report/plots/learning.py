@@ -73,11 +73,19 @@ def _errors(axes: Axes, result: Learning, learners: list[Learner], name: str) ->
         points = [(s.episode, s.loss if name == "loss" else s.rms_error) for s in learner.snapshots]
         episodes, y = np.array([point for point in points if point[1] is not None]).T
         style = axes.figure.axes[0].lines[result.learners.index(learner)]
-        look = {"color": style.get_color(), "linestyle": style.get_linestyle(), "marker": ".", "markersize": 3}
-        axes.plot(episodes, np.where(np.isinf(y), np.nan, y), label=learning.label(learner), **look)
+        colour, dashes = style.get_color(), style.get_linestyle()
+        axes.plot(
+            episodes,
+            np.where(np.isinf(y), np.nan, y),
+            label=learning.label(learner),
+            color=colour,
+            linestyle=dashes,
+            marker=".",
+            markersize=3,
+        )
         if np.isinf(y).any():
             top = np.full(np.isinf(y).sum(), 1 - 0.025 * learners.index(learner))
-            axes.plot(episodes[np.isinf(y)], top, "^", color=look["color"], markersize=4, clip_on=False,
+            axes.plot(episodes[np.isinf(y)], top, "^", color=colour, markersize=4, clip_on=False,
                       transform=axes.get_xaxis_transform())  # fmt: skip
             footnote(axes.figure, "▲ infinite")
     over_runs = "" if result.runs == 1 else ", median of the runs" if name == "loss" else ", mean of the runs"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -174,7 +175,7 @@ def _curves(result: Learning, style: Style) -> Document:
 def _summary(result: Learning, style: Style) -> Document:
     learners, problem = result.learners, result.problem
     late = f"{problem.objective} per episode"
-    columns = {
+    columns: dict[str, list[Any]] = {
         late: [learner.late_return for learner in learners],
         "gain": [learner.gain for learner in learners],
         "RMS error": [learner.rms_error if learner.predicts else None for learner in learners],

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dpsolve.model.arrays import Floats
-from dpsolve.model.solution import Lookahead, Solution
+from dpsolve.model.solution import Decisions, Lookahead, Solution
 from dpsolve.model.tolerance import DEFAULT_TOL, ROUNDING_ALLOWANCE
-from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table, convergence_note
+from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table, convergence_note
 from dpsolve.report.names import METHOD_NAMES, action_column, action_names, distinct, level, start_name, state_names
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.steps import steps
@@ -109,15 +109,21 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     """If asked for: a column for each action, or a row for each pair if the actions are many."""
     if not style.q:
         return []
-    problem, lookahead = solution.problem, solution.decisions.lookahead
-    if not len(lookahead.q):
+    if not len(solution.decisions.lookahead.q):
         return [Note("There are no Q-values, since no state has an action.")]
+    table = q_table(sample, solution.decisions, style, noise_of(solution))
+    return [Heading("Q-values: one step of each action, then the values above (* best)"), table]
+
+
+def q_table(sample: Sample, decisions: Decisions, style: Style, noise: Floats | float = 0.0) -> Table | Panels:
+    """The Q-values of a lookahead, whose errors are at most `noise`, with a star at the best."""
+    problem, lookahead = sample.problem, decisions.lookahead
     row_of_state = np.full(len(problem.states), -1)
     row_of_state[sample.states] = np.arange(len(sample.states))
     shown = row_of_state[lookahead.state] >= 0
     state, action, q, optimal = Lookahead._make(array[shown] for array in lookahead)
-    actions = distinct(action_column(problem, solution.decisions.t, state, action))
-    cells = value_cells(q, style.numbers(q, noise=noise_of(solution)[state]))
+    actions = distinct(action_column(problem, decisions.t, state, action))
+    cells = value_cells(q, style.numbers(q, noise=np.broadcast_to(noise, len(problem.states))[state]))
     stars = np.where(optimal, "*", " ").tolist()
     cells = [cell._replace(text=cell.text + star) for cell, star in zip(cells, stars, strict=True)]
     if len(actions.levels) > Q_COLUMNS:
@@ -129,7 +135,7 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
             columns[code][row] = cell
         layers = [Layer(level(name) + " ", column) for name, column in zip(actions.levels, columns, strict=True)]
         table = by_state(problem, layers, sample.states)
-    return [Heading("Q-values: one step of each action, then the values above (* best)"), table]
+    return table
 
 
 def _summary(solution: Solution, style: Style) -> Document:

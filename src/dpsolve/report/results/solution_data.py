@@ -49,9 +49,9 @@ def data(solution: Solution, style: Style, greedy: bool = True) -> dict[str, Any
         fields |= {"gain": solution.gain, "gain_bound": solution.gain_bound}
         fields["bias_is_certified"] = solution.converged and solution.bias_is_certified
     fields["policy"] = policy_items(problem, solution.decisions.t, solution.decisions.action)
-    fields["optimal_actions"] = _lookahead_items(problem, solution.decisions, with_q=False)
+    fields["optimal_actions"] = lookahead_items(problem, solution.decisions, with_q=False)
     if style.q:
-        fields["q"] = _lookahead_items(problem, solution.decisions, with_q=True)
+        fields["q"] = lookahead_items(problem, solution.decisions, with_q=True)
     if style.trace:
         fields["trace"] = (_iteration_data(solution, step, greedy) for step in solution.trace)
     if solution.stages:
@@ -109,7 +109,7 @@ def _where(chosen: Any, piece: bytes | Texts, otherwise: bytes) -> bytes | Texts
     return spread
 
 
-def _lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> Items:
+def lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> Items:
     """Per state, the list of its optimal actions, or the mapping from each action to its Q-value."""
     opening, closing = (b"{", b"},") if with_q else (b"[", b"],")
 
@@ -140,11 +140,11 @@ def _lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> It
 def records(solution: Solution, style: Style, greedy: bool = True) -> Iterator[list[Column]]:
     """One row per state; with a horizon, per stage and state; with `--trace`, per iteration and state."""
     problem = solution.problem
-    offered = _offered_actions(problem) if style.q else {}
+    offered = offered_actions(problem) if style.q else {}
     for when, values, t, codes, decisions, own_gain in _tables(solution, style, greedy):
         gains = solution.gain if own_gain is None else own_gain
         has_gain = decisions is not None or own_gain is not None
-        for at, q in zip(chunks(len(values)), _q_columns(problem, decisions, offered), strict=True):
+        for at, q in zip(chunks(len(values)), q_columns(problem, decisions, offered), strict=True):
             clock = [constant(name, number, len(at)) for name, number in when.items()]
             action = constant("action", None, len(at)) if codes is None else action_column(problem, t, at, codes[at])
             gain = [] if gains is None else [column_if("gain", gains[at], has_gain)]
@@ -185,7 +185,7 @@ def _tables(solution: Solution, style: Style, greedy: bool) -> Iterator[_Table]:
         yield _Table({}, solution.values, answer.t, answer.action, answer)
 
 
-def _offered_actions(problem: Problem) -> dict[Any, int]:
+def offered_actions(problem: Problem) -> dict[Any, int]:
     """The index of the column for each action that is offered at any time."""
     names: dict[Any, None] = {}
     for t in range(problem.criterion.horizon or 0) if problem.time_varying else [0]:
@@ -197,7 +197,7 @@ def _offered_actions(problem: Problem) -> dict[Any, int]:
     return {name: place for place, name in enumerate(names)}
 
 
-def _q_columns(problem: Problem, decisions: Decisions | None, offered: dict[Any, int]) -> Iterator[list[Column]]:
+def q_columns(problem: Problem, decisions: Decisions | None, offered: dict[Any, int]) -> Iterator[list[Column]]:
     """For each batch of states, a column per action, empty where it is not offered."""
     state: Ints = np.empty(0, np.int32)
     places, q = state, np.empty(0)
