@@ -2,8 +2,11 @@
 
 import dataclasses
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from dpsolve import limits
 from dpsolve.errors import InputError, Place, nearest
@@ -15,6 +18,7 @@ from dpsolve.kinds.params import evaluate_params
 from dpsolve.kinds.registry import KINDS, find_kind
 from dpsolve.kinds.spec import ProblemSpec, SolverSpec
 from dpsolve.model.options import METHODS, Options
+from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 from dpsolve.submissions.initial import read_initial
 
@@ -32,16 +36,26 @@ class ProblemFile:
         spec = self.spec
         context = evaluate_params(spec, settings, spec.written.source.folder)
         problem = find_kind(spec.kind.lower()).build(spec, context)
-        common = {
+        common: dict[str, Any] = {
             "name": str(spec.name or "").strip(),
             "description": str(spec.description or "").strip(),
             "params": context.params,
             "reads_criterion": context.reads_criterion or problem.reads_criterion,
         }
+        if isinstance(problem, Problem):
+            common["definition"] = partial(_definition, spec.written, dict(settings.params))
         problem = dataclasses.replace(problem, **common)
         if spec.solver is None:
             return problem
         return dataclasses.replace(problem, options=_options(SolverSpec.read(spec.solver), problem, context))
+
+
+def _definition(written: Fields, params: dict[str, Any]) -> bytes:
+    from dpsolve.io.digest import digest_of
+
+    model = Fields({key: node for key, node in written.items() if key not in ("name", "description", "solver")})
+    texts = sorted((name, str(np.asarray(value, object).tolist())) for name, value in params.items())
+    return digest_of(model) + repr(texts).encode()
 
 
 def open_problem(name: str | Path, root: str | Path | None = None) -> ProblemFile:

@@ -1,9 +1,24 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 from dpsolve.api.solving import solve
 from dpsolve.cli.options import Changes, File, Solving
-from dpsolve.cli.output import Output
+from dpsolve.cli.output import Output, writable
+from dpsolve.errors import InputError
 
 
-def command(file: File, changes: Changes, solving: Solving, output: Output) -> None:
+def command(
+    file: File,
+    changes: Changes,
+    solving: Solving,
+    output: Output,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="PATH", help="Save the run here as it goes, and resume from it.", callback=writable)
+    ] = None,
+) -> None:
     """Solve a problem, showing each iteration and the policy.
 
     Examples:
@@ -11,5 +26,8 @@ def command(file: File, changes: Changes, solving: Solving, output: Output) -> N
       dpsolve run grid4x4 --gamma 0.6 --stop-change 0.1
       dpsolve run my-problem.yaml --method pi --q --output answer.json
     """
+    if checkpoint and checkpoint in (output.output, output.plot):
+        raise InputError("the checkpoint and the output are the same file", "Choose another name.")
     problem = changes.load(file)
-    output.answer(solve, problem, solving.options(problem)._replace(keep=output.keep(problem)), object)
+    options = solving.options(problem)._replace(keep=output.keep(problem))
+    output.answer(partial(solve, checkpoint=checkpoint), problem, options, object)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dpsolve.model.arrays import Floats, Ints
@@ -56,6 +57,7 @@ class Options(NamedTuple):
     keep: Keep = Keep()
     progress: Progress | None = None
     rtol: float = 0.0
+    checkpoint: Path | None = None
     operator: str = "auto"
     distributed: bool = False  # among the ranks of an MPI job
 

@@ -63,6 +63,7 @@ class Problem(Displayed):
     params: Mapping[str, Any] = field(default_factory=dict)  # evaluated, for expressions given later
     marks: Marks = field(default_factory=dict)
     drawing: Drawing | None = None
+    definition: Callable[[], bytes] | None = None  # gives a digest of the file and the params that state the model
     options: Options = field(default_factory=Options)  # the file's `solver` block
     prefers_factored: bool = False  # by its size, or as `Options.operator` asks
 

@@ -16,4 +16,11 @@ def solve(problem: Problem, options: Options) -> Solution:
     problem = translation.with_operator(problem, options)
     # Overflow is found by looking at the results, and reported in words.
     with jit.threads(options.threads), np.errstate(over="ignore", invalid="ignore"):
-        return (infinite_horizon if problem.criterion.horizon is None else finite_horizon).solve(problem, options)
+        solver = infinite_horizon if problem.criterion.horizon is None else finite_horizon
+        if options.checkpoint is None:
+            return solver.solve(problem, options)
+        from dpsolve.solvers.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint(options.checkpoint, problem, options)
+        with checkpoint.saving():
+            return solver.solve(problem, options, checkpoint)

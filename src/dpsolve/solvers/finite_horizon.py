@@ -8,10 +8,10 @@ from math import inf
 import numpy as np
 
 from dpsolve import jit
-from dpsolve.errors import InputError, NoAnswerError
+from dpsolve.errors import InputError, NoAnswerError, warn
 from dpsolve.model.arrays import Floats, differences, distance
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.options import KEEP_ALL, Options
+from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Iteration, Lookahead, Solution, Stage
 from dpsolve.model.spaces import Stationary, labels
@@ -22,6 +22,7 @@ from dpsolve.solvers.driver import Assessment, Record, drive
 from dpsolve.solvers.iterates import Answer
 from dpsolve.solvers.lookahead import decisions
 from dpsolve.solvers.methods.backward_induction import Layer, all_stages_fit, backward_induction
+lazy from dpsolve.solvers.checkpoint import Checkpoint, Saved
 
 
 class _StageMonitor:
@@ -35,12 +36,14 @@ class _StageMonitor:
         return distance(iterate.values, iterate.later)
 
 
-def solve(problem: Problem, options: Options) -> Solution:
+def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = None) -> Solution:
     horizon, tolerance = problem.criterion.horizon or 0, options.tolerance
     kept = KEEP_ALL if all_stages_fit(len(problem.states), horizon) else options.keep._replace(last=False)
     keeping = options._replace(keep=kept, max_iter=horizon + 1)
-    layers = _layers(problem, keeping)
-    run = drive(layers, _StageMonitor(), keeping)
+    first = None if checkpoint is None else _resumed(checkpoint, kept)
+    layers = _layers(problem, keeping, first)
+    watched = checkpoint.watching(layers, lambda _, layer: Saved(*layer[:3])) if checkpoint else layers
+    run = drive(watched, _StageMonitor(), keeping, first.to_go if first else 0)
     # After a requested stop the rest still runs: the next layer has the greedy policy, and the last the optimum.
     stop = run.last.iterate
     following = next(layers, stop)
@@ -79,7 +82,17 @@ def solve(problem: Problem, options: Options) -> Solution:
     raise NoAnswerError(translation.rounding_failure(solution.error_bound, options), solution)
 
 
-def _layers(problem: Problem, options: Options) -> Iterator[Layer]:
+def _resumed(checkpoint: Checkpoint, kept: Keep) -> Layer | None:
+    """The saved stage, unless the output needs one that was computed before it."""
+    if checkpoint.saved is None:
+        return None
+    if any(span and span.start <= checkpoint.saved.k for span in kept.ranges):
+        warn("the output has stages that the checkpoint does not hold, so the run starts again")
+        return None
+    return Layer(*checkpoint.saved)
+
+
+def _layers(problem: Problem, options: Options, first: Layer | None) -> Iterator[Layer]:
     horizon = problem.criterion.horizon or 0
     if options.init is not None and problem.final is not None and problem.final.any():
         raise InputError("with a horizon, V_0 is the file's final payoff", "Drop --init, or drop `final`.")
@@ -100,7 +113,7 @@ def _layers(problem: Problem, options: Options) -> Iterator[Layer]:
     )
     if problem.factored and not problem.time_varying:
         operator_at = Stationary(operator_at(0))
-    layers = backward_induction(operator_at, final, horizon, uniform_error, may_be_shown)
+    layers = backward_induction(operator_at, final, horizon, uniform_error, may_be_shown, first)
     return _with_defined_expectations(problem, layers) if final.max() == inf else layers
 
 

@@ -19,6 +19,7 @@ from dpsolve.solvers.dispatch import Task
 from dpsolve.solvers.driver import Ending, Record, Run, drive
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates
 from dpsolve.solvers.lookahead import decisions
+lazy from dpsolve.solvers.checkpoint import Checkpoint, Saved
 
 _NAMES = {
     Method.VALUE_ITERATION: "value iteration",
@@ -35,14 +36,16 @@ class Outcome(NamedTuple):
     bias_is_certifiable: bool  # by some method, so that one which has only the gain right has settled elsewhere
 
 
-def solve(problem: Problem, options: Options) -> Solution:
+def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = None) -> Solution:
     task = _task(problem, options)
     if task.has_infinite_costs and not _counts_sweeps(task):
         from dpsolve.solvers.infeasible import solve_with_infeasible_states
 
-        outcome = solve_with_infeasible_states(task, lambda feasible: solve_task(feasible, problem.drawable))
+        outcome = solve_with_infeasible_states(
+            task, lambda feasible: solve_task(feasible, problem.drawable, checkpoint)
+        )
     else:
-        outcome = solve_task(task, problem.drawable)
+        outcome = solve_task(task, problem.drawable, checkpoint)
     solution = _solution(problem, task, outcome)
     if solution.converged or outcome.run.ending is Ending.REQUESTED:
         return solution
@@ -51,9 +54,14 @@ def solve(problem: Problem, options: Options) -> Solution:
     raise NoAnswerError(_failure(options, outcome), solution)
 
 
-def solve_task(task: Task, drawable: bool = False) -> Outcome:
+def solve_task(task: Task, drawable: bool = False, checkpoint: Checkpoint | None = None) -> Outcome:
     """The answer in the solvers' own terms. This is all that an operator has to serve."""
-    options, (iterates, certificate) = task.options, dispatch.plan(task)
+    options, saved = task.options, checkpoint.saved if checkpoint else None
+    if saved:
+        task = task._replace(values=np.nan_to_num(saved.values, posinf=0, neginf=0), policy=None)
+    iterates, certificate = dispatch.plan(task)
+    if checkpoint:
+        iterates = checkpoint.watching(iterates, lambda k, iterate: Saved(k, iterate.values))
     methods: dict[Method, None] = {}
 
     def noted() -> Iterates:
@@ -64,12 +72,13 @@ def solve_task(task: Task, drawable: bool = False) -> Outcome:
     # A model that can be drawn but has many transitions is solved without the sweeps that begin its trace.
     sweeps_aside = (
         drawable
+        and not checkpoint
         and task.is_stored
         and not task.is_small
         and options.chosen_method == Method.AUTO
         and not options.stop_is_asked
     )
-    run = drive(noted(), certificate, options, first=SHOWN_SWEEPS + 1 if sweeps_aside else 0)
+    run = drive(noted(), certificate, options, first=saved.k if saved else (SHOWN_SWEEPS + 1) * sweeps_aside)
     is_final = _is_final(run, options)
     answer = _final_answer(task, run.last.iterate, certificate) if is_final else _as_it_stands(task, run, certificate)
     if sweeps_aside and any(map(options.keep.wants, range(SHOWN_SWEEPS + 1))):

@@ -36,8 +36,9 @@ def backward_induction(
     horizon: int,
     uniform_error: float,
     needs_actions: Callable[[int], bool],
+    first: Layer | None = None,
 ) -> Iterator[Layer]:
-    """Yields the layers with 0 to `horizon` steps to go.
+    """Yields the layers with 0 to `horizon` steps to go, or those from `first` on.
 
     One error bound serves all states for as long as it promises to stay below `uniform_error`. After that each state
     has its own, which takes three backups a stage.
@@ -46,8 +47,8 @@ def backward_induction(
     layer = Layer(0, final, EPS * float(sizes.max()))
     if layer.errors * horizon > uniform_error:
         layer = layer._replace(errors=EPS * sizes)
-    yield layer
-    for to_go in range(1, horizon + 1):
+    yield (layer := first or layer)
+    for to_go in range(layer.to_go + 1, horizon + 1):
         operator = operator_at(horizon - to_go)
         later, later_errors = _fitted(layer.values, operator), layer.errors
         slack = min(float(np.min(later_errors)), TIE, uniform_error / horizon)
