@@ -40,6 +40,7 @@ def test_each_student_is_marked_on_their_own_variant(mark, roster):
 def test_a_missing_file_fails_alone(mark):
     done = mark("name,values,policy\nann,two.csv,\nbob,none.csv,\n")
     assert [one["error"][:12] for one in done.json["submissions"]] == ["no policy wa", "there is no "]
+    assert "ann: no policy was handed in" in done.err
 
 
 @pytest.mark.parametrize(

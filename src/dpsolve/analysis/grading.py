@@ -197,7 +197,11 @@ class AnswerKey(ABC):
         for k in filter(trace.__contains__, marked):
             yield from self.check_iteration(answer.iterations[k], trace[k], k)
         if unmarked := sorted(answer.iterations.keys() - (trace.keys() & marked)):
-            span = f"{unmarked[0]}" if len(unmarked) == 1 else f"{len(unmarked):,} from {unmarked[0]} to {unmarked[-1]}"
+            span = (
+                f"k = {unmarked[0]}"
+                if len(unmarked) == 1
+                else f"{len(unmarked):,} from {unmarked[0]} to {unmarked[-1]}"
+            )
             yield f"Some iterations are unmarked ({span}): they cannot be read, or follow no fixed method."
 
     def _trace(self, method: str, wanted: list[int]) -> dict[int, Any]:

@@ -13,7 +13,7 @@ from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, Changes, Solving, real
 from dpsolve.cli.output import Output
 from dpsolve.cli.progress import status
-from dpsolve.errors import InputError
+from dpsolve.errors import InputError, Place
 
 WITHOUT = ("q", "trace", "show")
 VARIADIC = {"--values": "(?s).+", "--policy": "(?s).+"}
@@ -63,8 +63,9 @@ def command(
             grading = grade_roster(models, changes.settings, roster, within, solving.options)
         output.deliver(grading)
     if not output.prints_text:  # which lists them
-        for error in (error for verdict in grading.verdicts for error in verdict.errors):
-            streams.report(error)
+        for verdict in grading.verdicts:
+            for error in verdict.errors:
+                streams.report(InputError(error.cause, error.hint, error.place or Place(verdict.name), error.others))
     if not grading.passed:
         raise typer.Exit(1)
 
