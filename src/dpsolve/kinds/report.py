@@ -11,7 +11,6 @@ from dpsolve.kinds.payoffs import PerState
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem, Report
-
 lazy from dpsolve.expr import Expression, parse
 
 

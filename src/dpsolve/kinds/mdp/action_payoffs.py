@@ -9,7 +9,6 @@ from dpsolve.kinds.payoffs import PerState
 from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats, offsets, owners
 from dpsolve.model.spaces import Axis, States
-
 lazy from dpsolve.kinds.tables import by_state
 
 _BY_NAME = "Write it as {action: [a number for each state], ...}, or label the table's rows and columns."

@@ -17,7 +17,6 @@ from dpsolve.kinds.params import join_params
 from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Floats
 from dpsolve.model.spaces import Axis, States
-
 lazy from dpsolve.expr import parse_range
 lazy from dpsolve.io.tables.matrix import SIDE, TOP
 lazy from dpsolve.kinds.tables import Join, readings

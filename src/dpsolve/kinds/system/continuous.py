@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy import special
 
 from dpsolve.model.arrays import Floats
-
-lazy from scipy import special
 
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
