@@ -1,0 +1,34 @@
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from dpsolve.api.chains import chain
+from dpsolve.cli.options import Changes, File, Solving, real
+from dpsolve.cli.output import Output
+
+WITHOUT = ("iterations", "stop_change", "init", "init_policy", "q", "show", "trace")
+
+
+def command(
+    file: File,
+    changes: Changes,
+    solving: Solving,
+    output: Output,
+    policy: Annotated[str | None, Option(metavar="P", help="As in evaluate (default: the optimal one).")] = None,
+    steps: Annotated[float | None, real("Add the distribution after N steps, or N units of time.", "N")] = None,
+    to: Annotated[
+        list[str] | None, Option(metavar="S", help="Add the chance of reaching a state or a condition, and the steps.")
+    ] = None,
+    start: Annotated[str | None, Option(metavar="S", help="Where runs start (default: the file's start).")] = None,
+) -> None:
+    """Show what a policy leads to: the long-run distribution, means, and the chance of reaching a state.
+
+    Examples:
+      dpsolve chain weather --steps 2
+      dpsolve chain grid4x3 --to 0,3
+      dpsolve chain naor --policy 'n < 10' --to 'n >= 5'
+    """
+    problem = changes.load(file)
+    ask = partial(chain, policy=policy, steps=steps, to=frozenset(to) if to else None, start=start)
+    output.answer(ask, problem, solving.options(problem))
