@@ -13,6 +13,7 @@ __all__ = [
     "NoAnswerError",
     "Problem",
     "Solution",
+    "chain",
     "compare",
     "evaluate",
     "explain",
@@ -32,6 +33,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from dpsolve.api.chains import chain
     from dpsolve.api.grading import grade
     from dpsolve.api.learning import learn
     from dpsolve.api.policies import evaluate, explain, simulate
@@ -48,10 +50,10 @@ else:
         """Imports the interface on first use, so that the command line loads only what its command needs."""
         if name not in __all__:
             raise AttributeError(f"module 'dpsolve' has no attribute {name!r}")
-        from dpsolve.api import grading, learning, policies, problems, showing, solving, studies
+        from dpsolve.api import chains, grading, learning, policies, problems, showing, solving, studies
         from dpsolve.model import lqr, problem, solution
 
-        homes = grading, learning, policies, problems, showing, solving, studies, lqr, problem, solution
+        homes = chains, grading, learning, policies, problems, showing, solving, studies, lqr, problem, solution
         return next(getattr(home, name) for home in homes if hasattr(home, name))
 
 

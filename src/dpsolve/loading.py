@@ -44,6 +44,13 @@ class ProblemFile:
         }
         if isinstance(problem, Problem):
             common["definition"] = partial(_definition, spec.written, dict(settings.params))
+        if context.incomplete and problem.has_choices:
+            raise context.incomplete
+        if context.incomplete:
+            common["incomplete"] = context.incomplete
+            context.incomplete.hint += (
+                "\nAs a plain Markov chain it needs neither payoffs nor a criterion: try 'dpsolve chain'."
+            )
         problem = dataclasses.replace(problem, **common)
         if spec.solver is None:
             return problem

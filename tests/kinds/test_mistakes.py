@@ -34,7 +34,7 @@ MISTAKES = [
     (GRID + "average: yes", "4:10", "true or false"),
     (GRID + "reward: 1", "4:1", "not both"),
     (GRID + "horizon: 2.5", "4:10", "whole number"),
-    ("kind: grid\ncost: 1", "1:1", "no criterion"),
+    ("kind: grid\nsize: [2, 2]\ncost: 1", "1:1", "no criterion"),
     ("kind: grid\ngamma: 1.5", "2:8", "from 0 to 1"),
     ("kind: grid\ngamma: 0,9", "2:9", "decimals with a point"),
     ("kind: grid\ngamma:", "2:7", "missing"),

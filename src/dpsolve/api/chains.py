@@ -50,4 +50,4 @@ def _duration(problem: Problem, steps: float) -> float:
 def _described(to: Any) -> str:
     if isinstance(to, set | frozenset):
         return " or ".join(sorted(map(str, to)))
-    return "the given states" if getattr(to, "dtype", None) == bool else str(to)
+    return "the given states" if str(getattr(to, "dtype", "")) == "bool" else str(to)

@@ -19,7 +19,7 @@ from dpsolve.errors import InputError, InputWarning, NoAnswerError, did_you_mean
 from dpsolve.io import files
 
 COMMANDS = (
-    *("run", "compare", "evaluate", "grade", "explain", "thresholds", "turnpike", "simulate", "learn"),
+    *("run", "compare", "evaluate", "grade", "explain", "thresholds", "turnpike", "simulate", "chain", "learn"),
     *("check", "export", "examples", "schema"),
 )
 

@@ -46,6 +46,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, float]] = {
     "min": (lambda *items: reduce(np.minimum, items), 1, math.inf),
     "max": (lambda *items: reduce(np.maximum, items), 1, math.inf),
     "sum": (lambda *items: reduce(np.add, items), 1, math.inf),
+    "prod": (lambda *items: reduce(np.multiply, items), 1, math.inf),
     "len": (len, 1, 1),
     "clip": (lambda x, low, high: np.minimum(np.maximum(x, low), high), 3, 3),
     "round": (_round, 1, 2),
@@ -60,6 +61,7 @@ _REDUCTIONS: dict[str, Callable[[Array], Array]] = {
     "min": lambda table: np.fmin.reduce(table, -1, initial=np.inf),
     "max": lambda table: np.fmax.reduce(table, -1, initial=-np.inf),
     "sum": lambda table: np.nansum(table, -1),
+    "prod": lambda table: np.nanprod(table, -1),
 }
 
 

@@ -59,6 +59,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": lambda *items: min(items, default=math.inf),
     "max": lambda *items: max(items, default=-math.inf),
     "sum": lambda *items: sum(items),
+    "prod": lambda *items: math.prod(items),
     "clip": lambda x, low, high: min(max(x, low), high),
     "abs": abs,
     "floor": math.floor,

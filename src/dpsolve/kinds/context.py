@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dpsolve import arithmetic, limits
+from dpsolve.errors import InputError
 from dpsolve.io import files
 from dpsolve.io.located import NUMBER, PLACEHOLDERS, Fields, Items, Node, Text, as_written, name_key
 from dpsolve.io.spec import expect
@@ -32,6 +33,7 @@ class Context:
         self.written: dict[str, Node] = {}  # the params as they were written, in the order of their evaluation
         self.labels: set[str] = set()  # the words that a param may hold in place of numbers
         self.reads_criterion = False
+        self.incomplete: InputError | None = None  # what is missing, unless the model proves to have one action
         self._results: dict[str, Any] = {}
         self._numbers_made = 0
 

@@ -16,18 +16,21 @@ HIGHEST_DEGREE = 20
 _NO_FORMULAS = ("kind", "name", "description", "solver", "start")
 # Under these keys of a system, a number decides what exists or where it leads, and is not a payoff or a probability.
 _SHAPING = {"states", "actions", "next", "require", "exclude", "terminal", "end", "horizon"}
-_SHAPING_NOISE = {"poisson", "normal", "uniform", "values", "points"}
+_SHAPING_NOISE = {"poisson", "normal", "uniform", "values", "points", "weight", "round"}
+_SHAPING_NOISE |= {"geometric", "negative_binomial", "lognormal", "exponential", "gamma"}
 
 
 def is_polynomial(spec: ProblemSpec, name: str, replaced: Mapping[str, Any]) -> bool:
     """Whether the name enters only payoffs, probabilities and gamma, and these only as a polynomial."""
+    if "events" in spec.written:  # uniformisation divides by the rates
+        return False
     degrees = _degrees(spec, name)
     if any(isinstance(text, str) and _degree(text, degrees) for text in replaced.values()):
         return False
     for path, text in _formulas(spec):
         shaping = path[0] in _SHAPING or (path[0] == "noise" and not _SHAPING_NOISE.isdisjoint(path[2:]))
         limit = 0 if shaping and (spec.kind == "system" or path[0] == "horizon") else HIGHEST_DEGREE
-        if path[0] not in ("params", "let") and _degree(text, degrees) > limit:
+        if path[0] not in ("params", "let", "report") and _degree(text, degrees) > limit:
             return False
     return True
 
@@ -62,7 +65,7 @@ def _texts(node: Node, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
             yield from _texts(item, path)
     elif isinstance(node, Fields):
         for key, item in node.items():
-            if len(path) == 2 and path[0] == "noise" and not (key == "p" and "values" in node):
+            if len(path) == 2 and path[0] == "noise" and not (key in ("p", "weight") and "values" in node):
                 yield (*path, "values"), key  # {value: probability}
             yield from _texts(item, (*path, key))
 

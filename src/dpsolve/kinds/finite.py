@@ -1,7 +1,7 @@
 """The steps that grids, lines and MDPs share on the way to a problem."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from dpsolve.model.criterion import Criterion
 from dpsolve.model.mdp import MDP
 from dpsolve.model.problem import ENDED, Outcomes, Problem
 from dpsolve.model.spaces import ActionNames, States, Stationary
+lazy from dpsolve.kinds.report import read_reports
 
 Objective = Literal["cost", "reward"]
 
@@ -69,8 +70,9 @@ def assemble(spec: FiniteSpec, context: Context, dynamics: Dynamics, objective: 
 
     if (final := read_final(spec, context, states, terminal, read)) is not None:
         more["final"] = final
-    key = next((key for key in (objective, "transitions", "source") if key in spec.written), "kind")
-    return as_problem(spec.kind.lower(), dynamics, objective, context.criterion, spec.written.key(key).place, **more)
+    key = next((key for key in (objective, "transitions", "matrix", "source") if key in spec.written), "kind")
+    problem = as_problem(spec.kind.lower(), dynamics, objective, context.criterion, spec.written.key(key).place, **more)
+    return replace(problem, reports=read_reports(spec.report, problem, context)) if spec.report else problem
 
 
 def as_problem(

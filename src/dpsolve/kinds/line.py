@@ -14,6 +14,7 @@ from dpsolve.kinds.finite import Dynamics, assemble, distribution
 from dpsolve.kinds.lower import offered_pairs
 from dpsolve.kinds.moves import MovingSpec, StepPayoffs, move_payoffs, read_payoffs, step_payoffs
 from dpsolve.kinds.params import join_params
+from dpsolve.kinds.payoffs import read_objective
 from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats, Ints
@@ -47,7 +48,7 @@ class LineDynamics(NamedTuple):
 
 
 def build(spec: LineSpec, context: Context) -> Problem:
-    objective = spec.objective
+    objective = read_objective(spec, context)
     span, moves = _span(spec.states, context), _moves(spec.actions, context)
     noise, probabilities = _noise(spec.noise, context)
     n_pairs = len(span) * len(moves)

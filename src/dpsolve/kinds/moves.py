@@ -53,7 +53,7 @@ class StepPayoffs(NamedTuple):
 
 def read_payoffs(spec: MovingSpec, context: Context, variables: Sequence[str]) -> dict[str, PerState]:
     """Those of `step`, `enter` and `bump` that the file gives."""
-    given = {key: getattr(spec.payoffs, key) for key in ("step", "enter", "bump")}
+    given = {key: getattr(spec.payoffs, key, None) for key in ("step", "enter", "bump")}
     return {key: PerState(node, context, variables) for key, node in given.items() if node is not None}
 
 

@@ -13,7 +13,7 @@ from dpsolve.errors import InputError, did_you_mean
 from dpsolve.io import yaml
 from dpsolve.io.located import Node, Source, Text
 from dpsolve.kinds.context import Context, is_file, read_table, texts
-from dpsolve.kinds.spec import ProblemSpec
+from dpsolve.kinds.spec import FiniteSpec, ProblemSpec
 from dpsolve.model.settings import Settings
 from dpsolve.model.spaces import Axis
 
@@ -32,7 +32,7 @@ def evaluate_params(spec: ProblemSpec, settings: Settings, folder: Path) -> Cont
     pending = _given_params(spec, settings, folder)
     if spec.kind.lower() == "system":
         context.labels = _labels(spec, pending)
-    criterion = _given_criterion(spec, settings)
+    criterion = _given_criterion(spec, settings, context)
     for name, key in (("T", _HORIZON), ("gamma", _DISCOUNT)):
         if name in pending and getattr(spec, _OPTIONS[name][2:]) == name and criterion[key] not in (None, name, "inf"):
             pending[name] = criterion[key]  # `horizon: T` makes the param T the horizon, so --horizon sets both
@@ -80,7 +80,7 @@ def _given_params(spec: ProblemSpec, settings: Settings, folder: Path) -> dict[s
     return given
 
 
-def _given_criterion(spec: ProblemSpec, settings: Settings) -> dict[str, Text | None]:
+def _given_criterion(spec: ProblemSpec, settings: Settings, context: Context) -> dict[str, Text | None]:
     """The text of the horizon and of the discount. Both are None for the average criterion."""
     if spec.gamma is not None and spec.discount is not None:
         raise spec.error("discount", "'discount' is another name for 'gamma'", "Keep one of the two.")
@@ -97,7 +97,10 @@ def _given_criterion(spec: ProblemSpec, settings: Settings) -> dict[str, Text | 
     if gamma is None and horizon is None and spec.default_gamma is None:
         hint = "Add 'gamma: 0.9' (or 1 for no discount), 'horizon: 10' or 'average: true', or give --gamma."
         hint = hint if spec.written.line >= 0 else "Give --gamma, --horizon or --average."  # for a bare model file
-        raise spec.error("kind", "the problem has no criterion: no gamma, horizon or average", hint)
+        context.incomplete = spec.error("kind", "the problem has no criterion: no gamma, horizon or average", hint)
+        if not isinstance(spec, FiniteSpec):
+            raise context.incomplete
+        return {_HORIZON: None, _DISCOUNT: None}
     return {_HORIZON: horizon, _DISCOUNT: _setting("gamma", spec.default_gamma or 1, None) if gamma is None else gamma}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -117,6 +117,17 @@ class PerState:
             cause = f"the table has no number for state {state_name(states, int(gaps.argmax()))}"
             raise self.node.error(cause, "Only walls and terminal states may be left blank.")
         return payoffs
+
+
+def read_objective(spec: FiniteSpec, context: Context) -> Literal["cost", "reward"]:
+    """A file without payoffs is noted as incomplete, since a Markov chain needs none."""
+    try:
+        return spec.objective
+    except InputError as error:
+        if spec.payoffs:
+            raise
+        context.incomplete = context.incomplete or error
+        return "reward"
 
 
 def singles_out(formula: Formula, payoffs: Floats) -> bool:

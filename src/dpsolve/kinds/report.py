@@ -1,7 +1,8 @@
 """The `report` block of a grid, a line or an mdp: named quantities whose long-run means are asked for."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +15,16 @@ from dpsolve.model.problem import Problem, Report
 lazy from dpsolve.expr import Expression, parse
 
 
-class _ByState(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _ByState:
     values: Floats
 
     def __call__(self, t: int, states: Ints, actions: Ints) -> Floats:
         return self.values[states]
 
 
-class _OfStep(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _OfStep:
     """A formula of the state, the action and the noise, whose mean is taken over the outcomes of a step."""
 
     expression: Expression

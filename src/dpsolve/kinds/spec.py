@@ -66,6 +66,7 @@ class FiniteSpec(ProblemSpec):
 
     cost: Payoffs | None = Field(None, description="What is minimised.")
     reward: Payoffs | None = Field(None, description="What is maximised.")
+    report: MapOf[Value] = Field({}, description="Named formulas, whose long-run means 'chain' and 'simulate' give.")
 
     @property
     def payoffs(self) -> Payoffs | None:

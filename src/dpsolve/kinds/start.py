@@ -28,7 +28,7 @@ def read_start(
         return Start(finder.state(node))
     given = node.field(_KEY)
     if given == "uniform" and given not in context.params:
-        return _weighted(1.0 * ~terminal, given, finder)
+        return _weighted((~terminal).astype(float), given, finder)
     if formula and (weights := formula(given)) is not None:
         return _weighted(weights, given, finder)
     if isinstance(given, Fields) and not is_file(given):

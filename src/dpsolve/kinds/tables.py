@@ -73,7 +73,7 @@ def by_state(matrix: Matrix, axes: Sequence[Axis]) -> Floats:
         return matrix.numbers(blanks=True)
     layout: list[Axis | None] = [*variables, None][:2]
     joins = []
-    for reading in _readings(matrix):
+    for reading in readings(matrix):
         candidates = (Join.of(reading, order) for order in (layout, layout[::-1]))
         joins += [join for join in candidates if _fits(join, matrix, layout)]
         if any(not join.unknown for join in joins):
@@ -89,7 +89,7 @@ def as_param(matrix: Matrix, axes: Sequence[Axis], uses: Sequence[Sequence[Formu
 
     A table that formulas look up by state becomes a mapping by label. Any other is put in the states' order.
     """
-    joins = [Join.of(reading, pair) for reading in _readings(matrix) for pair in product([None, *axes], repeat=2)]
+    joins = [Join.of(reading, pair) for reading in readings(matrix) for pair in product([None, *axes], repeat=2)]
     joins = [join for join in joins if _is_labelled(join, matrix)]
     if not joins:
         return None
@@ -109,7 +109,7 @@ def as_param(matrix: Matrix, axes: Sequence[Axis], uses: Sequence[Sequence[Formu
     return numbers.T if names == [axis.name for axis in reversed(axes)] else numbers
 
 
-def _readings(matrix: Matrix) -> Iterator[Matrix]:
+def readings(matrix: Matrix) -> Iterator[Matrix]:
     """As it was read, and then with its first column, its first row, or both taken for labels."""
     has_side = matrix.margin is not None or matrix.shape[TOP] == 1
     has_top = matrix.header is not None or matrix.shape[SIDE] == 1

@@ -91,6 +91,7 @@ class Implicit(ABC):
 
     idle: Bools  # the terminal states and the hidden sink
     has_sink: bool
+    has_actions: bool  # otherwise it is a plain Markov chain
 
     @property
     @abstractmethod

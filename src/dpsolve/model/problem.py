@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
@@ -25,6 +26,19 @@ class Outcomes(NamedTuple):
     next_state: Ints  # or ENDED
     payoff: Floats  # in the user's sign
     noise: tuple[Column, ...] = ()  # what happened, where the kind can name it
+    arrival: Ints | None = None  # the next state that each outcome names, even if it stops the run; ENDED for none
+
+
+# (t, states, action codes) -> the mean of a quantity over one step. With NO_ACTION the run is over, and a quantity
+# that needs an action or the noise is 0.
+Report = Callable[[int, Ints, Ints], Floats]
+
+
+class Clock(NamedTuple):
+    """How the steps of a uniformised model stand for continuous time."""
+
+    rate: float  # the mean number of steps in a unit of time
+    gamma: float  # the discount over a unit of time; the criterion has that of one step
 
 
 class Start(NamedTuple):
@@ -64,6 +78,9 @@ class Problem(Displayed):
     marks: Marks = field(default_factory=dict)
     drawing: Drawing | None = None
     definition: Callable[[], bytes] | None = None  # gives a digest of the file and the params that state the model
+    reports: Mapping[str, Report] = field(default_factory=dict)  # the file's `report` block
+    clock: Clock | None = None  # only in continuous time
+    incomplete: InputError | None = None  # a plain Markov chain may lack payoffs or a criterion; solving it raises this
     options: Options = field(default_factory=Options)  # the file's `solver` block
     prefers_factored: bool = False  # by its size, or as `Options.operator` asks
 
@@ -91,6 +108,19 @@ class Problem(Displayed):
     def sign(self) -> float:
         """Multiplies the user's payoffs into rewards, and back."""
         return 1.0 if self.objective == "reward" else -1.0
+
+    @property
+    def stated_criterion(self) -> Criterion:
+        """The criterion as the user gave it."""
+        return self.criterion._replace(gamma=self.clock.gamma) if self.clock else self.criterion
+
+    @property
+    def has_choices(self) -> bool:
+        """Whether some state offers more than one action, at some time."""
+        if self.factored:
+            return self.factored.has_actions
+        stages = map(self.stage, range(self.criterion.horizon or 1) if self.time_varying else [0])
+        return any(mdp.n_pairs > mdp.n_states for mdp in stages)
 
     @property
     def has_start(self) -> bool:

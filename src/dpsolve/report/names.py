@@ -114,5 +114,17 @@ def criterion_words(criterion: Criterion, objective: str) -> str:
     return f"average {objective} per step" if criterion.average else f"{criterion.name} {objective}, {gamma}"
 
 
+def goal_words(problem: Any) -> str:
+    """The problem's criterion as the user gave it."""
+    if not getattr(problem, "clock", None):
+        return criterion_words(problem.criterion, problem.objective)
+    words = criterion_words(problem.stated_criterion, problem.objective)
+    return words.replace("step", time_unit(problem)) if problem.criterion.average else f"{words} per unit of time"
+
+
+def time_unit(problem: Problem) -> str:
+    return "unit of time" if problem.clock else "step"
+
+
 def aim(objective: str) -> str:
     return "minimising" if objective == "cost" else "maximising"

@@ -47,6 +47,7 @@ def view_of(result: object) -> ModuleType:
     if lqr_view := _lqr_view_of(result):
         return lqr_view
 
+    from dpsolve.analysis.chain.result import Chain
     from dpsolve.analysis.comparison import Comparison
     from dpsolve.analysis.evaluation import Evaluation
     from dpsolve.analysis.explanation import Explanation
@@ -59,6 +60,8 @@ def view_of(result: object) -> ModuleType:
 
     view: ModuleType
     match result:
+        case Chain():
+            import dpsolve.report.results.chain as view
         case Comparison():
             import dpsolve.report.results.comparison as view
         case Evaluation():
@@ -84,6 +87,7 @@ def view_of(result: object) -> ModuleType:
 
 def figures_of(result: object, style: Style) -> Figures:
     """A figure that draws values by state is given the style, which chooses the view."""
+    from dpsolve.analysis.chain.result import Chain
     from dpsolve.analysis.comparison import Comparison
     from dpsolve.analysis.evaluation import Evaluation
     from dpsolve.analysis.explanation import Explanation
@@ -95,6 +99,7 @@ def figures_of(result: object, style: Style) -> Figures:
     from dpsolve.model.solution import Solution
     from dpsolve.report.lqr import views
     from dpsolve.report.plots import (
+        chain,
         comparison,
         evaluation,
         explanation,
@@ -107,6 +112,7 @@ def figures_of(result: object, style: Style) -> Figures:
     )
 
     figures: dict[type, Figures] = {
+        Chain: Figures(partial(chain.figure, style=style)),
         Comparison: Figures(partial(comparison.figure, style=style)),
         Evaluation: Figures(partial(evaluation.figure, style=style), partial(evaluation.frames, style=style)),
         Explanation: Figures(explanation.figure),

@@ -1,14 +1,40 @@
 """Finite problems to certified solutions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dpsolve import jit
+from dpsolve.errors import NoAnswerError
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
 
 
 def solve(problem: Problem, options: Options) -> Solution:
+    if problem.incomplete:
+        raise problem.incomplete
+    if not (problem.clock and problem.criterion.average):
+        return _solve(problem, options)
+    rate = problem.clock.rate
+    try:
+        return _per_unit_of_time(_solve(problem, options._replace(tol=options.tol / max(rate, 1))), rate)
+    except NoAnswerError as failure:
+        failure.solution = failure.solution and _per_unit_of_time(failure.solution, rate)
+        raise
+
+
+def _per_unit_of_time(solution: Solution, rate: float) -> Solution:
+    """A uniformised model has the bias of the continuous one, but its gain is per step."""
+    if solution.gain is None or solution.gain_bound is None:
+        return solution
+    gain, gain_bound = solution.gain * rate, solution.gain_bound * rate
+    return replace(
+        solution, gain=gain, gain_bound=gain_bound, error_bounds=np.maximum(solution.error_bounds, gain_bound)
+    )
+
+
+def _solve(problem: Problem, options: Options) -> Solution:
     # The driver is also used for linear-quadratic problems, which need none of these.
     from dpsolve.solvers import dispatch, finite_horizon, infinite_horizon, translation
 

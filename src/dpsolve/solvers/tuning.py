@@ -25,6 +25,20 @@ ANDERSON_NUMBERS = 30_000_000  # kept for them, which limits the depth on millio
 MOST_EVALUATION_SWEEPS = 200
 MOST_SEARCHES = 40  # local searches between two exact backups
 
+# Markov chains (`benchmarks/chains.py`). Up to this many states, elimination takes under 10 ms interpreted, however
+# dense the chain is. Above it, elimination is kept to about the cost of the quickest iteration, which suits a band.
+CHAIN_ELIMINATED_STATES = 50
+CHAIN_OPERATIONS_PER_ENTRY = 8
+CHAIN_MOST_OPERATIONS = 3e9  # about 10 s, where iteration has given no useful bound
+CHAIN_USEFUL_ERROR = 1e-8
+CHAIN_FAST_MIXING = 0.75  # per step; the power method then needs under 130 steps to reach rounding
+CHAIN_ROUNDING_LEVEL = 1e-13  # of a step's change, below which a stall is taken for rounding
+CHAIN_FIRST_REDUCTION = 1e-9  # of the residual, in one round of refinement
+CHAIN_ROUGH = 1e-3  # the same, for expected steps that only serve a bound
+CHAIN_STEP_OVERHEAD = 5000  # the time of calling one step from Python, in transitions
+CHAIN_SQUARED_STATES = 3000  # two dense matrices then take 150 MB
+CHAIN_DENSE_SPEEDUP = 20  # of a multiplication in BLAS, over following a transition
+
 
 class Preconditioner(NamedTuple):
     lumping: float

@@ -23,7 +23,9 @@ def read_targets(problem: Problem, given: Any, option: str) -> Bools:
             raise InputError(f"expected True or False for each of the {count:,} states", "", Place(option))
         targets = given
     elif isinstance(given, set | frozenset):
-        targets = np.logical_or.reduce([np.zeros(count, bool), *(read_targets(problem, each, option) for each in given)])
+        targets = np.logical_or.reduce(
+            [np.zeros(count, bool), *(read_targets(problem, each, option) for each in given)]
+        )
     else:
         try:
             targets = np.arange(count) == read_state(problem.states, given, option)

@@ -35,7 +35,7 @@ def check(cli, changes):
         ({"cost": "c[x + w]"}, "cost", "has no such index where x = 2, u = 0, w = 1"),
         ({"cost": "-1 / x"}, "cost", "the cost is -inf where x = 0, u = 0"),
         ({"cost": "log(1.5 - x - u)"}, "cost", "an action with 'require'"),
-        ({"noise": "{w: {lognormal: [0, 1]}}"}, "noise", "Choose from"),
+        ({"noise": "{w: {weibull: [0, 1]}}"}, "noise", "Choose from"),
         ({"noise": "{w: {values: [1,000, 2], p: [0.5, 0.5]}}"}, "noise", "splits '1,000'"),
         ({"cost": "(1).__class__"}, "cost", "expected an operator"),
         ({"cost": "t"}, "cost", "only with a horizon"),

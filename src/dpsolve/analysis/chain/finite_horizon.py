@@ -24,13 +24,15 @@ def analyse(blank: Chain, behaviour: Behaviour, question: Question, tolerance: f
     if not horizon:
         raise InputError("with a horizon of 0 there are no steps to follow", "Give a longer --horizon.")
     if steps > horizon:
-        raise InputError(f"{steps:,} steps go past the horizon, {horizon:,}", "Give fewer --steps, or a longer --horizon.")
+        raise InputError(
+            f"{steps:,} steps go past the horizon, {horizon:,}", "Give fewer --steps, or a longer --horizon."
+        )
     stage = ByTime(lambda t: induced(problem, t, behaviour.at(t)), behaviour.varies or problem.time_varying)
     now = after = stage(0).extended(blank.start)
     visits, error, totals = 0 * now, stage(0).chain.epsilon, dict.fromkeys(problem.reports, Mean(0, 0.0))
     for t in range(horizon):
         own, visits = stage(t), visits + now
-        acting, over = now[: own.count], own.ended_in(now)
+        acting, over = now[: own.n_own], own.ended_in(now)
         occupied = Occupied(acting, (acting > 0) & ~own.is_over), Occupied(over, over > 0)
         for name, mean in means(problem, t, behaviour.at(t), *occupied).items():
             totals[name] = Mean(totals[name].value + mean.value, max(totals[name].size, mean.size))
@@ -65,4 +67,4 @@ def _reach(stage: Callable[[int], Induced], horizon: int, target: Target) -> Rea
         may_miss = ~inside & np.logical_or.reduceat(may_miss[chain.next_state], chain.row_start[:-1])
         error += (chain.longest_row + 4) * chain.epsilon
     probability, steps = np.where(may_miss, probability, one), np.where(may_miss, inf, steps)
-    return Reach(target, probability[: last.count], steps[: last.count], error, error * horizon)
+    return Reach(target, probability[: last.n_own], steps[: last.n_own], error, error * horizon)

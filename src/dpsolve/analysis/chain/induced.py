@@ -4,9 +4,10 @@ Its states are the problem's, and then those of runs that are over: first of the
 a step that ends a run can name a next state, one for the runs that ended in each state. They all absorb.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dpsolve.analysis.policies import induced_problem
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets, owners
@@ -19,26 +20,26 @@ from dpsolve.solvers.markov.absorbing import as_chain
 
 class Induced(NamedTuple):
     chain: MDP
-    count: int  # of the problem's own states
+    n_own: int  # the problem's states
     is_over: Bools  # per state of the problem: a run that is there takes no more actions
 
     def extended(self, per_state: Floats) -> Floats:
         """With 0 for the runs that are over."""
-        return np.append(per_state, np.zeros(self.chain.n_states - self.count, per_state.dtype))
+        return np.append(per_state, np.zeros(self.chain.n_states - self.n_own, per_state.dtype))
 
     def marking(self, states: Bools) -> Bools:
         """These states, and the runs that ended in them."""
         return np.concatenate([states, [False], states])[: self.chain.n_states]
 
-    def ended_in(self, shares: Floats) -> Floats:
+    def ended_in(self, shares: NDArray[Any]) -> NDArray[Any]:
         """For each state of the problem, the share of the runs that are over there."""
-        over = shares[: self.count] * self.is_over
-        return over + shares[self.count + 1 :] if self.chain.n_states > self.count + 1 else over
+        over = shares[: self.n_own] * self.is_over
+        return over + shares[self.n_own + 1 :] if self.chain.n_states > self.n_own + 1 else over
 
     def folded(self, shares: Floats) -> tuple[Floats, float]:
         """The share of each of the problem's states, and that of the runs that ended nowhere."""
-        own, nowhere = shares[: self.count], shares[self.count : self.count + 1].sum()
-        return own + shares[self.count + 1 :] if self.chain.n_states > self.count + 1 else own, nowhere
+        own, nowhere = shares[: self.n_own], shares[self.n_own : self.n_own + 1].sum()
+        return own + shares[self.n_own + 1 :] if self.chain.n_states > self.n_own + 1 else own, nowhere
 
 
 def induced(problem: Problem, t: int, choice: Rule | Ints) -> Induced:
@@ -66,7 +67,7 @@ def _plain(problem: Problem, t: int, choice: Rule | Ints) -> MDP:
     else:
         mdp = problem.stage(t)
     pairs = np.arange(mdp.n_pairs, dtype=np.int32)
-    if mdp.n_pairs > mdp.n_states:
+    if mdp.n_pairs > mdp.n_states and not isinstance(choice, Rule):
         wanted = np.append(choice, NO_ACTION)[: mdp.n_states]
         pairs = pairs[mdp.action == np.repeat(wanted.astype(np.int32), np.diff(mdp.first_pair))]
     own = mdp if mdp.row_of_pair is None and len(pairs) == mdp.n_pairs else packed(mdp, pairs)
@@ -74,7 +75,7 @@ def _plain(problem: Problem, t: int, choice: Rule | Ints) -> MDP:
 
 
 def _with_arrivals(problem: Problem, t: int, choice: Rule | Ints, is_over: Bools) -> MDP | None:
-    """The rows of the problem's states, from the outcomes of its steps; None if no step that ends a run names a state."""
+    """The rows of the problem's states, from its outcomes; None if no step that ends a run names a state."""
     count, acting = len(is_over), np.flatnonzero(~is_over).astype(np.int32)
     if len(problem.idle(t)) == count or not len(acting):
         return None
@@ -96,7 +97,9 @@ def _with_arrivals(problem: Problem, t: int, choice: Rule | Ints, is_over: Bools
     next_state = np.insert(np.where(outcomes.next_state == ENDED, ends, outcomes.next_state), at, loops)
     probability = np.insert(outcomes.probability * weights[outcomes.origin], at, outcomes.probability[0] ** 0)
     row_start = offsets(np.bincount(origin, minlength=count) + is_over)
-    return as_chain(row_start, next_state.astype(np.int32), probability, 0.0 if probability.dtype.hasobject else MDP.epsilon)
+    return as_chain(
+        row_start, next_state.astype(np.int32), probability, 0.0 if probability.dtype.hasobject else MDP.epsilon
+    )
 
 
 def _with_loops(chain: MDP, size: int) -> MDP:

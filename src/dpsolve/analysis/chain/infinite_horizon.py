@@ -25,10 +25,11 @@ def analyse(blank: Chain, behaviour: Behaviour, question: Question, tolerance: f
     own = induced(problem, 0, choice)
     jit.foresee(tuning.TYPICAL_SWEEPS * own.chain.n_entries)
     classes, start = Classes(own.chain), own.extended(blank.start)
-    recurrent = (classes.reachable(start > 0) & classes.recurrent)[classes.of_state]
+    ends = classes.reachable(start > 0) & classes.recurrent
+    recurrent = ends[classes.of_state]
 
     def occupied(shares: Floats) -> tuple[Occupied, Occupied]:
-        acting = Occupied(shares[: own.count], recurrent[: own.count] & ~own.is_over)
+        acting = Occupied(shares[: own.n_own], recurrent[: own.n_own] & ~own.is_over)
         return acting, Occupied(own.ended_in(shares), own.ended_in(recurrent))
 
     limit = long_run(classes, start, tolerance)
@@ -38,7 +39,7 @@ def analyse(blank: Chain, behaviour: Behaviour, question: Question, tolerance: f
         limit = long_run(classes, start, tolerance / size)  # a large formula needs a sharper distribution
         found = means(problem, 0, choice, *occupied(limit.probabilities))
     shares, ended = own.folded(limit.probabilities)
-    several = np.count_nonzero(classes.reachable(start > 0) & classes.recurrent) > 1
+    several = int(ends.sum()) > 1
     result = replace(
         blank,
         start_is_assumed=blank.start_is_assumed and (several or question.steps is not None),
@@ -48,7 +49,7 @@ def analyse(blank: Chain, behaviour: Behaviour, question: Question, tolerance: f
         residual=limit.residual,
         means={name: mean.value for name, mean in found.items()},
         mean_errors={name: mean.error(limit.error) for name, mean in found.items()},
-        partition=_partition(problem, classes, own.count),
+        partition=_partition(problem, classes, own.n_own),
         reach=question.to and _reach(problem, classes, own, question.to, tolerance),
     )
     if question.steps is None:
@@ -76,5 +77,5 @@ def _partition(problem: Problem, classes: Classes, count: int) -> Partition:
 def _reach(problem: Problem, classes: Classes, own: Induced, target: Target, tolerance: float) -> Reach:
     rate = problem.clock.rate if problem.clock else 1
     passage = first_passage(classes, own.marking(target.states), tolerance)
-    probability, steps = passage.probability[: own.count], passage.steps[: own.count] / rate
+    probability, steps = passage.probability[: own.n_own], passage.steps[: own.n_own] / rate
     return Reach(target, probability, steps, passage.probability_error, passage.steps_error / float(rate))

@@ -31,7 +31,7 @@ class Occupied(NamedTuple):
 
 
 def means(problem: Problem, t: int, choice: Rule | Ints, acting: Occupied, over: Occupied) -> dict[str, Mean]:
-    """`acting` are the runs that go on, and `over` those that have ended in a state. Those that ended nowhere count 0."""
+    """`acting` are the runs that go on, and `over` those that ended in a state. The rest count as 0."""
     found = {}
     for name, report in problem.reports.items():
         value, size = 0 * acting.shares[0], 0.0

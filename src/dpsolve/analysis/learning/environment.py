@@ -124,7 +124,7 @@ def _listed(layout: Layout) -> tuple[Ints, Ints, Floats, Ints, Floats] | None:
         first, stop = layout.pairs(t).start, layout.pairs(t).stop
         while first < stop:
             pairs = np.arange(first, min(first + at_once, stop))
-            origin, probability, next_state, payoff, _ = _outcomes(layout, t, pairs)
+            origin, probability, next_state, payoff, *_ = _outcomes(layout, t, pairs)
             starts = np.searchsorted(origin, np.arange(len(pairs) + 1))
             parts.append((np.diff(starts), _cumulative(probability, starts), next_state, problem.sign * payoff))
             first, room = first + len(pairs), room - len(origin)

@@ -103,7 +103,7 @@ def _default_length(solution: Solution, begun: Problem, terminal: Bools) -> tupl
     chain = Chain(mdp, Rule.of(np.empty(0, np.int32)).completed(mdp, solution.decisions.action).pairs)
     recurrent = chain.recurrent_class >= 0
     pays_for_ever = chain.may_reach(recurrent & (chain.mdp.reward != 0))
-    return ENDLESS_STEPS if begun.at_start(1.0 * pays_for_ever) else MOST_STEPS, (recurrent & ~pays_for_ever)[
+    return ENDLESS_STEPS if begun.at_start(pays_for_ever.astype(float)) else MOST_STEPS, (recurrent & ~pays_for_ever)[
         : len(terminal)
     ]
 

@@ -14,7 +14,7 @@ from dpsolve.kinds.grid.dynamics import DIRECTIONS, RESTART, Geometry, GridDynam
 from dpsolve.kinds.grid.spec import GridSpec
 from dpsolve.kinds.lower import NEGATIVE_TOLERANCE, offered_pairs
 from dpsolve.kinds.moves import StepPayoffs, move_payoffs, read_payoffs, step_payoffs
-from dpsolve.kinds.payoffs import PerState, refuse_unpaid_step
+from dpsolve.kinds.payoffs import PerState, read_objective, refuse_unpaid_step
 from dpsolve.kinds.states import state_name
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets, owners
 from dpsolve.model.problem import ENDED, Problem
@@ -31,7 +31,7 @@ _SLIPS: dict[str, Callable[[int, int], tuple[int, int]]] = {
 
 
 def build(spec: GridSpec, context: Context) -> Problem:
-    objective, names = spec.objective, _actions(spec.actions)
+    objective, names = read_objective(spec, context), _actions(spec.actions)
     directions, probabilities = _slips(spec.slip, [*names, "stay"], context)  # the last action is `exit`
     ways = probabilities.shape[1]
     payoffs = read_payoffs(spec, context, ("row", "col"))

@@ -1,4 +1,7 @@
-"""kind: mdp. The transitions are written `inline`, or come from a `table`, an `archive` of arrays or `gymnasium`."""
+"""kind: mdp. The transitions are written `inline` or as a `matrix`, or come from a source.
+
+A source is a `table`, an `archive` of arrays or `gymnasium`.
+"""
 
 from dataclasses import dataclass
 
@@ -12,12 +15,14 @@ from dpsolve.kinds.finite import Dynamics, assemble
 from dpsolve.kinds.mdp.spec import MDPSpec, SourceSpec
 from dpsolve.kinds.mdp.transitions import Model
 from dpsolve.kinds.params import join_params
-from dpsolve.kinds.payoffs import PerState, checked_final
+from dpsolve.kinds.payoffs import PerState, checked_final, read_objective
 from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.problem import Outcomes, Problem
 from dpsolve.model.spaces import States
+lazy from dpsolve.kinds.mdp.action_payoffs import read_action_payoffs
+lazy from dpsolve.kinds.mdp.matrix import read_matrices
 
 ARCHIVES = (".npz", ".mat")
 _KEYS = {"table": ("columns", "ignore"), "archive": ("layout",), "Gymnasium environment": ("options",)}
@@ -31,31 +36,54 @@ def build(spec: MDPSpec, context: Context) -> Problem:
         join_params(spec, context, states.axes)
     if model.unread_payoffs and not spec.payoffs:
         raise model.unread_payoffs
-    objective = spec.objective if spec.payoffs or not model.objective else model.objective
+    objective = read_objective(spec, context) if spec.payoffs or not model.objective else model.objective
     if model.objective not in (None, objective):
         cause = f"the transitions speak of '{model.objective}', so the file cannot have a '{objective}'"
         raise spec.error(objective, cause, "A cost is minus a reward.")
-    step = np.zeros(0)
-    if spec.payoffs and spec.payoffs.step is not None:
-        step = PerState(spec.payoffs.step, context, ["state"]).as_step(states, ~terminal, terminal, "mdp")
+    step = _step_payoffs(spec, dynamics, context)
+    if step is not None:
         dynamics = dynamics._replace(outcomes=_WithStep(dynamics, step), mdp=None)
-        step = step[~terminal]
+    pays_steps = step is not None and bool(step[~terminal].any())
     final = model.final
     if final is not None:
         final = checked_final(final, terminal, objective, spec.written.key("source"), states, "mdp")
     start = model.start if spec.start is None else read_start(spec.start, StateFinder(states, context), terminal)
     drawn = {"drawing": model.drawing, "marks": model.marks or {}}
     problem = assemble(spec, context, dynamics, objective, final=final, **start._asdict(), **drawn)
-    if model.unread_payoffs and not step.any() and (problem.final is None or not problem.final.any()):
+    if model.unread_payoffs and not pays_steps and (problem.final is None or not problem.final.any()):
         raise model.unread_payoffs
     for note in model.notes:
         warn(*note)
     return problem
 
 
+def _step_payoffs(spec: MDPSpec, dynamics: Dynamics, context: Context) -> Floats | None:
+    """The file's `step` and `action` payoffs: a column by state, or a table by state and action code."""
+    if (block := spec.cost or spec.reward) is None:
+        return None
+    states, terminal = dynamics.states, dynamics.counts == 0
+    step, by_action = block.step, block.action
+    if isinstance(by_action, Text) and len(block.written) == 1 and "action" in states.axes[0].levels.tolist():
+        step, by_action = block.written, None  # the payoff of a state that is called 'action'
+    parts = [] if by_action is None else [read_action_payoffs(by_action, dynamics, context)]
+    if step is not None:
+        parts.append(PerState(step, context, ["state"]).as_step(states, ~terminal, terminal, "mdp")[:, None])
+    return sum(parts[1:], parts[0]) if parts else None
+
+
 def _read(spec: MDPSpec, context: Context) -> Model:
     listed = spec.terminal if isinstance(spec.terminal, Items) else [spec.terminal] if spec.terminal else []
     terminal = [expect(name, Text) for name in listed]
+
+    def find_terminal(states: States) -> Ints:
+        return np.array(list(map(StateFinder(states, context).state, terminal)), int)
+
+    if spec.matrix is not None:
+        for key in {"transitions", "source"}.intersection(key for key, value in spec if value is not None):
+            raise spec.error("matrix", f"'matrix' takes the place of '{key}'", "Keep one of the two.")
+        return read_matrices(spec, spec.matrix, context, find_terminal)
+    if spec.states is not None:
+        raise spec.error("states", "'states' goes with 'matrix'", "Leave it out: transitions name their own states.")
     if spec.source is None:
         from dpsolve.kinds.mdp.inline import read_transitions
 
@@ -65,9 +93,6 @@ def _read(spec: MDPSpec, context: Context) -> Model:
     source = SourceSpec.read(spec.source)
     if (source.file is None) == (source.gymnasium is None):
         raise spec.source.error("a source is either {file: path} or {gymnasium: name}")
-
-    def find_terminal(states: States) -> Ints:
-        return np.array(list(map(StateFinder(states, context).state, terminal)), int)
 
     if source.file is None:
         from dpsolve.kinds.mdp.gymnasium import read_named
@@ -94,14 +119,14 @@ def _check_keys(source: SourceSpec, form: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class _WithStep:
-    """Outcomes whose payoffs include that of the state being left."""
+    """Outcomes whose payoffs include that of the state being left, and of the action."""
 
     dynamics: Dynamics
     step: Floats
 
     def __call__(self, t: int, states: Ints, actions: Ints) -> Outcomes:
         rows = self.dynamics.outcomes(t, states, actions)
-        own = self.step[states[rows.origin]]
+        own = self.step[states, actions if self.step.shape[1] > 1 else 0][rows.origin]
         with np.errstate(invalid="ignore", over="ignore"):  # `lower` refuses what is not finite
             total = own + rows.payoff
         return rows._replace(payoff=np.where(abs(total) < 2 * EPS * abs(own), 0.0, total))  # 0.1 + 0.2 - 0.3 is 0

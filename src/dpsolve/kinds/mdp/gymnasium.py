@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -150,19 +151,26 @@ def _wrapper_notes(env: Any, criterion: Criterion, place: Place | None) -> Itera
 def _transitions(table: Any, place: Place | None) -> Transitions:
     try:
         rows = [
-            (state, action, 0 if terminated else target, terminated, probability, reward)
+            (state, action, _named(target, len(table)) if terminated else target, terminated, probability, reward)
             for state, actions in _numbered(table)
             for action, outcomes in _numbered(actions)
             for probability, target, reward, terminated, *_ in outcomes
         ]
         numbers = np.array(rows, float).reshape(-1, 6).T
+        nowhere = (numbers[2] == ENDED) & (numbers[3] != 0)
+        numbers[2, nowhere] = 0
         if not (numbers[:4] == abs(np.floor(numbers[:4]))).all() or numbers[[0, 2]].max() >= len(table):
             raise ValueError
     except TypeError, ValueError:
         hint = "P[state][action] lists (probability, next state, reward, terminated), and states count from 0."
         raise InputError("the table P has an unknown form", hint, place) from None
     state, action, target, terminated = numbers[:4].astype(np.int32)
-    return Transitions(state, action, np.where(terminated, ENDED, target), numbers[4], numbers[5])
+    return Transitions(state, action, np.where(nowhere, ENDED, target), numbers[4], numbers[5], terminated != 0)
+
+
+def _named(target: Any, n_states: int) -> Any:
+    """A step that ends the run may name anything, or nothing, as its next state."""
+    return target if isinstance(target, Real) and 0 <= float(target) < n_states and target % 1 == 0 else ENDED
 
 
 def _numbered(table: Any) -> Any:

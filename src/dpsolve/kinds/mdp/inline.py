@@ -45,7 +45,9 @@ class _Names:
 
 def read_transitions(spec: MDPSpec, terminal: list[Text], context: Context) -> Model:
     if spec.transitions is None:
-        raise spec.error("kind", "'transitions' is missing", "Add 'transitions', or a 'source' to read them from.")
+        raise spec.error(
+            "kind", "'transitions' is missing", "Add 'transitions' or 'matrix', or a 'source' to read them from."
+        )
     reader = _Reader(context)
     written = expect(spec.transitions, Fields)
     if not written:

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from dpsolve.io.located import Node
+from dpsolve.io.located import Fields, Node
 from dpsolve.io.spec import MapOf, Scalar, Spec, Value, one_of, read_later
-from dpsolve.kinds.spec import FiniteSpec
+from dpsolve.kinds.spec import FiniteSpec, Payoffs
 
 
 class PayoffSpec(Spec):
@@ -41,7 +41,21 @@ def _transitions_schema() -> dict[str, Any]:
     return {"type": "object", "additionalProperties": state}
 
 
+class MDPPayoffs(Payoffs):
+    action: Value | None = Field(None, description="Paid for each action: {action: a number or one for each state}.")
+
+    @classmethod
+    def expand(cls, node: Node) -> Fields:
+        """Beside other states, `action` is the name of a state."""
+        is_block = isinstance(node, Fields) and list(node) == ["action"]
+        return node if is_block else Payoffs.expand(node)  # type: ignore[return-value]
+
+
 class MDPSpec(FiniteSpec):
+    cost: MDPPayoffs | None = Field(None, description="What is minimised.")
+    reward: MDPPayoffs | None = Field(None, description="What is maximised.")
+    states: Value | None = Field(None, description="The states of 'matrix': a list of names, or a..b.")
+    matrix: Value | None = Field(None, description="A transition matrix, or {action: matrix}; inline or {file: path}.")
     transitions: Annotated[Node, read_later(_transitions_schema)] | None = Field(
         None, description="For each state, the actions that it offers."
     )

@@ -76,11 +76,11 @@ class _Rows:
         ended = self.ended()
         hint = "If the run ends there, say 'true' in a column 'terminated'."
         self.refuse(self.acting & ~ended & (target < 0), "next", "the next state is missing here", hint)
-        target = np.where(ended, ENDED, target) if ended.any() else target
-        self.check_targets(target)
-        self.check_spellings(target)
+        going_on = np.where(ended, ENDED, target) if ended.any() else target
+        self.check_targets(going_on)
+        self.check_spellings(going_on)
         probability = self.numbers("probability", self.acting) if "probability" in self.table else self.certainties()
-        transitions = Transitions(self.state, self.action, target, probability, self.payoffs())
+        transitions = Transitions(self.state, self.action, target, probability, self.payoffs(), ended)
         if self.acting.all():
             return transitions, range(len(target))
         return transitions.only(self.acting), np.flatnonzero(self.acting)
@@ -189,9 +189,10 @@ class _WideRows(_Rows):
         listed = probabilities != 0
         listed[:, 0] = True  # so that a row of zeros is refused
         row, column = np.nonzero(listed & self.acting[:, None])
-        target = np.where(self.ended()[row], ENDED, np.array(list(self.columns.values()), np.int32)[column])
+        target = np.array(list(self.columns.values()), np.int32)[column]
         payoff = self.payoffs()[row]
-        return Transitions(self.state[row], self.action[row], target, probabilities[row, column], payoff), row
+        probability, ended = probabilities[row, column], self.ended()[row]
+        return Transitions(self.state[row], self.action[row], target, probability, payoff, ended), row
 
 
 def _folded(name: object) -> str:

@@ -12,7 +12,7 @@ from dpsolve.kinds.finite import Dynamics, Objective
 from dpsolve.kinds.lower import normalised
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
 from dpsolve.model.mdp import MDP
-from dpsolve.model.problem import Outcomes, Start
+from dpsolve.model.problem import ENDED, Outcomes, Start
 from dpsolve.model.spaces import Axis, Drawing, ListedActions, Marks, States
 
 
@@ -24,10 +24,11 @@ class Transitions(NamedTuple):
     next_state: Ints  # or ENDED
     probability: Floats
     payoff: Floats
+    ends: Bools | None = None  # the outcomes that stop the run, whatever next state they name
 
     def only(self, items: Ints | Bools) -> Transitions:
         columns: tuple[Any, ...] = self
-        return Transitions(*(column[items] for column in columns))
+        return Transitions(*(column[items] for column in columns if column is not None))
 
 
 class Model(NamedTuple):
@@ -53,6 +54,7 @@ class ListedOutcomes:
 
     pairs: MDP  # only for finding pairs and their entries: it has no rewards, loops or sink
     payoff: Floats  # per entry
+    ends: Bools | None = None
 
     def __call__(self, t: int, states: Ints, actions: Ints) -> Outcomes:
         listed = self.pairs
@@ -64,7 +66,11 @@ class ListedOutcomes:
             items = slice(starts[0], starts[-1])
         else:
             starts, items = listed.entries(listed.pairs_at(states, actions))
-        return Outcomes(owners(starts), listed.probability[items], listed.next_state[items], self.payoff[items])
+        outcomes = Outcomes(owners(starts), listed.probability[items], listed.next_state[items], self.payoff[items])
+        if self.ends is None:
+            return outcomes
+        named = outcomes.next_state
+        return outcomes._replace(next_state=np.where(self.ends[items], ENDED, named), arrival=named)
 
 
 def listed_dynamics(
@@ -77,7 +83,7 @@ def listed_dynamics(
     order, first = _grouped(
         transitions.state.astype(np.int64) * len(action_names) + transitions.action, transitions.state
     )
-    state, action, next_state, probability, payoff = transitions if order is None else transitions.only(order)
+    state, action, next_state, probability, payoff, ends = transitions if order is None else transitions.only(order)
     pair = owners(np.append(first, len(state)))
 
     def error(index: int, cause: str, hint: str) -> InputError:
@@ -93,9 +99,10 @@ def listed_dynamics(
         possible = probability > 0
         pair, next_state = pair[possible], next_state[possible]
         probability, payoff = probability[possible], payoff[possible]
+        ends = None if ends is None else ends[possible]
     starts = offsets(np.bincount(pair, minlength=len(first)))
     pairs = MDP(offsets(counts), codes, np.zeros(len(codes)), None, starts, next_state, probability)
-    outcomes = ListedOutcomes(pairs, payoff)
+    outcomes = ListedOutcomes(pairs, payoff, ends if ends is not None and ends.any() else None)
     states = States((Axis("state", state_names),))
     return Dynamics(states, ListedActions(action_names), counts, codes, outcomes, len(probability))
 

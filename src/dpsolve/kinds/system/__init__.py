@@ -1,6 +1,7 @@
 """kind: system. Turns formulas x' = f(x, u, w) into a finite model without listing more than it must.
 
-formulas    the file as a graph of `terms`, by way of `names`, `domains` and `noise`
+formulas    the file as a graph of `terms`, by way of `names`, `domains`, `noise` and `autoregression`
+events      continuous time, as one more noise variable
 pairs       the states and the actions that they offer
 expansion   what the noise does to some terms, worked out once for pairs that look alike (`grouping`)
 rewards     expected payoffs, split over sums and independent factors
@@ -9,6 +10,7 @@ estimate    the size of a large model, from a sample
 stages      the stored model of each time step, or of some of its states
 implicit    the model as one that need not be stored, which `elimination` factors
 outcomes    single steps for explaining and simulating, and for naming where a mistake happens
+reports     the means of the formulas in `report`
 """
 
 import math
@@ -21,20 +23,22 @@ import numpy as np
 from dpsolve import arithmetic
 from dpsolve.io.located import Node, Text
 from dpsolve.kinds.context import Context
-from dpsolve.kinds.finite import StoredOutcomes
-from dpsolve.kinds.payoffs import SIGNS, PerState, read_final, refuse_unpaid_step, singles_out
+from dpsolve.kinds.finite import Objective, StoredOutcomes
+from dpsolve.kinds.payoffs import SIGNS, PerState, read_final, read_objective, refuse_unpaid_step, singles_out
 from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder
+from dpsolve.kinds.system.events import Events, read_events
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.implicit import ImplicitSystem
 from dpsolve.kinds.system.names import restrict, span_of
 from dpsolve.kinds.system.outcomes import Steps, column
-from dpsolve.kinds.system.pairs import Pairs
+from dpsolve.kinds.system.pairs import Pairs, offered
+from dpsolve.kinds.system.reports import Reported
 from dpsolve.kinds.system.spec import SystemSpec
 from dpsolve.kinds.system.stages import Stages
 from dpsolve.kinds.system.terms import Level, Term, formula
 from dpsolve.model.arrays import Bools, Floats, Ints
-from dpsolve.model.problem import Outcomes, Problem, Start
+from dpsolve.model.problem import Clock, Outcomes, Problem, Start
 from dpsolve.model.spaces import Column, States
 
 if TYPE_CHECKING:
@@ -44,12 +48,25 @@ LISTED_DRAWS = 2000  # with more draws of the noise than this, outcomes are list
 
 
 def build(spec: SystemSpec, context: Context) -> Problem:
-    objective = spec.objective
+    objective = _objective(spec, context)
     sign = SIGNS[objective]
     system = System(spec, context)
     states = _states(system)
     terminal = states.everywhere(system.terminal) if system.terminal else np.zeros(len(states), bool)
+    if system.events:
+        states = _uniformised(states, terminal, system.events)
+        system = states.system
     payoff = _step(spec.payoffs.step if spec.payoffs else None, states, terminal)
+    reported = {name: system.names.number(node) for name, node in spec.report.items()}
+    criterion, clock = context.criterion, None
+    if events := system.events:
+        for node, term in [
+            (spec.written.key("events") if spec.payoffs is None else spec.payoffs.written, payoff),
+            *reported.items(),
+        ]:
+            events.refuse_next(term, node)
+        payoff, clock = events.payoff(payoff, objective, criterion.gamma), Clock(events.clock_rate, criterion.gamma)
+        criterion = criterion._replace(gamma=events.tick_discount(criterion.gamma))
     final = read_final(spec, context, states.states, terminal, partial(_final, states, terminal))
     start = Start()
     if spec.start is not None:
@@ -63,7 +80,7 @@ def build(spec: SystemSpec, context: Context) -> Problem:
     return Problem(
         kind="system",
         objective=objective,
-        criterion=context.criterion,
+        criterion=criterion,
         states=states.states,
         actions=queries.actions,
         stage=model,
@@ -74,8 +91,35 @@ def build(spec: SystemSpec, context: Context) -> Problem:
         time_varying=stages.time_varying,
         start=start.start,
         start_distribution=start.start_distribution,
+        reports={str(name): Reported(stages, term, name) for name, term in reported.items()},
+        clock=clock,
         marks={"terminal": np.flatnonzero(terminal)} if terminal.any() else {},
     )
+
+
+def _objective(spec: SystemSpec, context: Context) -> Objective:
+    """The word that the file uses for its payoffs, those of events included."""
+    objective = spec.objective if spec.payoffs else None
+    for event in read_events(spec).values():
+        for word in ("cost", "reward"):
+            if getattr(event, word) is not None and (objective := objective or word) != word:
+                cause = f"this file speaks of '{objective}', so it cannot have a '{word}'"
+                raise event.error(word, cause, "A cost is minus a reward.")
+    return objective or read_objective(spec, context)
+
+
+def _uniformised(states: Pairs, terminal: Bools, events: Events) -> Pairs:
+    """The states of the same system, with a clock as fast as the highest total rate of any state and action."""
+    spec, context = states.system.spec, states.system.context
+    if context.criterion.horizon is not None:
+        raise spec.error("events", "a system with 'events' cannot have a horizon", "Use 'gamma' or 'average: true'.")
+    if context.criterion.gamma == 0:
+        raise spec.error(
+            "events", "in continuous time, gamma must be above 0", "It is the discount over a unit of time."
+        )
+    context.reads_criterion = True
+    rates = offered(states[~terminal], states.system.require).everywhere(events.total_rate)
+    return replace(states, system=System(spec, context, float(rates.max(initial=0)) or 1.0))
 
 
 def _states(system: System) -> Pairs:
@@ -140,6 +184,8 @@ class _StartFinder(StateFinder):
     def _level(self, index: int, text: Text) -> int:
         state = self.variables[index]
         text = text if state.term.value.labelled else self.names.fixed(text)
+        if state.matrix is not None:
+            return int(abs(state.points - self.context.number(text, -1e300, 1e300)).argmin())
         if not state.continuous:
             return super()._level(index, text)
         value = state.confine(formula("x", span_of(text), x=self.context.number(text)), clip=False).value.data

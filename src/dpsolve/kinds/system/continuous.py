@@ -19,7 +19,7 @@ def _masses(below: Floats, above: Floats) -> Floats:
     """
     from_below = np.diff(below, axis=1, prepend=0.0, append=1.0)
     from_above = -np.diff(above, axis=1, prepend=1.0, append=0.0)
-    return np.where(np.pad(below, ((0, 0), (1, 0))) < 0.5, from_below, from_above)
+    return np.maximum(np.where(np.pad(below, ((0, 0), (1, 0))) < 0.5, from_below, from_above), 0)
 
 
 def normal_masses(scores: Floats) -> Floats:

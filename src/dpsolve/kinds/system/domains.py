@@ -124,10 +124,12 @@ class StateVariable:
     wrap: bool
     step: float | None  # between the points, if it is always the same
     codes: LabelCodes
+    matrix: Floats | None = None  # of a discretised process that moves by itself
 
     @property
     def axis(self) -> Axis:
-        return Axis(str(self.name), shown_levels(self.levels, self.continuous, self.codes), self.continuous)
+        continuous = self.continuous or self.matrix is not None
+        return Axis(str(self.name), shown_levels(self.levels, continuous, self.codes), continuous)
 
     @property
     def levels(self) -> Floats:

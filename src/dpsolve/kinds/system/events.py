@@ -9,8 +9,6 @@ import math
 from collections.abc import Callable, Mapping
 from functools import reduce
 
-import numpy as np
-
 from dpsolve.errors import did_you_mean
 from dpsolve.io.located import Node, Text
 from dpsolve.kinds.system.domains import listed
@@ -81,7 +79,7 @@ class Events:
             return None if node is None else self.names.number(node)
 
         lumps = self.chosen(formula("0", self.span), lump)
-        parts = {"flow": per_time, "lumps": lumps, "rate": self.clock_rate}
+        parts: dict[str, Term | float] = {"flow": per_time, "lumps": lumps, "rate": self.clock_rate}
         return formula("(flow + rate * lumps) / both", per_time.span, both=self._with_discount(gamma), **parts)
 
     def tick_discount(self, gamma: float) -> float:
@@ -89,8 +87,3 @@ class Events:
 
     def _with_discount(self, gamma: float) -> float:
         return self.clock_rate if gamma == 1 else self.clock_rate - math.log(gamma)
-
-
-def fastest(rates: np.ndarray) -> float:  # type: ignore[type-arg]
-    """The rate of the clock: the highest total rate, or 1 if nothing ever happens."""
-    return rates.max(initial=0) or 1.0

@@ -22,14 +22,14 @@ QUICK_TO_STORE = 20_000_000  # pairs and entries, which take about a second
 # With fewer pairs and entries a state, storing costs little, and gives the solvers a graph and a preconditioner.
 SPARSE_ENOUGH = 50
 WORTH_KEEPING = 2**30  # bytes, up to which a model is stored for its bias, or for the parts that stages share
-# Nanoseconds on 2 cores, for a solve of 50 backups: by stored pair or entry, by multiplication, and by pair chosen from.
+
 _STORED, _MULTIPLIED, _CHOSEN = 70, 5, 35
 
 
 class ImplicitSystem(Implicit):
     def __init__(self, stages: Stages, payoff: Term) -> None:
         self.stages, self.system, self.payoff = stages, stages.system, payoff
-        self.has_sink = self.system.end is not None
+        self.has_sink, self.has_actions = self.system.end is not None, bool(self.system.actions)
         self.idle: Bools = np.append(stages.terminal, True) if self.has_sink else stages.terminal
         self._forms: dict[int, Factored | None] = {}
 

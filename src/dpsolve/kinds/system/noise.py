@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -13,16 +14,36 @@ from dpsolve.errors import did_you_mean
 from dpsolve.expr.operations import lgamma
 from dpsolve.expr.values import Array, Fault, Value, find
 from dpsolve.io.located import Fields, Items, Node, Text
+from dpsolve.kinds.context import Context
 from dpsolve.kinds.lower import NEGATIVE_TOLERANCE, describe_bad_distribution, is_not_one
+from dpsolve.kinds.system.continuous import FAMILIES
 from dpsolve.kinds.system.domains import SNAP, Domain, length_of, listed, read_domain
 from dpsolve.kinds.system.grouping import group
 from dpsolve.kinds.system.names import Names, span_of
 from dpsolve.kinds.system.spec import DISTRIBUTIONS
-from dpsolve.kinds.system.terms import Known, Level, Term, evaluate, failure, faulty, formula, variable
+from dpsolve.kinds.system.terms import (
+    Known,
+    Level,
+    Term,
+    evaluate,
+    failure,
+    faulty,
+    formula,
+    frontier,
+    or_nan,
+    variable,
+)
 from dpsolve.model.arrays import EPS, Floats
 
 TAIL = 1e-12
-_COMPANION = {"values": "p", "normal": "points"}
+_COMPANIONS = {
+    "values": ("p", "weight"),
+    **dict.fromkeys(("normal", "lognormal"), ("points", "round")),
+    **dict.fromkeys(("exponential", "gamma"), ("round",)),
+}
+# Files have used these words as labels, which they still are in a mapping that gives each key a probability.
+_ALSO_LABELS = ("geometric", "negative_binomial", "lognormal", "exponential", "gamma", "weight", "round")
+_WEIGHTS = "needs finite weights of 0 or more, not all 0"
 _UNDER_LET = "To cap or shift a variable, write a formula of it under 'let'."
 _FORMS = "Write {value: probability, ...}, or a distribution such as {poisson: 4}."
 
@@ -42,13 +63,13 @@ class Distribution(NamedTuple):
 class Noise:
     """A noise variable: its `value` is a formula of its `digit`, whose probabilities `table` gives."""
 
-    def __init__(self, name: Text, node: Node, names: Names) -> None:
+    def __init__(self, name: Text, distribution: Distribution, names: Names) -> None:
         self.name = name
-        domain, self.arguments, self._probabilities = _read_distribution(node, names)
+        domain, self.arguments, self._probabilities = distribution
         self.width = names.without_faults(domain.size)  # the most digits that it can take
         self.digit = variable(name, Level.NOISE, domain.span, given=[*self.arguments, self.width])
         self.value, self.continuous = domain.at(self.digit), domain.continuous
-        self._latest: tuple[Floats, Floats] = np.zeros(0), np.zeros(0)
+        self._latest: tuple[Floats, Floats, Array] = np.zeros(0), np.zeros(0), np.zeros(0)
         self.fixed: Value | None = None
         if self.digit.uses == {self.digit}:
             self.widest({})
@@ -84,8 +105,15 @@ class Noise:
         different = np.array([column[member, None] for column in columns])
         if not np.array_equal(different, self._latest[0]):  # one chunk of cases is often like the one before
             with np.errstate(all="ignore"):
-                self._latest = different, _normalised(self._probabilities(*different))
-        return Value(self._latest[1].take(of_case, axis=0), (None,), faults=faults)
+                weights = self._probabilities(*different)
+                total = weights.sum(axis=1)
+                unusable = ~((total > 0) & (total < np.inf) & (weights >= 0).all(axis=1))
+                weights[unusable] = np.arange(weights.shape[1]) == 0
+                self._latest = different, _normalised(weights), unusable
+        _, probabilities, unusable = self._latest
+        if (wrong := unusable[of_case] & ~broken).any():
+            faults[Fault(self.digit.span, f"'{self.name}' {_WEIGHTS}", "")] = wrong
+        return Value(probabilities.take(of_case, axis=0), (None,), faults=faults)
 
     def _sum_faults(self, probabilities: Floats, broken: Array) -> dict[Fault, Array]:
         with np.errstate(all="ignore"):
@@ -105,15 +133,20 @@ def _normalised(probabilities: Floats) -> Floats:
     return probabilities[:, :width] / np.where(abs(total - 1) <= EPS, 1, total)
 
 
-def _form(node: Fields) -> str | None:
+def _form(node: Fields, context: Context) -> str | None:
     """The distribution that a mapping names. In {normal: 0.9, broken: 0.1}, it is only a label."""
+    if _gives_probabilities_to_labels(node, context):
+        return None
     for key, value in node.items():
         if key in DISTRIBUTIONS:
-            others = [other for other in node if other not in (key, _COMPANION.get(key))]
+            companions = _COMPANIONS.get(key, ())
+            others = [other for other in node if other not in (key, *companions)]
+            if len(given := [other for other in node if other in companions]) > 1:
+                raise given[1].error(f"'{given[1]}' excludes '{given[0]}'", "Keep one of the two.")
             if not others:
                 return key
-            if not isinstance(value, Text) or _COMPANION.get(key) in node:
-                hint = did_you_mean(others[0], [_COMPANION[key]]) if key in _COMPANION else _UNDER_LET
+            if not isinstance(value, Text) or given:
+                hint = did_you_mean(others[0], companions) if companions else _UNDER_LET
                 raise others[0].error(f"{others[0].shown} does not go with '{key}'", hint)
     for key, value in node.items():
         if len(node) == 1 or not isinstance(value, Text):
@@ -123,46 +156,68 @@ def _form(node: Fields) -> str | None:
     return None
 
 
-def listed_values(node: Node) -> Iterator[Node]:
+def _gives_probabilities_to_labels(node: Fields, context: Context) -> bool:
+    """Whether it is like {gamma: 1} or {exponential: 0.3, round: 0.7}, and has no range or list."""
+    if not any(key in _ALSO_LABELS for key in node) or not all(isinstance(value, Text) for value in node.values()):
+        return False
+    if len(node) == 1:
+        return next(iter(node.values())) in ("1", "1.0")
+    if "p" in node or "points" in node:
+        return "values" not in node and "lognormal" not in node
+    return not any(".." in value or np.ndim(context.params.get(value, 0)) for value in node.values())  # type: ignore[arg-type]
+
+
+def listed_values(node: Node, context: Context) -> Iterator[Node]:
     """The values that a distribution lists, which may be labels."""
     if isinstance(node, Fields):
-        form = _form(node)
+        form = _form(node, context)
         if form is None:
             yield from node
         elif form in ("values", "uniform") and isinstance(items := node.field(form), Items):
             yield from items
 
 
-def _read_distribution(node: Node, names: Names) -> Distribution:
+def read_distribution(name: Text, node: Node, names: Names) -> Distribution:
     span = span_of(node)
     if not isinstance(node, Fields):
         probabilities = names.link(node) if isinstance(node, Text) and not re.search(r"\.\.|\(", node) else None
         if probabilities is None or len(probabilities.value.keys) != 1 or probabilities.value.keys[0] is None:
             raise node.error("this is not a distribution", _FORMS)
         return Distribution(listed(formula("keys", span, keys=probabilities.value.keys[0]), span), [probabilities])
-    match _form(node):
+    match _form(node, names.context):
         case None:
             levels = names.table(Items(node).beside(node), _FORMS)
             probabilities = names.table(Items(node.values()).beside(node), _FORMS, as_number=True)
             return _given(listed(levels, span), probabilities, node, names)
+        case "values" if "weight" in node:
+            return _weighted(
+                name, read_domain(node.field("values"), names)._replace(span=span), node.field("weight"), names
+            )
         case "values":
             if "p" not in node:
-                raise node.error("'p' is missing here", "Add the probabilities as 'p: [...]', or use 'uniform'.")
+                raise node.error(
+                    "'p' is missing here",
+                    "Add the probabilities as 'p: [...]' or a formula as 'weight', or use 'uniform'.",
+                )
             hint = "Write a list, or a row of a param such as Pi[z]."
             probabilities = names.table(node.field("p"), hint, as_number=True)
             domain = read_domain(node.field("values"), names)._replace(span=span)
             return _given(domain, probabilities, node.field("p"), names)
         case "uniform":
             domain = read_domain(node.field("uniform"), names)
-            count = _checked(domain.size, "x > 0", domain.size, node.field("uniform"), "has no values")
+            count = checked(domain.size, "x > 0", domain.size, node.field("uniform"), "has no values")
             return Distribution(domain._replace(size=count), [count], _uniform)
-        case "normal":
-            return _normal(node, names)
+        case "normal" | "lognormal" as form if "round" not in node:
+            return _normal(form, node, names)
+        case "normal" | "lognormal" | "exponential" | "gamma" as form:
+            return _rounded(form, node, names)
+        case "geometric" | "negative_binomial" as form:
+            return _waiting(form, node.field(form), names)
         case form:
             return _counting(str(form), node.field(str(form)), names)
 
 
-def _checked(term: Term, rule: str, x: Term, node: Node, cause: str, hint: str = "") -> Term:
+def checked(term: Term, rule: str, x: Term, node: Node, cause: str, hint: str = "") -> Term:
     """The term, with a fault wherever x breaks the rule."""
     span = span_of(node)
     if x.level == Level.CONSTANT and span.text != (shown := f"{x.value.data.item():.10g}") and cause.startswith("must"):
@@ -180,7 +235,7 @@ def _given(domain: Domain, probabilities: Term, node: Node, names: Names) -> Dis
         count = f"{float(length.value.data):.0f}" if length.level == Level.CONSTANT else "a number of"
         cause = f"has {count} probabilities, which is not the number of values"
         extra = formula("a - b", span, a=length, b=domain.size)
-        return Distribution(domain, [_checked(probabilities, "x == 0", extra, node, cause, "Give one for each.")])
+        return Distribution(domain, [checked(probabilities, "x == 0", extra, node, cause, "Give one for each.")])
     if all(term.level == Level.CONSTANT for term in domain.terms) and "items" in domain.parts:
         found = find(domain.parts["items"].value.data, keys)[1]
         if not found.all():
@@ -203,16 +258,89 @@ def _counting(form: str, node: Node, names: Names) -> Distribution:
 
     if form == "poisson":
         mean = names.number(node)
-        mean = _checked(mean, "0 <= x < inf", mean, node, "must be a mean of 0 or more")
+        mean = checked(mean, "0 <= x < inf", mean, node, "must be a mean of 0 or more")
         return Distribution(counts("floor(x + 10 * sqrt(x) + 30)", mean), [mean], _poisson)
     given = _arguments(node, names, "{binomial: [n, p]}") if form == "binomial" else [(names.number(node), node)]
     p, rule = given[-1][0], f"{-NEGATIVE_TOLERANCE} <= x <= 1 + {NEGATIVE_TOLERANCE}"
-    p = _checked(formula("clip(p, 0, 1)", span, p=p), rule, p, given[-1][1], "must be a probability, from 0 to 1")
+    p = checked(formula("clip(p, 0, 1)", span, p=p), rule, p, given[-1][1], "must be a probability, from 0 to 1")
     if form == "bernoulli":
         return Distribution(Domain(formula("2", span), "digit", {}, span), [formula("[1 - p, p]", span, p=p)])
     n, rule = given[0][0], f"-{SNAP} <= x < inf and abs(x - round(x)) < {SNAP}"
-    n = _checked(formula("round(n)", span, n=n), rule, n, given[0][1], "must be a whole number of trials, 0 or more")
+    n = checked(formula("round(n)", span, n=n), rule, n, given[0][1], "must be a whole number of trials, 0 or more")
     return Distribution(counts("x + 1", n), [n, p], _binomial)
+
+
+def _waiting(form: str, node: Node, names: Names) -> Distribution:
+    span = span_of(node)
+    n, (p, p_node) = formula("1", span), (None, node)
+    if form == "geometric":
+        p = names.number(node)
+    else:
+        (n, n_node), (p, p_node) = _arguments(node, names, "{negative_binomial: [n, p]}")
+        n = checked(n, "0 < x < inf", n, n_node, "must be a number of successes above 0")
+    p = checked(p, "0 < x <= 1", p, p_node, "must be a probability above 0, and at most 1")
+    width = formula("floor((n + 10 * sqrt(n) + 35) / p) + 1", span, n=n, p=p)
+    return Distribution(Domain(width, "digit", {}, span), [n, p], _negative_binomial)
+
+
+def _rounded(form: str, node: Fields, names: Names) -> Distribution:
+    family, written = FAMILIES[form], node.field(form)
+    hint = f"Write {{{family.form}, round: 0..100}}: each whole number takes what rounds to it."
+    if "round" not in node:
+        raise node.error("'round' is missing here", hint)
+    domain = read_domain(node.field("round"), names)
+    if list(domain.parts) != ["low"]:
+        raise node.field("round").error("expected a range of whole numbers here", hint)
+    count = checked(domain.size, "x > 0", domain.size, node.field("round"), "has no values")
+    if len(family.rules) == 1:
+        given = [(names.number(written), written)]
+    else:
+        given = _arguments(written, names, f"{{{family.form}, round: a..b}}")
+    parameters = [
+        checked(x, rule, x, item, cause) for (x, item), (rule, cause) in zip(given, family.rules, strict=True)
+    ]
+    return Distribution(domain._replace(size=count), [domain.parts["low"], count, *parameters], family.rounded)
+
+
+def _weighted(name: Text, domain: Domain, node: Node, names: Names) -> Distribution:
+    """Probabilities in proportion to a list, or to a formula in which the variable's name stands for each value."""
+    position = variable(name, Level.NOISE, domain.span)
+    names.terms[name] = domain.at(position)
+    weight = names.link(node, as_number=True)
+    names.terms = {key: term for key, term in names.terms.items() if position not in term.uses}
+    if weight.value.keys:
+        if position in weight.uses:
+            raise node.error("a list of weights cannot use the variable itself", "Write one formula for all values.")
+        probabilities = formula("w / sum(w)", domain.span, w=weight)
+        return _given(
+            domain,
+            checked(probabilities, "x > 0", formula("sum(w)", domain.span, w=weight), node, _WEIGHTS),
+            node,
+            names,
+        )
+    weight = formula("x + 0", span_of(node), x=weight)
+    parts = frontier([weight], lambda term: position not in term.uses)
+    parts += [term for term in weight.uses if term.level == Level.TIME]
+    count = checked(domain.size, "x > 0", domain.size, node, "has no values")
+    return Distribution(domain._replace(size=count), [count, *parts], _Weights(weight, position, parts))
+
+
+@dataclass(frozen=True, eq=False)
+class _Weights:
+    """Evaluates a formula of weights at each position, from the values of its other parts."""
+
+    weight: Term
+    position: Term
+    parts: list[Term]
+
+    def __call__(self, count: Floats, *columns: Floats) -> Floats:
+        positions = np.arange(max(count.max(), 1))[None, :]
+        known = {
+            part: Value(column, labelled=part.value.labelled) for part, column in zip(self.parts, columns, strict=True)
+        }
+        [value] = evaluate([self.weight], {**known, self.position: Value(positions)})
+        weights = np.where(positions < count, or_nan(value), 0.0)
+        return weights / abs(weights).max(axis=1, keepdims=True)  # or tiny ones would all be taken for 0
 
 
 def _times_log(factor: Floats, logarithm: Floats) -> Floats:
@@ -235,7 +363,18 @@ def _uniform(count: Floats) -> Floats:
 
 def _poisson(mean: Floats) -> Floats:
     k, log_factorial = _up_to(mean.max() + 10 * mean.max() ** 0.5 + 30)
-    probabilities = np.exp(_times_log(k, np.log(mean)) - mean - log_factorial)
+    return _with_tail_lumped(k, np.exp(_times_log(k, np.log(mean)) - mean - log_factorial))
+
+
+def _negative_binomial(n: Floats, p: Floats) -> Floats:
+    """The failures before the nth success."""
+    k = np.arange(math.floor(np.where(p > 0, (n + 10 * np.sqrt(n) + 35) / p, 0).max()) + 1.0)
+    ways = np.pad(np.cumsum(np.log((n + k[:-1]) / k[1:]), axis=1), ((0, 0), (1, 0)))
+    return _with_tail_lumped(k, np.exp(ways + n * np.log(p) + _times_log(k, np.log1p(-p))))
+
+
+def _with_tail_lumped(k: Floats, probabilities: Floats) -> Floats:
+    """The last number whose tail has a probability of at least TAIL takes all of that tail."""
     from_here_on = np.cumsum(probabilities[:, ::-1], axis=1)[:, ::-1]
     last = (from_here_on >= TAIL).sum(axis=1, keepdims=True) - 1
     return np.where(k < last, probabilities, np.where(k == last, from_here_on, 0.0))
@@ -248,17 +387,18 @@ def _binomial(n: Floats, p: Floats) -> Floats:
     return np.where(k <= n, np.exp(ways + _times_log(k, np.log(p)) + _times_log(rest, np.log1p(-p))), 0.0)
 
 
-def _normal(node: Fields, names: Names) -> Distribution:
+def _normal(form: str, node: Fields, names: Names) -> Distribution:
     """Gauss-Hermite quadrature, exact for polynomials of degree below twice the number of points."""
     from numpy.polynomial.hermite_e import hermegauss
 
     span = span_of(node)
-    (mean, _), (sd, sd_node) = _arguments(node.field("normal"), names, "{normal: [mean, sd], points: 7}")
-    sd = names.without_faults(_checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))
+    (mean, _), (sd, sd_node) = _arguments(node.field(form), names, f"{{{FAMILIES[form].form}, points: 7}}")
+    sd = names.without_faults(checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))
     points = 7
     if "points" in node:
         points = names.context.whole(names.fixed(node.field("points")), 1, limits.NORMAL_POINTS, "points")
     scores, weights = hermegauss(points)
     parts = {"mean": mean, "sd": sd, "scores": formula("x", span, x=scores)}
-    domain = Domain(formula(str(points), span), "mean + sd * scores[digit]", parts, span, continuous=True)
+    rule = "mean + sd * scores[digit]" if form == "normal" else "exp(mean + sd * scores[digit])"
+    domain = Domain(formula(str(points), span), rule, parts, span, continuous=True)
     return Distribution(domain, [formula("x", span, x=weights / math.sqrt(math.tau))])

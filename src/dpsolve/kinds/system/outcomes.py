@@ -29,6 +29,9 @@ _OUTSIDE = (
 )
 
 
+_OUTSIDE_BY_EVENT = "Make the event's rate 0 there, as in 'rate: mu * (n > 0)', or add 'outside: clip'."
+
+
 def column(name: str, values: Array, continuous: bool, codes: LabelCodes) -> Column:
     of_case, member = group([values], len(values))
     order = np.argsort(values[member])
@@ -42,22 +45,32 @@ class Steps:
     def __init__(self, factor: Factor, payoff: Term) -> None:
         self.factor = factor
         self.expansion = Expansion(factor.system, [*factor.roots, payoff], detail=True, merge=False)
+        # An `end` that is a condition on the next state names that state, and a run that meets it arrives there.
+        self.unending = (
+            Factor(factor.system, factor.roots, factor.axes, None) if factor.system.ends_on_arrival else None
+        )
 
     def outcomes(self, pairs: Pairs, generator: Generator | None = None) -> Outcomes:
         """All of them, or with a generator one for each pair."""
         noise = self.expansion.noise
         parts = [self._listed(batch, generator) for batch in self.expansion.batches(pairs, 1, generator)]
-        empty = [np.zeros(0, dtype) for dtype in (np.int32, float, np.int32, float, *[float] * len(noise))]
-        origin, probability, cell, payoff, *draws = map(np.concatenate, zip(empty, *parts, strict=True))
+        empty = [np.zeros(0, dtype) for dtype in (np.int32, float, np.int32, np.int32, float, *[float] * len(noise))]
+        origin, probability, cell, named, payoff, *draws = map(np.concatenate, zip(empty, *parts, strict=True))
         next_state = np.where(cell == ENDED, ENDED, state_numbers(pairs.states, cell))
         drawn = dict(zip(noise, draws, strict=True))
         codes = pairs.system.names.codes
         columns = tuple(column(w.name, drawn[w], w.continuous, codes) for w in pairs.system.noise if w in drawn)
-        return Outcomes(origin, probability, next_state, payoff, columns)
+        arrival = np.where(named == ENDED, ENDED, state_numbers(pairs.states, named)) if self.unending else None
+        return Outcomes(origin, probability, next_state, payoff, columns, arrival)
 
     def _listed(self, batch: Batch, generator: Generator | None) -> list[Array]:
         cell, probability, ended, _, _ = self.factor.arrivals(batch)
-        if ended.any():
+        named = cell
+        if ended.any() and self.unending:
+            named, probability, _, beyond, broken = self.unending.arrivals(batch)
+            named = np.where((beyond | broken)[..., None], ENDED, named)
+            cell = np.where(ended[..., None], ENDED, named)
+        elif ended.any():
             cell = np.where(ended[..., None], ENDED, cell)
             probability[ended, 0] = batch.probability[ended]
         if generator is None:
@@ -69,7 +82,7 @@ class Steps:
                 corner = (cumulative <= generator.random((len(cell), 1)) * cumulative[:, -1:]).sum(axis=1)
         values = (np.broadcast_to(v.data, batch.probability.shape)[row, way] for v in (batch.values[-1], *batch.noise))
         probabilities = probability[row, way, corner] if generator is None else np.ones(len(row))
-        return [batch.origin[row], probabilities, cell[row, way, corner], *values]
+        return [batch.origin[row], probabilities, cell[row, way, corner], named[row, way, corner], *values]
 
 
 class _Search:
@@ -92,6 +105,14 @@ class _Search:
         }
         return self.pair.describe(0, noise), [float(np.broadcast_to(v.data, shape)[at]) for v in self.batch.values]
 
+    def event(self, cases: Bools | np.bool_) -> float | None:
+        """The label of the event in the first possible outcome among these; None for a system without events."""
+        events, possible = self.pair.system.events, cases & (self.batch.probability > 0)
+        if events is None:
+            return None
+        drawn = self.batch.noise[self.expansion.noise.index(events.noise)]
+        return float(np.broadcast_to(drawn.data, possible.shape)[possible][0])
+
     def raise_faults(self, used: list[Bools]) -> None:
         for value, where in zip(self.batch.values, used, strict=True):
             for fault, cases in value.faults.items():
@@ -102,6 +123,12 @@ class _Search:
 def _searches(pair: Pairs, roots: list[Term]) -> Iterator[_Search]:
     expansion = Expansion(pair.system, roots, detail=True)
     return (_Search(pair, expansion, batch) for batch in expansion.batches(pair))
+
+
+def raise_faults(pair: Pairs, term: Term) -> None:
+    """Raise the error for any outcome of this pair in which the formula has no value."""
+    for search in _searches(pair, [term]):
+        search.raise_faults([np.asarray(True)])
 
 
 def raise_payoff_error(pair: Pairs, payoff: Term, sign: float) -> NoReturn:
@@ -125,13 +152,13 @@ def raise_transition_error(pair: Pairs, factor: Factor) -> NoReturn:
 
 
 def _off_the_domain(search: _Search, factor: Factor, arrivals: Arrivals) -> InputError | None:
-    spec, show = factor.system.spec, factor.system.names.codes.show
+    show = factor.system.names.codes.show
     for axis, state in enumerate(factor.variables):
         _, _, beyond, between = state.locate(np.atleast_2d(search.batch.values[axis].data))
         for cases in (beyond, between):
             if found := search.first(~arrivals.ended & cases):
                 where, value = found[0], found[1][axis]
-                hint = _OUTSIDE
+                hint = _OUTSIDE_BY_EVENT if factor.system.events else _OUTSIDE
                 if state.term.value.labelled or is_label(np.asarray(value)):
                     hint = "Add it to the domain, or change the formula."
                 elif cases is between or state.points.min() < value < state.points.max():
@@ -139,7 +166,7 @@ def _off_the_domain(search: _Search, factor: Factor, arrivals: Arrivals) -> Inpu
                         f"If '{state.name}' is continuous, write its domain as {{from, to, points}} or {{grid: ...}}."
                     )
                 cause = f"the next '{state.name}' is {show(value)}, outside its domain {state}, where {where}"
-                return spec.next[state.name].error(cause, hint)
+                return factor.system.next_written(state.name, search.event(~arrivals.ended & cases)).error(cause, hint)
     return None
 
 
@@ -152,4 +179,4 @@ def _excluded(search: _Search, factor: Factor, arrivals: Arrivals) -> InputError
     target = ", ".join(f"{v.name} = {v.codes.show(v.levels[i])}" for v, i in zip(system.states, position, strict=True))
     cause = f"the next state {target} is excluded, and so outside the states, where {found[0]}"
     hint = "If such an action is impossible, rule it out with 'require' or 'outside: forbid'."
-    return system.spec.error("next", cause, hint)
+    return system.spec.error("events" if system.events else "next", cause, hint)

@@ -5,10 +5,14 @@ from typing import Annotated
 from pydantic import Field
 
 from dpsolve.io.located import Node
-from dpsolve.io.spec import Flag, MapOf, Scalar, Spec, Value, checked_by, one_of
+from dpsolve.io.spec import Flag, MapOf, Scalar, Spec, Value, checked_by, one_of, read_later
 from dpsolve.kinds.spec import FiniteSpec
 
-DISTRIBUTIONS = ("values", "bernoulli", "binomial", "poisson", "uniform", "normal")
+DISTRIBUTIONS = (
+    *("values", "bernoulli", "binomial", "poisson", "geometric", "negative_binomial", "uniform"),
+    *("normal", "lognormal", "exponential", "gamma"),
+)
+_DOMAIN_KEYS = ("from", "to", "points", "grid", "wrap", "file", "ar1", "method", "mean")
 
 
 def _written_as(*types: str, keys: tuple[str, ...], others: bool) -> object:
@@ -17,10 +21,10 @@ def _written_as(*types: str, keys: tuple[str, ...], others: bool) -> object:
     return checked_by(lambda node: node, schema)
 
 
-Domain = Annotated[
-    Node, _written_as("string", "array", keys=("from", "to", "points", "grid", "wrap", "file"), others=False)
+Domain = Annotated[Node, _written_as("string", "array", keys=_DOMAIN_KEYS, others=False)]
+WrittenDistribution = Annotated[
+    Node, _written_as("string", keys=(*DISTRIBUTIONS, "p", "weight", "points", "round"), others=True)
 ]
-WrittenDistribution = Annotated[Node, _written_as("string", keys=(*DISTRIBUTIONS, "p", "points"), others=True)]
 
 
 class ContinuousSpec(Spec):
@@ -33,6 +37,22 @@ class ContinuousSpec(Spec):
     wrap: Flag = False
 
 
+class AutoregressionSpec(Spec):
+    """A state that moves by itself, as a first-order autoregression."""
+
+    ar1: Value
+    points: Scalar
+    mean: Scalar | None = None
+    method: Annotated[str, one_of("rouwenhorst", "tauchen", what="method")] = "rouwenhorst"
+
+
+class EventSpec(Spec):
+    rate: Scalar = Field(description="How often it happens in a unit of time; a formula of the state and the action.")
+    next: MapOf[Scalar] = Field({}, description="The variables that it changes.")
+    cost: Scalar | None = Field(None, description="Paid each time that it happens.")
+    reward: Scalar | None = Field(None, description="Paid each time that it happens.")
+
+
 class SystemSpec(FiniteSpec):
     states: MapOf[Domain] = Field(description="Each variable's domain: a..b, a list, or {from, to, points}.")
     actions: MapOf[Domain] = Field({}, description="Each variable's domain. Its bounds may use the state.")
@@ -43,6 +63,9 @@ class SystemSpec(FiniteSpec):
     terminal: Scalar | None = Field(None, description="In states that satisfy this, the run is over.")
     end: Scalar | None = Field(None, description="A step that satisfies this is paid, and then the run stops.")
     next: MapOf[Scalar] = Field({}, description="Each variable's next value. One left out keeps its value.")
+    events: MapOf[Annotated[Node, read_later(EventSpec.model_json_schema)]] = Field(
+        {}, description="Continuous time: what can happen, each with its rate."
+    )
     outside: Annotated[
         str, one_of("error", "clip", "forbid"), Field(description="What a next state beyond its domain means.")
     ] = "error"

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from PIL import Image
 
 from dpsolve.report.document import visible
-from dpsolve.report.names import criterion_words, level
+from dpsolve.report.names import goal_words, level
 from dpsolve.report.style import significant
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The dashes tell them apart in grey print.
@@ -71,7 +71,7 @@ def footnote(figure: Any, text: str) -> None:
 
 def heading(problem: Any, what: str = "") -> str:
     """The problem's name, over what the figure shows: by default, its criterion."""
-    what = what or criterion_words(problem.criterion, problem.objective)
+    what = what or goal_words(problem)
     return "\n".join(filter(None, [" ".join(problem.name.split()), what]))
 
 

@@ -88,7 +88,11 @@ def records(result: Chain, style: Style) -> Iterator[list[Column]]:
 def heading(result: Chain) -> str:
     text = "Markov chain"
     if result.has_choices:
-        text += " of the optimal policy" if result.policy_name is None else f" of the policy {result.policy_name or 'given'}"
+        text += (
+            " of the optimal policy"
+            if result.policy_name is None
+            else f" of the policy {result.policy_name or 'given'}"
+        )
     if len(starts := np.flatnonzero(result.start)) == 1:
         return f"{text}, from state {state_name(result.problem, int(starts[0]))}"
     return f"{text}, from the start distribution" if result.problem.has_start else text
@@ -118,7 +122,7 @@ def _is_tabled(sample: Sample, style: Style) -> bool:
 
 
 def _probability(style: Style) -> NumberFormat:
-    """Four decimals, unless the reader chose otherwise. A small probability keeps one figure, so as not to look like 0."""
+    """Four decimals, unless the reader chose otherwise. A small probability keeps one figure."""
     if style.precision_is_chosen:
         return style.numbers([])
 
@@ -139,7 +143,7 @@ def _marginals(result: Chain, shares: dict[str, Floats], style: Style) -> Docume
         sums = [sums_by(group[group >= 0], each[group >= 0], len(names)).tolist() for each in columns]
         rows = [[name, *map(write, row)] for name, *row in zip(names, *sums, strict=True)]
         if axis.levels.dtype.kind in "if" and not result.ended and not result.after_ended:
-            rows.append(["mean", *(style.number(each @ axis.levels, 5) for each in columns)])
+            rows.append(["mean", *(style.number((each * axis.levels).sum(), 5) for each in columns)])
         tables.append(Table(rows, [axis.name, *shares], labels=1, align="lr" if axis.has_names else "r"))
     advice = "--output FILE.csv or --format json gives every state, and --full draws them."
     return [Panels(tables), Hint(advice, "muted")]

@@ -14,7 +14,7 @@ from dpsolve.model.solution import Solution
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note, Table, titled
 from dpsolve.report.formats.columns import constant
-from dpsolve.report.names import aim, criterion_words
+from dpsolve.report.names import aim, goal_words
 from dpsolve.report.params import params_data
 from dpsolve.report.parts.differences import MARK, arrows, together
 from dpsolve.report.parts.layout import evenly
@@ -124,7 +124,7 @@ def _introduction(comparison: Comparison) -> Document:
     problems = [solution.problem for solution in comparison.solutions if solution is not None]
     varied = list(comparison.trials[0].setting)
     facts = [f"{counted(len(comparison.trials), 'setting')} of {', '.join(varied)}"]
-    if len(criteria := {criterion_words(problem.criterion, problem.objective) for problem in problems}) == 1:
+    if len(criteria := {goal_words(problem) for problem in problems}) == 1:
         facts += criteria
     elif problems:
         facts.append(f"{aim(problems[0].objective)} {problems[0].objective}")

@@ -126,7 +126,7 @@ def _estimated_model(model: Problem, style: Style) -> Document:
     mdp = model.mdp
     pairs = np.flatnonzero(mdp.action != NO_ACTION)
     state, action = mdp.state_of_pair[pairs], mdp.action[pairs]
-    origin, probability, next_state, payoff, _ = model.outcomes(0, state, action)
+    origin, probability, next_state, payoff, *_ = model.outcomes(0, state, action)
     shown = slice(None if style.full else LISTED_TRANSITIONS)
     columns = (
         state_names(model, state[origin[shown]]),

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpsolve.model.problem import Problem
 from dpsolve.report.document import Document, Note, Table, titled
-from dpsolve.report.names import aim, criterion_words, level, start_name
+from dpsolve.report.names import aim, goal_words, level, start_name
 from dpsolve.report.style import Style, counted
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def introduction(problem: Problem) -> Document:
     size = counted(len(problem.states), "state")
     if len(problem.states.shape) > 1:
         size += f" ({' × '.join(f'{length:,}' for length in problem.states.shape)})"
-    criterion = criterion_words(problem.criterion, problem.objective)
+    criterion = goal_words(problem)
     return titled(problem.name, f"{size}, {aim(problem.objective)} {criterion}")
 
 

@@ -12,7 +12,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note, Table, titled
 from dpsolve.report.formats.columns import column
-from dpsolve.report.names import aim, criterion_words, level, state_labels, state_name
+from dpsolve.report.names import aim, goal_words, level, state_labels, state_name
 from dpsolve.report.parts.differences import MARK, arrows
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.results.solution_data import policy_items
@@ -119,7 +119,7 @@ def _action(action: Any) -> str:
 
 def _criterion(result: Thresholds) -> str:
     problem = result.regimes[0].problem
-    words = criterion_words(problem.criterion, problem.objective)
+    words = goal_words(problem)
     if result.name == "gamma" or problem.criterion != result.regimes[-1].problem.criterion:
         words = words.partition(", gamma")[0]
     return f"{counted(len(problem.states), 'state')}, {aim(problem.objective)} {words}"

@@ -8,7 +8,8 @@ Where the flow goes round in circles that is unstable, and `lumping` must be low
 makes a preconditioned product cost no more than the two triangular solves.
 """
 
-from functools import partial
+from copy import copy
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,12 +61,25 @@ class Krylov:
         y, reached = bicgstab(multiply, self.substitute(self.lower, ordered), reduction, most_products)
         return self.from_order(self.substitute(self.upper, y) / self.pivot, scale), reached
 
+    def solve_transposed(self, b: Floats, reduction: float, most_products: int) -> tuple[Floats, float]:
+        """As `solve`, for x = b + gamma x P."""
+        return self._transposed.solve(b / self.pivot[self.place], reduction, most_products)
+
     def occupancy(self) -> Floats:
         """Roughly the solution of the transposed system for b = 1: where the chain spends its time."""
-        x = 1 / self.pivot
-        for row, column, weight in self.upper, self.lower:
-            self.substitute(Triangle._make(part[::-1].copy() for part in (column, row, weight)), x)
-        return self.from_order(x, 1.0)
+        other = self._transposed
+        return self.from_order(other.substitute(other.upper, other.substitute(other.lower, 1 / self.pivot)), 1.0)
+
+    @cached_property
+    def _transposed(self) -> Krylov:
+        """The triangles change places. The pivots then divide the right-hand side, in place of the solution."""
+        other = copy(self)
+        other.upper, other.lower = (
+            Triangle._make(part[::-1].copy() for part in (column, row, weight))
+            for row, column, weight in (self.lower, self.upper)
+        )
+        other.pivot, other.long_rows = np.ones_like(self.pivot), False
+        return other
 
     def to_order(self, b: Floats) -> tuple[Vector, float]:
         """b in the system's order and precision, divided by a scale that keeps its squares in range; and that scale."""

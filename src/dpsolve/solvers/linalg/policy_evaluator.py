@@ -63,8 +63,8 @@ class PolicyEvaluator:
                 return x
             x, least = x + self.approximate(residual, _STRIDE), size
 
-    def approximate(self, b: Floats, reduction: float) -> Floats:
-        """A solution that leaves about this share of the residual."""
+    def approximate(self, b: Floats, reduction: float, transposed: bool = False) -> Floats:
+        """A solution that leaves about this share of the residual; if `transposed`, of x = b + gamma x P."""
         if not b.any():
             return b.copy()
         side, reduction = sqrt(self.chain.n_states), max(reduction, EPS)
@@ -73,13 +73,18 @@ class PolicyEvaluator:
             # A chain that needs more than this of the last one is like a plane, where a factorisation is cheap.
             rate = _LEAST_PRODUCTS + last * (50 + side)
             with np.errstate(all="ignore"):
-                x, reached = self._krylov.solve(b, reduction, int(min(rate * (1 - log10(reduction)), 300 + 4 * side)))
-                if reached <= reduction and np.isfinite(x).all() and (last or self._confirms(b, x, reduction)):
+                solve = self._krylov.solve_transposed if transposed else self._krylov.solve
+                x, reached = solve(b, reduction, int(min(rate * (1 - log10(reduction)), 300 + 4 * side)))
+                if (
+                    reached <= reduction
+                    and np.isfinite(x).all()
+                    and (last or self._confirms(b, x, reduction, transposed))
+                ):
                     return x
             self._failures.append(self._lumpings.pop(0))
             del self._krylov
         with np.errstate(all="ignore"):
-            x = self._direct(b, "N")
+            x = self._direct(b, "T" if transposed else "N")
         if not (x.dtype.hasobject or np.isfinite(x).all()):
             raise _beyond_precision()
         return x
@@ -88,9 +93,9 @@ class PolicyEvaluator:
         """Roughly, the expected visits to each state when one run starts from every state."""
         return self._krylov.occupancy() if self._lumpings else self._direct(np.ones(self.chain.n_states), "T")
 
-    def _confirms(self, b: Floats, x: Floats, reduction: float) -> bool:
+    def _confirms(self, b: Floats, x: Floats, reduction: float, transposed: bool) -> bool:
         """Full lumping can leave tiny pivots, and then a small preconditioned residual says nothing of the true one."""
-        if self._krylov.least_pivot_share > 1e-4:
+        if transposed or self._krylov.least_pivot_share > 1e-4:  # callers measure a transposed residual
             return True
         residual = np.abs(advantage(self.chain, self.gamma, b, x)[0]).max()
         return bool(residual <= np.clip(1000 * reduction, 1e-3, 1) * np.abs(b).max())

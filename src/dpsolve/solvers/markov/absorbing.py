@@ -97,10 +97,12 @@ class AbsorbingChain:
             best = solve(self._cheap_elimination)
         if self._cheap_elimination is None:
             scale = max(float(best[0].max()), 1) if best and relative else 1
-            if not (best and best[1] <= max(self.tolerance, tuning.CHAIN_USEFUL_ERROR) * scale):
-                if elimination := self._eliminated(fill_reducing_order(self.chain), tuning.CHAIN_MOST_OPERATIONS):
-                    with np.errstate(all="ignore"):
-                        best = solve(elimination)
+            is_useful = best and best[1] <= max(self.tolerance, tuning.CHAIN_USEFUL_ERROR) * scale
+            if not is_useful and (
+                costly := self._eliminated(fill_reducing_order(self.chain), tuning.CHAIN_MOST_OPERATIONS)
+            ):
+                with np.errstate(all="ignore"):
+                    best = solve(costly)
         if best is None or not (best[0].dtype.hasobject or np.isfinite(best[0]).all()):
             raise NoAnswerError("this chain turns on events that are too rare for double precision. Try --exact.")
         return best[0], best[1] if best[1] < inf else inf

@@ -10,7 +10,7 @@ from math import inf
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats, Ints, sums_by
+from dpsolve.model.arrays import Bools, Floats, Ints, sums_by
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import stopped
 from dpsolve.model.tolerance import UNDERFLOW
@@ -40,7 +40,7 @@ def long_run(classes: Classes, start: Floats, tolerance: float) -> Estimate:
     return Estimate(shares, error, residual)
 
 
-def _absorption(classes: Classes, start: Floats, reachable: Ints, tolerance: float) -> tuple[Floats, float]:
+def _absorption(classes: Classes, start: Floats, reachable: Bools, tolerance: float) -> tuple[Floats, float]:
     """The probability of ending in each class, and the error of that distribution."""
     chain, ends = classes.chain, reachable & classes.recurrent
     if ends.sum() == 1:
@@ -97,7 +97,7 @@ def _by_visits(chain: MDP, group: Ints, weights: Floats, references: Ints, toler
 
 def _by_iteration(chain: MDP, group: Ints, weights: Floats, tolerance: float) -> Estimate | None:
     """The power method, which is quickest for a chain that mixes in a few steps. None as soon as it proves slow."""
-    shares, changes, waits = (weights / np.bincount(group))[group], [inf] * 3, inf
+    shares, changes = (weights / np.bincount(group))[group], [inf] * 3
     goal = tolerance * float(weights.max()) / (8 * chain.n_states)
     while changes[-1] > max(goal, 4 * chain.epsilon):
         earlier, shares = shares, pushed(chain, shares)
