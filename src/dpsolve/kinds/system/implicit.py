@@ -22,7 +22,7 @@ QUICK_TO_STORE = 20_000_000  # pairs and entries, which take about a second
 # With fewer pairs and entries a state, storing costs little, and gives the solvers a graph and a preconditioner.
 SPARSE_ENOUGH = 50
 WORTH_KEEPING = 2**30  # bytes, up to which a model is stored for its bias, or for the parts that stages share
-
+# Nanoseconds on 2 cores, in a solve of 50 backups: by stored pair or entry, by multiplication, by pair chosen from.
 _STORED, _MULTIPLIED, _CHOSEN = 70, 5, 35
 
 

@@ -44,7 +44,7 @@ def _absorption(classes: Classes, start: Floats, reachable: Bools, tolerance: fl
     """The probability of ending in each class, and the error of that distribution."""
     chain, ends = classes.chain, reachable & classes.recurrent
     if ends.sum() == 1:
-        return ends * (start.sum() if start.dtype.hasobject else 1.0), 0.0
+        return np.where(ends, chain.probability[0] ** 0, 0), 0.0
     arrivals, error = start, 0.0
     if len(transient := np.flatnonzero((reachable & ~ends)[classes.of_state]).astype(np.int32)):
         system = AbsorbingChain(part_of(chain, transient), classes.along_the_flow(transient), tolerance / 2)
