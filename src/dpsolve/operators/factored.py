@@ -6,7 +6,7 @@ result exists. `model.factored` describes the arrays.
 
 from collections.abc import Callable
 from functools import cached_property
-from math import inf
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -302,15 +302,15 @@ def _choose(
             for action in range(n_actions):
                 reward_sum[action] = reward[action] + extra[action] if reward[action] != -inf else -inf
             reward = reward_sum
-        later, best, bar, choice = expected[offset[place] :], -inf, -inf, 0
+        # Neither loop branches on a value, which the processor could not predict.
+        later, best, failed = expected[offset[place] :], -inf, False
         for action in range(n_actions):
-            q = reward[action] + later[shift[action]]
-            if not q <= best and reward[action] != -inf:
-                best = q
-                if q > bar:
-                    choice, bar = action, q + slack + relative * abs(q)
-                elif q != q:
-                    break
+            q = reward[action] + later[shift[action]] if reward[action] != -inf else -inf
+            reward_sum[action], best, failed = q, q if q > best else best, failed | (q != q)
+        bar, choice = best - slack - relative * abs(best), 0
+        for action in range(n_actions - 1, -1, -1):
+            choice = action if reward_sum[action] >= bar else choice
+        best = nan if failed else best
         best += ended + (state_reward[place] if len(state_reward) else 0.0)
         new[states[place]], policy[states[place]] = best, choice
         doubtful += not abs(best) < inf

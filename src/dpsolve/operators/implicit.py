@@ -112,7 +112,7 @@ class PolicyOperator:
 
     @remembering_the_last
     def backup(self, values: Floats, slack: float = 0.0) -> Backup:
-        return self.whole.completed(values, self.apply(values), self.policy.copy())
+        return self.whole.completed(values, self.apply(values), self.policy)
 
     def for_policy(self, policy: Ints) -> PolicyOperator:
         return self

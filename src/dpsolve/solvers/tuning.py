@@ -19,7 +19,9 @@ DRAWN_UNIFORM_ERROR = 1e-8
 
 # Inexact policy iteration on a model that is not stored, timed on `benchmarks/factored.py`.
 FORCING = 0.02  # of the Bellman residual's span, down to which a policy is evaluated
-QUICK_CONTRACTION = 0.7  # per sweep; a sweep of Anderson acceleration costs up to three plain ones
+QUICK_CONTRACTION = 0.8  # per sweep
+# Once its vectors leave the cache, acceleration doubles the cost of a sweep. It then waits out a slow start.
+ANDERSON_STATES, PLAIN_SWEEPS = 500_000, 12
 ANDERSON_DEPTH = 20  # earlier sweeps; it must exceed the period of a weekly or monthly cycle
 ANDERSON_NUMBERS = 30_000_000  # kept for them, which limits the depth on millions of states
 MOST_EVALUATION_SWEEPS = 200

@@ -40,10 +40,12 @@ from dpsolve.kinds.system.terms import Level, Term, formula
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import Clock, Outcomes, Problem, Start
 from dpsolve.model.spaces import Column, States
+lazy from dpsolve.kinds.system.elimination.axes import Variables
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
+MANY_STATES = 500_000
 LISTED_DRAWS = 2000  # with more draws of the noise than this, outcomes are listed by next state instead
 
 
@@ -52,7 +54,7 @@ def build(spec: SystemSpec, context: Context) -> Problem:
     sign = SIGNS[objective]
     system = System(spec, context)
     states = _states(system)
-    terminal = states.everywhere(system.terminal) if system.terminal else np.zeros(len(states), bool)
+    terminal = _holds(system.terminal, states) if system.terminal else np.zeros(len(states), bool)
     if system.events:
         states = _uniformised(states, terminal, system.events)
         system = states.system
@@ -125,12 +127,21 @@ def _uniformised(states: Pairs, terminal: Bools, events: Events) -> Pairs:
 def _states(system: System) -> Pairs:
     box = States(system.axes)
     states = Pairs(system, box, 0, np.arange(len(box), dtype=np.int32))
-    if system.exclude is None or not (excluded := states.everywhere(system.exclude)).any():
+    if system.exclude is None or not (excluded := _holds(system.exclude, states)).any():
         return states
     if excluded.all():
         raise system.spec.error("exclude", "every state is excluded", "'exclude' names the states that do not exist.")
     cells = states.state[~excluded]
-    return Pairs(system, replace(box, cells=cells), 0, states.state[: len(cells)])
+    return Pairs(system, replace(box, cells=cells), 0, np.arange(len(cells), dtype=np.int32))
+
+
+def _holds(condition: Term, states: Pairs) -> Bools:
+    """On many states, each part of the condition is evaluated only for the variables that it uses."""
+    if len(states) > MANY_STATES and not arithmetic.is_exact():
+        table = Variables(states.system, 0).tabulate(condition, [state.term for state in states.system.states])
+        if table.dtype == bool:  # or else it has a fault somewhere, which is then looked for
+            return table if states.states.cells is None else table[states.states.cells]
+    return states.everywhere(condition)
 
 
 def _is_formula(node: Node, system: System) -> bool:
@@ -220,4 +231,6 @@ class _Queries:
         """One for each draw of the noise; or else for each next state, all with the pair's expected payoff."""
         if self.lists_draws:
             return self.steps.outcomes(self.stages.pairs(t, states, codes))
-        return StoredOutcomes(self.stages.stage(t), self.stages.sign, len(self.stages.terminal))(t, states, codes)
+        listed, place = np.unique(states, return_inverse=True)
+        mdp = self.model.part(t, listed.astype(np.int32), codes if np.array_equal(listed, states) else None)
+        return StoredOutcomes(mdp, self.stages.sign, len(self.stages.terminal))(t, place, codes)

@@ -19,10 +19,10 @@ lazy from dpsolve.kinds.system.elimination.assembly import Factoring, bounding_r
 
 WORTH_SIZING = 200_000  # pairs
 QUICK_TO_STORE = 20_000_000  # pairs and entries, which take about a second
-# With fewer pairs and entries a state, storing costs little, and gives the solvers a graph and a preconditioner.
-SPARSE_ENOUGH = 50
-WORTH_KEEPING = 2**30  # bytes, up to which a model is stored for its bias, or for the parts that stages share
-# Nanoseconds on 2 cores, in a solve of 50 backups: by stored pair or entry, by multiplication, by pair chosen from.
+# Up to this many bytes, a model is stored if that has something to offer: a certified bias, parts that stages share,
+# or, with few pairs and entries a state, solvers that follow the graph.
+WORTH_KEEPING, SPARSE_ENOUGH = 2**30, 50
+# Nanoseconds in a solve of 50 backups on 2 cores: for a stored pair or entry, a multiplication, and a pair compared.
 _STORED, _MULTIPLIED, _CHOSEN = 70, 5, 35
 
 
@@ -93,14 +93,12 @@ class ImplicitSystem(Implicit):
                 self.system.check_work(pairs + entries, limits.STREAMED_ENTRIES, "transitions in each backup")
                 return True
             return self._first is not None
-        match criterion.name:
-            case CriterionName.TOTAL:
-                return False
-            case CriterionName.AVERAGE | CriterionName.DISCOUNTED if pairs + entries < SPARSE_ENOUGH * len(self.idle):
-                return False
-            case name if memory < WORTH_KEEPING and (name == CriterionName.AVERAGE or self.stages.time_varying):
-                return False
+        is_sparse = criterion.horizon is None and pairs + entries < SPARSE_ENOUGH * len(self.idle)
+        gains_by_storing = criterion.average or self.stages.time_varying or is_sparse
+        if criterion.name == CriterionName.TOTAL or (gains_by_storing and memory < WORTH_KEEPING):
+            return False
         if (factoring := self._first) is None:
             return False
         choosing = 0 if factoring.searches else _CHOSEN * pairs
-        return _MULTIPLIED * factoring.plan.work + choosing < _STORED * (pairs + entries)
+        thrift = max(memory / WORTH_KEEPING, 1)  # memory counts too, once there is much of it to save
+        return bool(_MULTIPLIED * factoring.plan.work + choosing < _STORED * (pairs + entries) * thrift)

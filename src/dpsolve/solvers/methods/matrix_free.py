@@ -48,15 +48,16 @@ def evaluate(of_policy: BellmanOperator, values: Floats, target: float) -> Float
 
     Plain sweeps are taken while they contract quickly, and then those of Anderson acceleration.
     """
-    span = inf
+    patience = 1 if len(values) < tuning.ANDERSON_STATES else tuning.PLAIN_SWEEPS
+    spans: list[float] = []
     while True:
-        swept = of_policy.apply(values)
-        span, before = float(np.ptp(swept - values)), span
-        if not span > target:
-            return swept
-        if not span < tuning.QUICK_CONTRACTION * before:
-            return _accelerated(of_policy, swept, target)
-        values = swept
+        swept = of_policy.backup(values)
+        spans.append(swept.span)
+        if not swept.span > target:
+            return swept.values
+        if len(spans) > patience and not swept.span < tuning.QUICK_CONTRACTION**patience * spans[-1 - patience]:
+            return _accelerated(of_policy, swept.values, target)
+        values = swept.values
 
 
 def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> Floats:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpsolve import limits
+from dpsolve.jit import Kernel
 from dpsolve.kinds.system.elimination.axes import Axis, Variables
 from dpsolve.kinds.system.elimination.planning import TILE, Plan, best_plan
 from dpsolve.kinds.system.elimination.schedule import Roots, summands, variables_of
@@ -17,7 +18,7 @@ from dpsolve.kinds.system.elimination.tables import Formula, Tabulator, split_re
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.terms import Level, Term, formula
-from dpsolve.model.arrays import Ints
+from dpsolve.model.arrays import Ints, offsets
 from dpsolve.model.factored import Factored, Slices, Step, Tables
 
 PER_STATE = 90  # bytes: the values and policies of a method, and the addresses of each state
@@ -120,19 +121,20 @@ class Factoring:
         return states.boxed(np.arange(len(states), dtype=np.int32), n_states).ravel()[cells]
 
     def _slices(self, chain: _Chain) -> tuple[Slices, Ints | None]:
-        """The slices, and where the array of each state's part of the leading axis starts within its slice."""
+        """The slices, and each state's position on the leading axis, counted from the start of its slice."""
         state, length = self.acting.state, chain.volume(chain.sliced)
         if not chain.sliced:
-            starts = np.append(np.arange(0, len(state), max(8 * TILE // self.n_actions, 1)), len(state))
+            size = TILE // 16 + 1 if self.searches else max(8 * TILE // self.n_actions, 1)
+            starts = np.append(np.arange(0, len(state), size), len(state))
             return Slices(state, starts, np.arange(2), 1, 0, False), None
         index = chain.position(chain.sliced, Tabulator(self.variables, self.acting))
         per_slice = max(TILE // chain.widest, 1)
-        of_state, count = index // per_slice, math.ceil(length / per_slice)
-        order = np.argsort(of_state.astype(np.min_scalar_type(count)), kind="stable")
-        first_state = np.append(0, np.cumsum(np.bincount(of_state, minlength=count)))
-        first_index = np.minimum(np.arange(count + 1) * per_slice, length)
-        slices = Slices(state[order], first_state, first_index, length, *chain.depth)
-        return slices, (index - of_state * per_slice)[order]
+        first_index = np.append(np.arange(0, length, per_slice), length)
+        counts = np.bincount(index, minlength=length)
+        first_state, ordered = offsets(counts), np.empty_like(state)
+        _counting_sort(len(state), index, state, first_state.copy(), ordered)
+        slices = Slices(ordered, first_state[first_index].astype(np.int64), first_index, length, *chain.depth)
+        return slices, np.repeat(np.arange(length, dtype=np.int32) % per_slice, counts)
 
     def _addresses_in(self, chain: _Chain, tabulator: Tabulator, index: Ints | None) -> tuple[Ints, Tables]:
         layout = chain.layout(0)
@@ -150,6 +152,13 @@ class Factoring:
         if not shifts:
             return offset, stacked([(common, None)])
         return offset, stacked([(shifts[0][0] + common, shifts[0][1]), *shifts[1:]])
+
+
+@Kernel
+def _counting_sort(keys: Ints, items: Ints, first: Ints, ordered: Ints) -> None:
+    for number in range(len(keys)):
+        ordered[first[keys[number]]] = items[number]
+        first[keys[number]] += 1
 
 
 def _of_state(variables: Sequence[Term]) -> list[Term]:

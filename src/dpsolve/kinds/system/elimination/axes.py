@@ -67,7 +67,7 @@ class Variables:
 
         def in_block(block: Block) -> float:
             [column] = self.columns([term], axes, block)
-            return float(column.max(initial=0, where=column < np.inf))
+            return float(most if (most := column.max()) < np.inf else column.max(initial=0, where=column < np.inf))
 
         return max(jit.each(in_block, every(axes)))
 
