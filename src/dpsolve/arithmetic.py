@@ -16,9 +16,10 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Rational
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,7 +106,8 @@ def using(table: FractionTable | None) -> Iterator[None]:
         _table.reset(token)
 
 
-class Using(NamedTuple):
+@dataclass(frozen=True)
+class Using:
     """A function that is always called with this table in force."""
 
     table: FractionTable | None
@@ -114,6 +116,10 @@ class Using(NamedTuple):
     def __call__(self, *arguments: Any) -> Any:
         with using(self.table):
             return self.function(*arguments)
+
+
+def table_in_force() -> FractionTable | None:
+    return _table.get()
 
 
 def is_exact() -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 # Messages are written with the command line's options. Elsewhere they are reworded to name Python's arguments.
 on_command_line = ContextVar("on_command_line", default=False)
 _OPTION = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?: (\d[\d.,]*\d(?:e[-+]?\d+)?|\d(?:e[-+]?\d+)?|auto\b))?")
-_ARGUMENTS = {"set": "params", "from": "low", "to": "high"}
+_ARGUMENTS = {"set": "params", "from": "low", "to": "high", "exact": "exact=True"}
 
 
 def in_callers_terms(message: str) -> str:

@@ -35,7 +35,8 @@ WEIGHED_OUTCOMES = 50_000_000_000  # for one formula, after all sharing
 STREAMED_ENTRIES = 100_000_000_000  # of a model that is neither stored nor factored: an hour for each backup
 FACTORED_WORK = 50_000_000_000_000  # multiplications in one backup, which is about as long
 REPORTED_MISTAKES = 10
-EXACT_ENTRIES = 500_000  # outcomes of a model in fractions
+EXACT_ENTRIES = 200_000  # outcomes of a model in fractions
+EXACT_OPERATIONS = 100_000_000  # on short fractions, or as much time on longer ones: about a minute
 
 # What building and solving take at their peak, in bytes.
 _PER_STATE, _PER_PAIR, _PER_ENTRY = 64, 32, 12
@@ -64,9 +65,9 @@ def check_model_size(
         )
 
 
-def check_exact_size(entries: int, place: Place | None = None) -> None:
-    if entries > EXACT_ENTRIES:
-        cause = f"the model is too large for --exact: {entries:,} transitions, and the limit is {EXACT_ENTRIES:,}"
+def check_exact_size(entries: int, place: Place | None = None, most: int = EXACT_ENTRIES) -> None:
+    if entries > most:
+        cause = f"the model is too large for --exact: {entries:,} transitions, and the limit is {most:,}"
         raise InputError(cause, "Leave out --exact.", place)
 
 

@@ -2,18 +2,20 @@
 
 import dataclasses
 import os
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import InputError, Place, nearest
 from dpsolve.io import files, yaml
 from dpsolve.io.located import Fields, Source, Text, as_written
 from dpsolve.io.spec import choose
 from dpsolve.kinds.context import Context
+from dpsolve.kinds.exact import in_fractions, not_finite
 from dpsolve.kinds.params import evaluate_params
 from dpsolve.kinds.registry import KINDS, find_kind
 from dpsolve.kinds.spec import ProblemSpec, SolverSpec
@@ -31,8 +33,17 @@ class ProblemFile:
 
     spec: ProblemSpec
 
-    def build(self, settings: Settings = Settings()) -> Any:  # noqa: B008
-        """A `Problem`, or an `LQRProblem`."""
+    def build(self, settings: Settings = Settings(), exact: bool = False) -> Any:  # noqa: B008
+        """A `Problem`, or an `LQRProblem`. An exact problem holds fractions."""
+        if not exact:
+            return self._with_options(*self._build(settings))
+        if self.spec.kind.lower() == "lqr":
+            raise not_finite()
+        with arithmetic.using(arithmetic.FractionTable()):
+            problem, context = self._build(settings)
+            return self._with_options(in_fractions(problem), context)
+
+    def _build(self, settings: Settings) -> tuple[Any, Context]:
         spec = self.spec
         context = evaluate_params(spec, settings, spec.written.source.folder)
         problem = find_kind(spec.kind.lower()).build(spec, context)
@@ -51,10 +62,15 @@ class ProblemFile:
             context.incomplete.hint += (
                 "\nAs a plain Markov chain it needs neither payoffs nor a criterion: try 'dpsolve chain'."
             )
-        problem = dataclasses.replace(problem, **common)
-        if spec.solver is None:
+        if isinstance(problem, Problem):
+            again = settings._replace(params=deepcopy(dict(settings.params)))
+            common["build_exactly"] = partial(self.build, again, exact=True)
+        return dataclasses.replace(problem, **common), context
+
+    def _with_options(self, problem: Any, context: Context) -> Any:
+        if self.spec.solver is None:
             return problem
-        return dataclasses.replace(problem, options=_options(SolverSpec.read(spec.solver), problem, context))
+        return dataclasses.replace(problem, options=_options(SolverSpec.read(self.spec.solver), problem, context))
 
 
 def _definition(written: Fields, params: dict[str, Any]) -> bytes:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpsolve.api.checks import criterion_for, settings_for
 from dpsolve.model.problem import Problem
+lazy from dpsolve.kinds.exact import with_snapshot
 
 if TYPE_CHECKING:
     from dpsolve.api.types import LoadedProblem
@@ -48,7 +49,8 @@ def from_arrays(
     from dpsolve.kinds import arrays
 
     criterion = criterion_for(gamma, horizon, average)
-    return arrays.from_pairs(arrays.pair_form(P, *arrays.objective_of(reward, cost), layout), criterion)
+    given = P, *arrays.objective_of(reward, cost), layout
+    return with_snapshot(arrays.from_arrays(*given, criterion), arrays.from_arrays, *given)
 
 
 def from_pairs(
@@ -66,7 +68,8 @@ def from_pairs(
     from dpsolve.kinds import arrays
 
     criterion = criterion_for(gamma, horizon, average)
-    return arrays.from_pairs(arrays.PairForm(states, actions, P, *arrays.objective_of(reward, cost)), criterion)
+    given = states, actions, P, *arrays.objective_of(reward, cost)
+    return with_snapshot(arrays.from_pairs(*given, criterion), arrays.from_pairs, *given)
 
 
 def from_gymnasium(

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from math import inf
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve import jit
+from dpsolve import arithmetic, jit
 from dpsolve.errors import InputError
 from dpsolve.kinds.finite import Objective, StoredOutcomes
 from dpsolve.kinds.lower import expected, normalised
 from dpsolve.kinds.payoffs import SIGNS
 from dpsolve.kinds.rows import are_clean, shared
 from dpsolve.limits import check_model_size
-from dpsolve.model.arrays import Floats, Ints, offsets, owners
+from dpsolve.model.arrays import Floats, Ints, offsets, owners, sums_by
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import Problem
@@ -46,7 +47,15 @@ def objective_of(reward: Any, cost: Any) -> tuple[Any, Objective]:
     return (reward, "reward") if cost is None else (cost, "cost")
 
 
-def from_pairs(pairs: PairForm, criterion: Criterion) -> Problem:
+def from_arrays(P: Any, payoff: Any, objective: Objective, layout: str | None, criterion: Criterion) -> Problem:
+    return _problem(pair_form(P, payoff, objective, layout), criterion)
+
+
+def from_pairs(states: Any, actions: Any, P: Any, payoff: Any, objective: Objective, criterion: Criterion) -> Problem:
+    return _problem(listed_pairs(states, actions, P, payoff, objective), criterion)
+
+
+def _problem(pairs: PairForm, criterion: Criterion) -> Problem:
     mdp, names = stored_model(pairs, np.zeros(0, int))
     states = States((Axis("state", np.arange(mdp.n_states)),))
     outcomes = StoredOutcomes(mdp, SIGNS[pairs.objective], mdp.n_states)
@@ -60,6 +69,7 @@ def pair_form(P: Any, payoff: Any, objective: Objective, layout: str | None) -> 
     layout = layout and str(layout).upper()
     if layout and layout not in LAYOUTS:
         raise InputError(f"there is no layout '{layout}'", _LAYOUTS)
+    P, payoff = _encoded(P), _encoded(payoff)
     matrices = _matrices(P, layout)
     cube = None if matrices else _numbers("P", P)
     if cube is not None:
@@ -95,6 +105,31 @@ def pair_form(P: Any, payoff: Any, objective: Objective, layout: str | None) -> 
     return PairForm(states, actions, matrix, payoff, objective)
 
 
+def listed_pairs(states: Any, actions: Any, P: Any, payoff: Any, objective: Objective) -> PairForm:
+    """From a P with a row for each pair."""
+    return PairForm(states, actions, _encoded(P), _encoded(payoff), objective)
+
+
+def _encoded(given: Any) -> Any:
+    """The caller's numbers, in whatever container they come, as doubles that stand for fractions if any do."""
+    if not arithmetic.is_exact():
+        return given
+    if hasattr(given, "tocsr"):
+        matrix = given.tocoo() if given.format == "coo" else _csr(given).tocoo()
+        check_model_size(0, 0, matrix.nnz, None)
+        places, entry = np.unique(np.ravel_multi_index(matrix.coords, matrix.shape), return_inverse=True)
+        sums = sums_by(entry, arithmetic.decoded(arithmetic.from_python(matrix.data)))  # of entries given twice
+        return type(matrix)((arithmetic.encoded(sums), np.unravel_index(places, matrix.shape)), matrix.shape)
+    if _matrices(given, None):
+        items = given.ravel().tolist() if isinstance(given, np.ndarray) else given
+        return [_encoded(item) for item in items] if any(hasattr(item, "tocsr") for item in items) else _cell(items)
+    return arithmetic.from_python(given)
+
+
+def _cell(matrices: list[Any]) -> NDArray[Any]:
+    return np.fromiter(map(arithmetic.from_python, matrices), object)
+
+
 def _matrices(given: Any, layout: str | None) -> list[Any]:
     """The matrices of the actions, if that is what is given: a list with sparse ones, or a cell or object array."""
     if isinstance(given, np.ndarray) and given.dtype == object and layout != "SAS":
@@ -128,11 +163,13 @@ def _mean_over_outcomes(matrix: Any, payoffs: Any) -> Floats:
     filled = np.diff(matrix.indptr) > 0
     row = owners(matrix.indptr)
     with np.errstate(all="ignore"):  # a row that is no distribution is refused later
-        shares = matrix.data / np.bincount(row, matrix.data)[row]
-    each = np.asarray(payoffs[row, matrix.indices]).ravel()
-    mean = np.zeros(len(filled))
+        weights = arithmetic.decoded(matrix.data)
+        totals = sums_by(row, weights)
+        shares = weights / np.where(totals == 0, np.nan, totals)[row]
+    each = arithmetic.decoded(np.asarray(payoffs[row, matrix.indices]).ravel())
+    mean = np.zeros(len(filled), arithmetic.dtype())
     mean[filled] = expected(shares, each, offsets(np.diff(matrix.indptr)[filled]))[0]
-    return mean
+    return arithmetic.encoded(mean)
 
 
 def _numbers(name: str, given: Any) -> Floats:
@@ -140,6 +177,8 @@ def _numbers(name: str, given: Any) -> Floats:
     try:
         array = np.asarray(given.toarray() if hasattr(given, "toarray") else given, order="C")
         array = np.array(array.tolist()) if array.dtype == object else array
+        if array.dtype == object and all(isinstance(item, Real) for item in array.flat):  # such as fractions
+            array = array.astype(float)
         return array.astype(np.float64, casting="same_kind", copy=False).view(np.float64)
     except TypeError, ValueError:
         raise InputError(f"{name} is not an array of real numbers", "Give every row the same length.") from None
@@ -181,7 +220,7 @@ def stored_model(pairs: PairForm, terminal: Ints) -> tuple[MDP, ListedActions]:
     if len(terminal) or not all(in_order):
         first_pair, action, reward, rows = _sorted_pairs(states, codes, reward, rows, n_states, terminal, name_pair)
     rows, row_of_pair = _checked(rows, n_states, lambda pair: name_pair(owners(first_pair)[pair], action[pair]))
-    return MDP(first_pair, action, reward, row_of_pair, *rows), names
+    return MDP(first_pair, action, arithmetic.decoded(reward), row_of_pair, *rows), names
 
 
 def _whole(name: str, given: Any) -> Ints:
@@ -272,7 +311,7 @@ def _checked(rows: Rows, n_states: int, name_pair: Callable[[int], str]) -> tupl
         pair = row if row_of_pair is None else int((row_of_pair == row).argmax())
         return InputError(f"the probabilities of {name_pair(pair)} {cause}", hint)
 
-    if not are_clean(rows, n_states):
+    if arithmetic.is_exact() or not are_clean(rows, n_states):
         row = owners(rows.start)
         if (wrong := (rows.next_state < 0) | (rows.next_state >= n_states)).any():
             raise error(int(row[wrong.argmax()]), "lead to a state that does not exist", "Check the indices of P.")
@@ -281,7 +320,7 @@ def _checked(rows: Rows, n_states: int, name_pair: Callable[[int], str]) -> tupl
         rows = Rows(offsets(np.bincount(row[kept])), rows.next_state[kept], probability[kept])
     if row_of_pair is None and len(rows.probability) == rows.n_rows > 2 * n_states:
         each = np.arange(n_states + 1, dtype=np.int32)  # a deterministic model has one row for each next state
-        return Rows(each, each[:-1], np.ones(n_states)), rows.next_state
+        return Rows(each, each[:-1], np.ones(n_states, arithmetic.dtype())), rows.next_state
     return rows, row_of_pair
 
 

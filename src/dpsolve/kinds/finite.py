@@ -48,7 +48,7 @@ class StoredOutcomes:
         starts, entries = self.mdp.entries(pairs)
         origin, next_state = owners(starts), self.mdp.next_state[entries]
         next_state[next_state == self.n_states] = ENDED
-        payoff = self.sign * self.mdp.reward[pairs] + 0.0
+        payoff = self.sign * self.mdp.reward[pairs] + 0
         return Outcomes(origin, self.mdp.probability[entries], next_state, payoff[origin])
 
 

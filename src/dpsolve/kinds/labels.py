@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place, did_you_mean
 from dpsolve.io.located import SAVE_AS_UTF8, Label, quoted
 from dpsolve.io.tables.numerals import parse_numbers
@@ -56,7 +57,7 @@ def to_numbers(items: Sequence[Any], separator: str = ",") -> Floats:
     """From numbers or their text; NaN for anything else."""
     if set(map(type, items)) <= {int, float}:
         with suppress(OverflowError):
-            return np.array(items, float)
+            return np.array(arithmetic.from_python(items), float)
     return parse_numbers([str(item).lower().replace(".inf", "inf") for item in items], separator)
 
 

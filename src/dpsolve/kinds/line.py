@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import choose_from
 from dpsolve.io.located import Fields, Items, Node, Text
 from dpsolve.io.spec import Value, expect
@@ -115,7 +115,7 @@ def _distinct(items: list[Node], where: Node, what: str, context: Context) -> li
 
 def _noise(node: Node | None, context: Context) -> tuple[Ints, Floats]:
     if node is None:
-        return np.zeros(1, int), np.ones(1)
+        return np.zeros(1, int), np.ones(1, arithmetic.dtype())
     given = expect(context.expanded(node), Fields)
     displacements = np.array(_distinct(list(given), node, "displacement", context))
     probabilities = distribution([context.number(value) for value in given.values()], node, "'noise'")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.io.located import Fields, Node, Text
 from dpsolve.kinds.context import is_file
 from dpsolve.kinds.finite import distribution
@@ -32,9 +33,10 @@ def read_start(
     if formula and (weights := formula(given)) is not None:
         return _weighted(weights, given, finder)
     if isinstance(given, Fields) and not is_file(given):
-        probabilities = np.zeros(len(states))
+        probabilities = np.zeros(len(states), arithmetic.dtype())
         for key, value in given.items():
-            probabilities[finder.state(key)] += context.number(value, 0, 1, "a probability")
+            probabilities[finder.state(key)] += arithmetic.decoded(context.number(value, 0, 1, "a probability"))
+        probabilities = arithmetic.encoded(probabilities)
     else:
         per_state = PerState(given, context, names)
         probabilities = per_state.over(states, np.full(len(states), per_state.is_formula))
@@ -57,4 +59,5 @@ def _weighted(weights: Floats, node: Node, finder: StateFinder) -> Start:
         raise node.error(cause, "A weight is a finite number, 0 or more.")
     if not weights.any():
         raise node.error("the start's weight is 0 in every state", "Runs start in proportion to this formula.")
+    weights = arithmetic.decoded(weights)
     return Start.drawn_from(weights / weights.sum())

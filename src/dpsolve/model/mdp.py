@@ -52,6 +52,11 @@ class MDP:
         return len(self.probability)
 
     @property
+    def is_exact(self) -> bool:
+        """Whether its rewards and probabilities are fractions."""
+        return not self.epsilon
+
+    @property
     def data_epsilon(self) -> float:
         """The relative error of its rewards and probabilities, which computing with more digits does not reduce."""
         return EPS if self.epsilon else 0.0

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from dpsolve.arithmetic import FractionTable
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.criterion import Criterion
@@ -82,6 +83,9 @@ class Problem(Displayed):
     clock: Clock | None = None  # only in continuous time
     incomplete: InputError | None = None  # a plain Markov chain may lack payoffs or a criterion; solving it raises this
     options: Options = field(default_factory=Options)  # the file's `solver` block
+    # In an exact problem, gamma and all payoffs and probabilities are fractions, and `params` are keys of this table.
+    fraction_table: FractionTable | None = None
+    build_exactly: Callable[[], Problem] | None = None  # states the same problem again, as an exact one
     prefers_factored: bool = False  # by its size, or as `Options.operator` asks
 
     @property
@@ -105,9 +109,13 @@ class Problem(Displayed):
         return self.stage(0)
 
     @property
-    def sign(self) -> float:
+    def is_exact(self) -> bool:
+        return self.fraction_table is not None
+
+    @property
+    def sign(self) -> int:
         """Multiplies the user's payoffs into rewards, and back."""
-        return 1.0 if self.objective == "reward" else -1.0
+        return 1 if self.objective == "reward" else -1
 
     @property
     def stated_criterion(self) -> Criterion:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +83,7 @@ class Solution(Displayed):
     stages: Sequence[Stage] = ()  # by rising t
     strategy: str = ""  # in words, what `auto` did
     rtol: float = 0.0  # as asked for
+    fractions: Self | None = None  # with `exact`: the same record, with fractions in place of the floats
 
     @cached_property
     def error_bound(self) -> float:

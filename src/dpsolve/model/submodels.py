@@ -28,7 +28,8 @@ def packed(mdp: MDP, pairs: Ints, first_pair: Ints | None = None) -> MDP:
     """The model with only these pairs, by default one for each state, and a copy of only their rows."""
     first_pair = np.arange(len(pairs) + 1, dtype=np.int32) if first_pair is None else first_pair
     rows = _rows(mdp).only(mdp.rows(pairs))
-    return MDP(first_pair, mdp.action.take(pairs), mdp.reward.take(pairs), None, *rows).with_rows_of(mdp)
+    own = MDP(first_pair, mdp.action.take(pairs), mdp.reward.take(pairs), None, *rows, epsilon=mdp.epsilon)
+    return own.with_rows_of(mdp)
 
 
 def renumbered(chain: MDP, order: Ints) -> tuple[Rows, Ints]:

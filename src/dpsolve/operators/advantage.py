@@ -1,7 +1,8 @@
 """The advantage of each pair of a stored model over given values: r + gamma E[V(s')] - V(s).
 
 It is summed in differences V(s') - V(s). Its rounding is then that of what changes in one step, however large V is and
-however seldom the state is left. The same loops run on doubles, on numbers with more digits, and on fractions.
+however seldom the state is left. The same loops run on doubles and on numbers with more digits. Fractions,
+which have no rounding to keep small, are summed as they stand.
 """
 
 from decimal import Decimal
@@ -12,6 +13,7 @@ import numpy as np
 from dpsolve.jit import Kernel, subroutine
 from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.mdp import MDP
+lazy from dpsolve.operators.fractions import lookahead
 
 
 class Discount(NamedTuple):
@@ -54,6 +56,9 @@ def transitions(mdp: MDP) -> Transitions:
 
 def advantage(mdp: MDP, gamma: float, reward: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Each pair's advantage, and the most that rounding, in the sum or in the model's numbers, may have moved it."""
+    if mdp.is_exact:
+        ahead = lookahead(mdp, gamma, reward, values)
+        return ahead.reduced(ahead.numbers - (values * ahead.scale)[mdp.state_of_pair]), np.zeros(mdp.n_pairs, object)
     lead, noise = np.empty(mdp.n_pairs, mdp.probability.dtype), np.empty(mdp.n_pairs, mdp.probability.dtype)
     work, model = mdp.n_pairs + mdp.expanded_entries, transitions(mdp)
     _advantage.over(mdp.n_states, work, model, reward, discount_for(mdp, gamma), mdp.data_epsilon, values, lead, noise)
@@ -62,6 +67,11 @@ def advantage(mdp: MDP, gamma: float, reward: Floats, values: Floats) -> tuple[F
 
 def improved_policy(mdp: MDP, gamma: float, values: Floats, policy: Ints, least_lead: float = 0.0) -> Ints:
     """Howard's improvement step. An action is replaced only by one that is better beyond its state's rounding."""
+    if mdp.is_exact:
+        q = lookahead(mdp, gamma, mdp.reward, values).numbers
+        best = np.flatnonzero(q == np.maximum.reduceat(q, mdp.first_pair[:-1])[mdp.state_of_pair]).astype(np.int32)
+        first_best = best[np.searchsorted(best, mdp.first_pair[:-1])]
+        return np.where(q[first_best] > q[policy], first_best, policy)
     better, work = policy.astype(np.int32), mdp.n_pairs + mdp.expanded_entries
     epsilons = mdp.data_epsilon, mdp.epsilon, least_lead
     _improve.over(mdp.n_states, work, transitions(mdp), mdp.reward, discount_for(mdp, gamma), *epsilons, values, better)

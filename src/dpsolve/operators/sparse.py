@@ -10,6 +10,7 @@ from dpsolve.model.mdp import MDP, REWARD_ROUNDING
 from dpsolve.model.submodels import packed
 from dpsolve.operators.advantage import advantage as advantage
 from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
+lazy from dpsolve.operators.fractions import lookahead
 
 _NEGLIGIBLE = 1e-11  # as an error in every reward
 _LONG_ROW = 8
@@ -95,6 +96,9 @@ def near_best(mdp: MDP, gamma: float, greedy: Backup, margin: float) -> tuple[Bo
 
 def expect(mdp: MDP, values: Floats) -> Floats:
     """E[V(s')] for each pair."""
+    if mdp.is_exact:
+        ahead = lookahead(mdp, 1, 0, values)
+        return ahead.reduced(ahead.numbers)
     expected = _expect_rows(mdp, values)
     return expected if mdp.row_of_pair is None else expected[mdp.row_of_pair]
 

@@ -1,14 +1,16 @@
 """Finite problems to certified solutions."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import numpy as np
 
-from dpsolve import jit
-from dpsolve.errors import NoAnswerError
+from dpsolve import jit, limits
+from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
+lazy from dpsolve.operators.fractions import budget
 
 
 def solve(problem: Problem, options: Options) -> Solution:
@@ -41,12 +43,19 @@ def _solve(problem: Problem, options: Options) -> Solution:
     dispatch.check_method(problem.criterion.name, options.chosen_method)
     problem = translation.with_operator(problem, options)
     # Overflow is found by looking at the results, and reported in words.
-    with jit.threads(options.threads), np.errstate(over="ignore", invalid="ignore"):
+    with jit.threads(options.threads), np.errstate(over="ignore", invalid="ignore"), _budget(problem, options):
         solver = infinite_horizon if problem.criterion.horizon is None else finite_horizon
         if options.checkpoint is None:
             return solver.solve(problem, options)
+        if problem.is_exact:
+            raise InputError("a checkpoint holds doubles, so --exact cannot use one", "Leave out --checkpoint.")
         from dpsolve.solvers.checkpoint import Checkpoint
 
         checkpoint = Checkpoint(options.checkpoint, problem, options)
         with checkpoint.saving():
             return solver.solve(problem, options, checkpoint)
+
+
+def _budget(problem: Problem, options: Options) -> AbstractContextManager[None]:
+    sweeps = problem.criterion.horizon or options.iterations or 0
+    return budget(limits.EXACT_OPERATIONS, sweeps) if problem.is_exact else nullcontext()

@@ -91,6 +91,10 @@ class Chain:
     def long_run(self) -> LongRun:
         """The gain and bias of the chain's own reward, with bounds on their errors."""
         reward = self.mdp.reward
+        if self.mdp.is_exact:
+            gain, relative = self._gain_and_relative(reward)
+            offset, second = self._gain_and_relative(-relative)
+            return LongRun(gain, relative + offset, second, np.zeros(len(self._references)), 0.0, 0.0)
         reward_errors = self.mdp.reward_errors
         own = self._estimate(reward, reward_errors)
         if _is_coarse(own.relative_error, own.relative):
@@ -124,8 +128,8 @@ class Chain:
     def _references(self) -> Ints:
         """The most visited state of each class. A rare one would have return times too long for double precision."""
         members, starts = self._members
-        if len(members) == len(starts):
-            return members
+        if len(members) == len(starts) or self.mdp.is_exact:
+            return members[starts]
         visits = PolicyEvaluator(self.mdp, _NEARLY_ONE).occupancy()
         most = np.flatnonzero(~(visits[members] < self.per_class(np.fmax, visits)[self.recurrent_class[members]]))
         return members[most[np.searchsorted(most, starts)]]
@@ -137,7 +141,7 @@ class Chain:
     @cached_property
     def hitting_times(self) -> Floats:
         """The expected steps until a reference is reached, without a bound on their error."""
-        return self._stopped.approximate(self._off_references(np.ones(self.mdp.n_states)), _LEAST_REDUCTION)
+        return self._stopped.approximate(self._off_references(np.ones_like(self.mdp.reward)), _LEAST_REDUCTION)
 
     @property
     def longest_hitting_time(self) -> float:
@@ -147,7 +151,7 @@ class Chain:
     @cached_property
     def _return_times(self) -> Floats:
         """The mean return time of each class's reference, without a bound on its error."""
-        return advantage(self.mdp, 1.0, np.ones(self.mdp.n_states), self.hitting_times)[0][self._references]
+        return advantage(self.mdp, 1.0, np.ones_like(self.mdp.reward), self.hitting_times)[0][self._references]
 
     def _off_references(self, values: Floats) -> Floats:
         values = values.copy()
@@ -156,6 +160,8 @@ class Chain:
 
     def _gain_and_relative(self, reward: Floats) -> tuple[Floats, Floats]:
         """The gain, and the bias less its value at the references, by iterative refinement."""
+        if self.mdp.is_exact:
+            return self._gain_and_relative_exactly(reward)
         references, relative, least = self._references, np.zeros(len(reward)), inf
         class_gain = reward[references]
         gain = self._gain_by_state(class_gain)
@@ -174,11 +180,17 @@ class Chain:
             relative = relative + change - (gain - previous) * self.hitting_times
         return gain, relative
 
+    def _gain_and_relative_exactly(self, reward: Floats) -> tuple[Floats, Floats]:
+        until_reference = self._stopped.solve(self._off_references(reward))
+        round_trip = advantage(self.mdp, 1.0, reward, until_reference)[0][self._references]
+        gain = self._gain_by_state(round_trip / self._return_times)
+        return gain, self._stopped.solve(self._off_references(reward - gain))
+
     def _gain_by_state(self, per_class: Floats) -> Floats:
         """For each state, the mean of these numbers over the classes in which it may end."""
         if not np.ptp(per_class):
-            return np.full(self.mdp.n_states, per_class[0])
-        at_references = np.zeros(self.mdp.n_states)
+            return np.full(self.mdp.n_states, per_class[0], per_class.dtype)
+        at_references = np.zeros(self.mdp.n_states, per_class.dtype)
         at_references[self._references] = per_class
         own = per_class[self.recurrent_class]
         mixed = np.clip(self._stopped.solve(at_references, own), per_class.min(), per_class.max())

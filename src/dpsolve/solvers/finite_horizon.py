@@ -15,6 +15,7 @@ from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Iteration, Lookahead, Solution, Stage
 from dpsolve.model.spaces import Stationary, labels
+from dpsolve.model.tolerance import Tolerance
 from dpsolve.operators.base import BellmanOperator
 from dpsolve.solvers import translation, tuning
 from dpsolve.solvers.certificates.base import ROUNDED_UP
@@ -37,7 +38,7 @@ class _StageMonitor:
 
 
 def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = None) -> Solution:
-    horizon, tolerance = problem.criterion.horizon or 0, options.tolerance
+    horizon, tolerance = problem.criterion.horizon or 0, Tolerance(0.0) if problem.is_exact else options.tolerance
     kept = KEEP_ALL if all_stages_fit(len(problem.states), horizon) else options.keep._replace(last=False)
     keeping = options._replace(keep=kept, max_iter=horizon + 1)
     first = None if checkpoint is None else _resumed(checkpoint, kept)
@@ -54,7 +55,7 @@ def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = No
     def bounds(layer: Layer) -> Floats:
         if layer is last:
             return errors
-        return errors + differences(translation.to_user(problem, layer.values), optimum) * ROUNDED_UP
+        return errors + differences(translation.to_user(problem, layer.values), optimum).astype(float) * ROUNDED_UP
 
     def iteration(record: Record[Layer]) -> Iteration:
         values = translation.to_user(problem, record.iterate.values)
@@ -121,7 +122,7 @@ def _with_defined_expectations(problem: Problem, layers: Iterator[Layer]) -> Ite
     for layer in layers:
         if layer.later is not None:
             ahead = translation.operator_of(problem, _time(problem, layer)).q_values(layer.later)
-            if (undefined := np.isnan(ahead.q)).any():
+            if (undefined := ahead.q != ahead.q).any():
                 state = labels(problem.states.columns(ahead.state[undefined][:1]))[0]
                 raise InputError(
                     f"from state {state} one action may end at both inf and -inf, so its expected payoff is undefined",

@@ -13,7 +13,6 @@ import numpy as np
 
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets
 from dpsolve.model.mdp import MDP
-from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.dispatch import Task
 from dpsolve.solvers.driver import Record
 from dpsolve.solvers.graph import Graph
@@ -36,7 +35,7 @@ class FeasiblePart(NamedTuple):
         def by_pair(items: Floats | Bools | None, elsewhere: float | bool) -> Any:
             if items is None:
                 return None
-            lifted = np.full(self.n_pairs, elsewhere)
+            lifted = np.full(self.n_pairs, elsewhere, items.dtype)
             lifted[self.origin] = np.where(self.infeasible[self.mdp.state_of_pair], elsewhere, items)
             return lifted
 
@@ -83,7 +82,7 @@ def solve_with_infeasible_states(task: Task, solve: Callable[[Task], Outcome]) -
     if task.policy is not None:  # where the given action was dropped, the state's first is taken
         places = np.minimum(np.searchsorted(part.origin, task.policy), len(part.origin) - 1).astype(np.int32)
         policy = np.where(part.origin[places] == task.policy, places, part.mdp.first_pair[:-1])
-    outcome = solve(task._replace(operator=SparseOperator(part.mdp, task.operator.gamma), policy=policy))
+    outcome = solve(task._replace(operator=type(task.sparse)(part.mdp, task.operator.gamma), policy=policy))
     run = outcome.run._replace(
         last=part.lift_record(outcome.run.last), trace=list(map(part.lift_record, outcome.run.trace))
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpsolve import jit
 from dpsolve.errors import InputError, NoAnswerError
+from dpsolve.model.arrays import is_finite
 from dpsolve.model.criterion import CriterionName
 from dpsolve.model.options import SHOWN_SWEEPS, Keep, Method, Options
 from dpsolve.model.problem import Problem
@@ -22,6 +23,8 @@ from dpsolve.solvers.lookahead import decisions
 lazy from dpsolve.solvers.checkpoint import Checkpoint, Saved
 
 _NAMES = {
+    Method.GAUSS_SEIDEL: "Gauss-Seidel value iteration",
+    Method.LINEAR_PROGRAM: "linear program",
     Method.VALUE_ITERATION: "value iteration",
     Method.MODIFIED_POLICY_ITERATION: "modified policy iteration",
     Method.POLICY_ITERATION: "policy iteration",
@@ -83,6 +86,8 @@ def solve_task(task: Task, drawable: bool = False, checkpoint: Checkpoint | None
     answer = _final_answer(task, run.last.iterate, certificate) if is_final else _as_it_stands(task, run, certificate)
     if sweeps_aside and any(map(options.keep.wants, range(SHOWN_SWEEPS + 1))):
         run = run._replace(trace=_shown_sweeps(task, answer, certificate) + run.trace)
+    if task.values.dtype.hasobject and not np.array_equal(answer.values, run.last.iterate.values):
+        methods[Method.POLICY_ITERATION] = None
     return Outcome(
         run, answer, is_final, tuple(methods), isinstance(certificate, ReferenceCertificate) and certificate.is_certain
     )
@@ -92,7 +97,7 @@ def _task(problem: Problem, options: Options) -> Task:
     mdp = None if problem.factored else problem.mdp
     jit.foresee(translation.work_of(problem, 0) * (options.iterations or tuning.TYPICAL_SWEEPS))
     values = translation.to_solver(problem, mdp, options.init)
-    if not np.isfinite(values).all():
+    if not is_finite(values).all():
         raise InputError("the first values, V_0, must be finite", "Check --init.")
     policy = None if options.init_policy is None else translation.pairs_of(problem, options.init_policy)
     is_small = problem.drawable and mdp is not None and mdp.expanded_entries <= tuning.SMALL_MODEL_ENTRIES
@@ -141,7 +146,7 @@ def _as_it_stands(task: Task, run: Run[Iterate], certificate: Certificate) -> An
 
 
 def _shown_sweeps(task: Task, answer: Answer, certificate: Certificate) -> list[Record[Iterate]]:
-    if isinstance(certificate, ReferenceCertificate):
+    if isinstance(certificate, ReferenceCertificate) and not task.values.dtype.hasobject:
         certificate = ReferenceCertificate(task.sparse.mdp, answer, task.tolerance)
     options = Options(iterations=SHOWN_SWEEPS, keep=Keep(task.options.keep.ranges))
     return drive(dispatch.first_sweeps(task, certificate), certificate, options).trace
@@ -164,7 +169,9 @@ def _solution(problem: Problem, task: Task, outcome: Outcome) -> Solution:
         gain_bound=None if answer.gain is None else answer.gain_bound,
         bias_is_certified=not on_gain_alone,
         trace=tuple(_iteration(problem, task.operator, record) for record in run.trace),
-        strategy=", then ".join(_NAMES[each] for each in methods) if method == Method.AUTO else "",
+        strategy=", then ".join(_NAMES[each] for each in methods)
+        if method == Method.AUTO or (task.values.dtype.hasobject and len(methods) > 1)
+        else "",
         rtol=tolerance.relative,
     )
 

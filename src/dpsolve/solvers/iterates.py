@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.arrays import Bools, Floats, Ints, is_finite
 from dpsolve.model.options import Method
 from dpsolve.model.tolerance import ROUNDING_ALLOWANCE, Tolerance
 
@@ -38,7 +38,7 @@ class Answer(NamedTuple):
         if self.gain is None:
             return self.meets(tolerance.allowing_rounding())
         # The bias has a long-run mean of 0, so its entries near 0 inherit the rounding of the largest.
-        size = max(float(np.abs(part[np.isfinite(part)]).max(initial=0)) for part in (self.values, self.gain))
+        size = max(float(np.abs(part[is_finite(part)]).max(initial=0)) for part in (self.values, self.gain))
         return self.meets(tolerance) or self.bound <= max(ROUNDING_ALLOWANCE, tolerance.relative) * size
 
     def gain_meets(self, tolerance: Tolerance) -> bool:

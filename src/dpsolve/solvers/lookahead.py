@@ -38,7 +38,12 @@ def _look_ahead(problem: Problem, t: int, basis: Answer, own_only: bool) -> Look
         optimal = possibly_optimal(operator, ahead._replace(q=q), basis.values, basis.bounds)
     offered = action != NO_ACTION
     state, action = state[offered], action[offered]
-    return Lookahead(state, action, problem.sign * q[offered] + 0.0, optimal[offered] | (action == basis.policy[state]))
+    return Lookahead(
+        state,
+        action,
+        translation.in_users_sign(problem, q[offered]),
+        optimal[offered] | (action == basis.policy[state]),
+    )
 
 
 def optimal_pairs(mdp: MDP, answer: Answer) -> Bools:
@@ -53,12 +58,15 @@ def possibly_optimal(operator: BellmanOperator, ahead: QValues, values: Floats, 
     """The actions whose Q-value, given the bounds on the values that it reads, may be the greatest in its state."""
     if np.max(bounds) == inf:
         return np.ones(len(ahead.q), bool)
+    firsts = np.flatnonzero(np.diff(ahead.state, prepend=-1))
+    counts = np.diff(firsts, append=len(ahead.q))
     relative, absolute = operator.rounding
+    if not relative:  # fractions tie only if they are equal
+        return ahead.q == np.repeat(np.maximum.reduceat(np.where(ahead.q == ahead.q, ahead.q, -inf), firsts), counts)
     uncertain = bounds + 2 * relative * np.where(np.isfinite(values), np.abs(values), 0.0)
     # T is affine for each action, so this is the discounted mean of the uncertainty of its next states.
     with np.errstate(invalid="ignore"):
         spread = operator.q_values(values + uncertain).q - ahead.q
     error = np.where(np.isfinite(spread), spread + 2 * relative * np.abs(ahead.q) + absolute, 0.0)
-    firsts = np.flatnonzero(np.diff(ahead.state, prepend=-1))
     assured = np.fmax.reduceat(ahead.q - error, firsts)
-    return ahead.q + error >= np.repeat(assured, np.diff(firsts, append=len(error)))
+    return ahead.q + error >= np.repeat(assured, counts)

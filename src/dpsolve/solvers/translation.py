@@ -5,6 +5,7 @@ from math import inf
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.factored import Implicit
@@ -14,6 +15,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
 from dpsolve.operators.base import BellmanOperator
 from dpsolve.operators.sparse import SparseOperator
+lazy from dpsolve.operators.exact import ExactOperator
 
 OVERFLOW = "the values are too large for double precision. State the payoffs in larger units."
 
@@ -24,6 +26,8 @@ def with_operator(problem: Problem, options: Options) -> Problem:
         option = "--distributed" if options.distributed else "--operator factored"
         if options.operator == "sparse":
             raise InputError("--distributed needs the factored operator", "Leave out --operator sparse.")
+        if problem.is_exact:
+            raise InputError("--exact needs the stored model", f"Leave out {option}.")
         if not isinstance(problem.stage, Implicit):
             cause = f"{option} needs the formulas of a system, and this is a stored model of kind {problem.kind}"
             raise InputError(cause, f"Leave out {option}, or state the problem as 'kind: system'.")
@@ -46,6 +50,8 @@ def operator_of(problem: Problem, t: int, distributed: bool = False) -> BellmanO
         from dpsolve.operators.choice import operator_for
 
         return operator_for(problem.factored, t, problem.criterion.gamma or 1e-300, distributed)
+    if problem.is_exact:
+        return ExactOperator(problem.stage(t), problem.criterion.gamma)
     # An infinite value stays a hard constraint at gamma = 0, where it would otherwise become NaN.
     return SparseOperator(problem.stage(t), problem.criterion.gamma or 1e-300 * _has_infinities(problem, t))
 
@@ -58,15 +64,20 @@ def _has_infinities(problem: Problem, t: int) -> bool:
 def to_solver(problem: Problem, mdp: MDP | None, values: Floats | None) -> Floats:
     """The user's values as rewards, with 0 in the sink and in terminal states. A factored problem has no `mdp`."""
     idle = problem.idle() if mdp is None else mdp.action[mdp.first_pair[:-1]] == NO_ACTION
-    padded = np.zeros(len(idle))
+    padded = np.zeros(len(idle), object if problem.is_exact else float)
     if values is not None:
         padded[: len(problem.states)] = problem.sign * values
         padded[idle] = 0
-    return padded
+    return arithmetic.as_fractions(padded) if problem.is_exact else padded
 
 
 def to_user(problem: Problem, values: Floats) -> Floats:
-    return problem.sign * values[: len(problem.states)] + 0.0  # adding 0 turns -0.0 into 0.0
+    return in_users_sign(problem, values[: len(problem.states)])
+
+
+def in_users_sign(problem: Problem, rewards: Floats) -> Floats:
+    payoffs = problem.sign * rewards + 0  # adding 0 turns -0.0 into 0.0
+    return arithmetic.as_fractions(payoffs) if problem.is_exact else payoffs
 
 
 def bounds_to_user(problem: Problem, bounds: Floats | float) -> Floats:

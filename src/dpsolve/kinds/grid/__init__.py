@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.io.located import Fields, Items, Node, Text
 from dpsolve.io.spec import choose, expect
 from dpsolve.kinds.context import Context, refuse_flag
@@ -79,7 +79,7 @@ def _actions(node: Node | None) -> list[str]:
 
 def _slips(node: Node | None, names: list[str], context: Context) -> tuple[Ints, Floats]:
     """For each action and each way of slipping that can happen: the direction taken, and its probability."""
-    ways = {"forward": 1.0}
+    ways = {"forward": arithmetic.decoded(1.0)}
     if node is not None and isinstance(node := context.expanded(node), Fields):
         given = {choose(key, _SLIPS, "way to slip"): context.number(value) for key, value in node.items()}
         ways = dict(zip(given, distribution(list(given.values()), node, "'slip'"), strict=True))
@@ -87,12 +87,12 @@ def _slips(node: Node | None, names: list[str], context: Context) -> tuple[Ints,
         slip = context.number(node)
         if not -NEGATIVE_TOLERANCE <= slip <= 1 + NEGATIVE_TOLERANCE:
             raise node.error(f"'slip' must be from 0 to 1, not {slip:.12g}")
-        slip = min(1.0, max(0.0, slip))
+        slip = arithmetic.decoded(min(1.0, max(0.0, slip)))
         ways = {"forward": 1 - slip, "left": slip / 2, "right": slip / 2}
     ways = {way: probability for way, probability in ways.items() if probability > 0}
     directions = [[DIRECTIONS[_SLIPS[way](*MOVES[name])] for way in ways] for name in names]
-    probabilities = [np.eye(len(ways))[0] if name == "stay" else list(ways.values()) for name in names]
-    return np.array(directions), np.array(probabilities)
+    probabilities = [np.eye(len(ways), dtype=int)[0] if name == "stay" else list(ways.values()) for name in names]
+    return np.array(directions), np.array(probabilities, arithmetic.dtype())
 
 
 def _wind(node: Node | None, shape: tuple[int, ...], context: Context) -> Ints | None:

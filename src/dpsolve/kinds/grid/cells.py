@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import InputError
 from dpsolve.io.located import Items, Node, Text, refuse
 from dpsolve.kinds.context import Context
@@ -99,7 +99,7 @@ class Cells:
         if spec.start is not None:
             return read_start(spec.start, StateFinder(self.states, self.context), self.having("terminal"))
         marked = self.having("start")
-        return Start.drawn_from(marked / max(int(marked.sum()), 1))
+        return Start.drawn_from(arithmetic.decoded(marked) / max(int(marked.sum()), 1))
 
     def _legend(self, spec: GridSpec, drawing: Map) -> list[Properties]:
         known = dict(_BUILT_IN)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.kinds.moves import StepPayoffs
 from dpsolve.kinds.states import NO_STATE, state_at
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets, owners
@@ -63,9 +64,10 @@ class GridDynamics(NamedTuple):
             reached = self.jump[reached]
         if len(leaving := np.flatnonzero(self.departs[states])):
             payoff = payoff.copy()
-            payoff[leaving, 0] = self.payoffs.step[states[leaving]] + self.payoffs.move[actions[leaving]]
+            step, move = self.payoffs.step[states[leaving]], self.payoffs.move[actions[leaving]]
+            payoff[leaving, 0] = arithmetic.decoded(step) + arithmetic.decoded(move)
             reached[leaving, 0] = self.departure[states[leaving]]
-            probabilities[leaving] = np.eye(1, probabilities.shape[1])
+            probabilities[leaving] = np.eye(1, probabilities.shape[1], dtype=int)
         origin = np.repeat(np.arange(len(states), dtype=np.int32), probabilities.shape[1])
         kept = slice(None) if probabilities.all() else np.flatnonzero(probabilities)
         noise = (Column("direction", _NAMES, directions.ravel()[kept]),) if probabilities.shape[1] > 1 else ()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import warn
 from dpsolve.io.located import Items, Text
 from dpsolve.io.spec import expect
@@ -126,7 +127,9 @@ class _WithStep:
 
     def __call__(self, t: int, states: Ints, actions: Ints) -> Outcomes:
         rows = self.dynamics.outcomes(t, states, actions)
-        own = self.step[states, actions if self.step.shape[1] > 1 else 0][rows.origin]
+        own = arithmetic.decoded(self.step[states, actions if self.step.shape[1] > 1 else 0])[rows.origin]
         with np.errstate(invalid="ignore", over="ignore"):  # `lower` refuses what is not finite
             total = own + rows.payoff
+        if arithmetic.is_exact():
+            return rows._replace(payoff=total)
         return rows._replace(payoff=np.where(abs(total) < 2 * EPS * abs(own), 0.0, total))  # 0.1 + 0.2 - 0.3 is 0

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place
 from dpsolve.io.arrays import read_archive
-from dpsolve.kinds.arrays import PairForm, objective_of, pair_form, stored_model
+from dpsolve.kinds.arrays import PairForm, listed_pairs, objective_of, pair_form, stored_model
 from dpsolve.kinds.finite import Dynamics, StoredOutcomes
 from dpsolve.kinds.lower import normalised
 from dpsolve.kinds.mdp.transitions import FindTerminal, Model
@@ -72,7 +73,7 @@ def _pairs(arrays: Arrays, found: list[str], layout: str | None) -> PairForm:
     payoff = objective_of(arrays.get("reward", arrays.get("R")), arrays.get("cost"))
     if "P" in arrays:
         return pair_form(arrays["P"], *payoff, layout or str(arrays.get("layout", "")) or None)
-    return PairForm(arrays["states"], arrays["actions"], _matrix(arrays), *payoff)
+    return listed_pairs(arrays["states"], arrays["actions"], _matrix(arrays), *payoff)
 
 
 def _matrix(arrays: Arrays) -> Any:
@@ -108,7 +109,7 @@ def _model(pairs: PairForm, arrays: Arrays, find_terminal: FindTerminal) -> Mode
     if final is not None:
         if final.shape != (n_states,) or np.isnan(final).any():
             raise InputError(f"'final' must have a number for each of the {n_states:,} states")
-        final = final.astype(float)
+        final = arithmetic.from_python(final).astype(float)
         final[listed] = 0.0
     dynamics = Dynamics(states, actions, counts, mdp.action[acting], outcomes, most_outcomes, mdp)
     return Model(dynamics, pairs.objective, final, _start(arrays, n_states))
@@ -128,7 +129,9 @@ def _start(arrays: Arrays, n_states: int) -> Start:
     def error(row: int, cause: str, hint: str) -> InputError:
         return InputError(f"the probabilities in 'start_distribution' {cause}", hint)
 
-    return Start.drawn_from(normalised(given.astype(float), np.zeros(n_states, np.intp), 1, error))
+    return Start.drawn_from(
+        normalised(arithmetic.from_python(given).astype(float), np.zeros(n_states, np.intp), 1, error)
+    )
 
 
 def _indices(arrays: Arrays, name: str, count: int) -> Ints:

@@ -2,18 +2,23 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from numbers import Real
+from pickle import PicklingError
 from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place, did_you_mean, warn
 from dpsolve.io.located import Fields, Items, Node, Text
 from dpsolve.io.spec import expect
 from dpsolve.kinds.context import Context
+from dpsolve.kinds.exact import with_snapshot
 from dpsolve.kinds.finite import as_problem
 from dpsolve.kinds.mdp.spec import SourceSpec
 from dpsolve.kinds.mdp.transitions import FindTerminal, Model, Transitions, listed_dynamics
+from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.problem import ENDED, Problem, Start
 from dpsolve.model.spaces import Axis, Drawing, Marks, States
@@ -28,6 +33,13 @@ _TRANSPARENT |= {"RecordVideo", "RenderCollection", "HumanRendering"}
 
 def from_environment(env: Any, criterion: Criterion) -> Problem:
     """States and actions keep the environment's numbers, so `solution.policy[observation]` can be played."""
+    problem = _problem(env, criterion)
+    with suppress(PicklingError, TypeError, AttributeError):  # an environment may hold anything
+        return with_snapshot(problem, _problem, getattr(env, "unwrapped", env))
+    return with_snapshot(problem, _problem, env.unwrapped.P if hasattr(env, "unwrapped") else getattr(env, "P", env))
+
+
+def _problem(env: Any, criterion: Criterion) -> Problem:
     model = _read(env, criterion, None, lambda states: np.zeros(0, int))
     for note in model.notes:
         warn(*note)
@@ -107,9 +119,14 @@ def _read(env: Any, criterion: Criterion, place: Place | None, find_terminal: Fi
         lake = [row.tobytes().decode() for row in env.desc]
         notes.append((f"this lake was generated at random, anew each time. To keep it, give desc: {lake}", place))
     transitions, names = _transitions(table, place), np.arange(len(table))
+    if arithmetic.is_exact():
+        transitions = _as_meant(transitions, env, made_with, are_options_encoded=place is not None)
     actions = np.arange(transitions.action.max() + 1)
     transitions = transitions.only(~np.isin(transitions.state, find_terminal(States((Axis("state", names),)))))
     weights = np.asarray(getattr(env, "initial_state_distrib", ()), float)
+    if arithmetic.is_exact():  # equal weights, such as 1/300, stay equal whatever their digits
+        is_uniform = len(set(weights[weights > 0].tolist())) < 2
+        weights = arithmetic.decoded(weights > 0 if is_uniform else arithmetic.from_python(weights))
     start = Start.drawn_from(weights / weights.sum()) if weights.shape == names.shape and weights.any() else Start()
     dynamics = listed_dynamics(transitions, names, actions, lambda item: place)
     drawing, marks = _map_of(env, len(table))
@@ -131,6 +148,28 @@ def _map_of(env: Any, n_states: int) -> tuple[Drawing | None, Marks]:
     if len(states) != n_states:  # a subclass has added states
         return None, {}
     return Drawing(states, {str(number): move for number, move in enumerate(moves)}), marks
+
+
+def _as_meant(transitions: Transitions, env: Any, options: Mapping[str, Any], are_options_encoded: bool) -> Transitions:
+    """The table with its numbers encoded. Gymnasium's own environments work theirs out in doubles, by known formulas.
+
+    A move succeeds at a given rate, which is 1/3 on the lake and the cliff by default, or slips to either side.
+    """
+    meant: dict[float, float] = {}
+    if type(env).__module__.startswith(_TABULAR):
+        rate = options.get("success_rate", getattr(env, "rainy_probability", 1 / 3))
+        if are_options_encoded:
+            meant = {number: number for number in (rate, *options.get("reward_schedule", ()))}
+        if rate == 1 / 3 and not (are_options_encoded and "success_rate" in options):
+            meant[rate] = arithmetic.ratio(1.0, 3.0)
+        success = arithmetic.decoded(meant.get(rate) or arithmetic.from_python(rate))
+        meant.setdefault((1.0 - rate) / 2.0, arithmetic.encoded((1 - success) / 2))
+
+    def encoded(numbers: Floats) -> Floats:
+        distinct, places = np.unique(numbers, return_inverse=True)
+        return np.array([meant.get(number) or arithmetic.from_python(number) for number in distinct.tolist()])[places]
+
+    return transitions._replace(probability=encoded(transitions.probability), payoff=encoded(transitions.payoff))
 
 
 def _wrapper_notes(env: Any, criterion: Criterion, place: Place | None) -> Iterator[str]:

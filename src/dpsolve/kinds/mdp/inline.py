@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError, nearest
 from dpsolve.io.located import Fields, Items, Label, Node, Text, distinct_labels, name_key, refuse
 from dpsolve.io.spec import expect
@@ -102,7 +103,8 @@ class _Reader:
             spec = ActionSpec.read(node)
             payoff = self.payoff(spec)
             for target, probability, extra in self.outcomes(spec.to):
-                self.items += state, action, self.target(target), probability, payoff + extra
+                total = arithmetic.encoded(arithmetic.decoded(payoff) + arithmetic.decoded(extra)) if extra else payoff
+                self.items += state, action, self.target(target), probability, total
                 self.targets.append(spec.to)
 
     def outcomes(self, to: Node) -> list[tuple[Text, float, float]]:

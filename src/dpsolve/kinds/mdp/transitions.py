@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dpsolve import arithmetic, limits
 from dpsolve.errors import InputError, Place
 from dpsolve.kinds.finite import Dynamics, Objective
 from dpsolve.kinds.lower import normalised
@@ -80,6 +81,8 @@ def listed_dynamics(
     place: Callable[[int], Place | None],
 ) -> Dynamics:
     """A state's actions keep the order in which they first appear. `place` locates an item of the transitions."""
+    if arithmetic.is_exact():
+        limits.check_exact_size(len(transitions.state))
     order, first = _grouped(
         transitions.state.astype(np.int64) * len(action_names) + transitions.action, transitions.state
     )
@@ -102,7 +105,7 @@ def listed_dynamics(
         ends = None if ends is None else ends[possible]
     starts = offsets(np.bincount(pair, minlength=len(first)))
     pairs = MDP(offsets(counts), codes, np.zeros(len(codes)), None, starts, next_state, probability)
-    outcomes = ListedOutcomes(pairs, payoff, ends if ends is not None and ends.any() else None)
+    outcomes = ListedOutcomes(pairs, arithmetic.decoded(payoff), ends if ends is not None and ends.any() else None)
     states = States((Axis("state", state_names),))
     return Dynamics(states, ListedActions(action_names), counts, codes, outcomes, len(probability))
 

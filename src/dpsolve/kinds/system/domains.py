@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.expr import parse_range
 from dpsolve.expr.syntax import Span
 from dpsolve.expr.values import Array, LabelCodes, Value, find, is_label
@@ -93,7 +93,7 @@ def _continuous(spec: ContinuousSpec, names: Names) -> Domain:
 
 def _as_decimal(point: str, scale: float) -> str:
     """A point within rounding of 0.3 becomes 0.3, so that 'x >= 0.3' holds there, as does 'u <= x' across two grids."""
-    if not 1e-9 < scale < 1e11:
+    if not 1e-9 < scale < 1e11 or arithmetic.is_exact():
         return point
     decimal = f"round({point}, {11 - math.floor(math.log10(scale))})"
     return f"{decimal} + 0 if abs({decimal} - {point}) <= {4 * EPS * scale} else {point}"
@@ -159,7 +159,18 @@ class StateVariable:
         fraction = place - index
         if not self.continuous:
             return Position(index, None, beyond, fraction > SNAP)
-        return Position(np.where(index == last, 0, index) if self.wrap else index, fraction * (fraction > SNAP), beyond)
+        index, fraction = (
+            self._interpolate_exactly(values, beyond)
+            if arithmetic.is_exact()
+            else (index, fraction * (fraction > SNAP))
+        )
+        return Position(np.where(index == last, 0, index) if self.wrap else index, fraction, beyond)
+
+    def _interpolate_exactly(self, values: Array, beyond: Bools) -> tuple[Ints, Floats]:
+        points = arithmetic.decoded(self.points)
+        within = np.clip(arithmetic.decoded(np.where(beyond, self.points[0], values)), points[0], points[-1])
+        index = np.searchsorted(points, within, "right").astype(np.int32) - 1
+        return index, (within - points[index]) / np.append(np.diff(points), 1)[index]
 
     def _place(self, values: Array) -> Floats:
         if self.step is not None:

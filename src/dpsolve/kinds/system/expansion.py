@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.expr.values import Array, Value
 from dpsolve.kinds.system import grouping
 from dpsolve.kinds.system.formulas import System
@@ -17,7 +17,7 @@ from dpsolve.kinds.system.grouping import Groups, blocks, group, in_case_order, 
 from dpsolve.kinds.system.noise import Noise
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.terms import Known, Term, evaluate, frontier, or_nan, take
-from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.arrays import Floats, Ints, sums_by
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -81,7 +81,7 @@ class Expansion:
         for block in blocks(len(pairs), 1 if self.noise else spread):
             known = dict(zip(self.kept[0], pairs[block].values(self.kept[0]), strict=True))
             origin = np.arange(block.start, block.stop)
-            yield from run.draw(0, origin, np.ones(len(origin)), known, len(pairs) / len(origin))
+            yield from run.draw(0, origin, np.ones(len(origin), arithmetic.dtype()), known, len(pairs) / len(origin))
 
 
 class _Run(NamedTuple):
@@ -108,7 +108,7 @@ class _Run(NamedTuple):
             rows = block.stop - block.start
             digit, probabilities = self._digits(noise.table({**self.now, **part}), rows)
             part = {term: take(value, np.s_[:, None], (rows,)) for term, value in part.items()} | {noise.digit: digit}
-            probability = weight[block, None] * probabilities
+            probability = weight[block, None] * arithmetic.decoded(probabilities)
             if last:
                 yield self._finish(origin[block], probability, part)
             else:
@@ -145,7 +145,7 @@ class _Run(NamedTuple):
             of_case, member = group([origin, *(or_nan(kept[term]) for term in plan.needed[drawn])], len(origin))
             if len(member) < len(origin):
                 kept = {term: take(value, member, origin.shape) for term, value in kept.items()}
-                origin, weight = origin[member], np.bincount(of_case, weight).astype(float, copy=False)
+                origin, weight = origin[member], sums_by(of_case, weight)
         return origin, weight, kept
 
 

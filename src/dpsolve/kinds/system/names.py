@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from dpsolve import expr, limits
+from dpsolve import arithmetic, expr, limits
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.expr import CONSTANTS, Expression, syntax, values
 from dpsolve.expr.syntax import KEYWORDS, Span
@@ -154,7 +154,7 @@ class Names:
     def fixed(self, node: Node) -> Text:
         """A number that depends on no variable, though perhaps on `let`, as if it had been written out."""
         restrict([term := self.number(node)], (), node, "this")
-        return Text(float(self.without_faults(term).value.data)).beside(node)
+        return Text(arithmetic.to_text(float(self.without_faults(term).value.data))).beside(node)
 
     def without_faults(self, term: Term) -> Term:
         """The term of a constant that is certain to be used, so that a fault in it is an error."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import did_you_mean
 from dpsolve.expr.operations import lgamma
 from dpsolve.expr.values import Array, Fault, Value, find
@@ -44,6 +44,7 @@ _COMPANIONS = {
 # Files have used these words as labels, which they still are in a mapping that gives each key a probability.
 _ALSO_LABELS = ("geometric", "negative_binomial", "lognormal", "exponential", "gamma", "weight", "round")
 _WEIGHTS = "needs finite weights of 0 or more, not all 0"
+_RATIONAL = (None, "values", "uniform", "bernoulli", "binomial")  # the forms that --exact takes
 _UNDER_LET = "To cap or shift a variable, write a formula of it under 'let'."
 _FORMS = "Write {value: probability, ...}, or a distribution such as {poisson: 4}."
 
@@ -128,6 +129,9 @@ class Noise:
 def _normalised(probabilities: Floats) -> Floats:
     """The rows scaled to sum to 1, without the columns at the end that no case can draw."""
     probabilities = np.where(probabilities > 1e-300, probabilities, 0.0)  # smaller numbers slow the processor down
+    if arithmetic.is_exact():
+        weights = arithmetic.decoded(probabilities)
+        return arithmetic.encoded(weights / weights.sum(axis=1, keepdims=True))
     total = probabilities.sum(axis=1, keepdims=True)
     width = np.flatnonzero(probabilities.any(axis=0))[-1] + 1
     return probabilities[:, :width] / np.where(abs(total - 1) <= EPS, 1, total)
@@ -184,7 +188,11 @@ def read_distribution(name: Text, node: Node, names: Names) -> Distribution:
         if probabilities is None or len(probabilities.value.keys) != 1 or probabilities.value.keys[0] is None:
             raise node.error("this is not a distribution", _FORMS)
         return Distribution(listed(formula("keys", span, keys=probabilities.value.keys[0]), span), [probabilities])
-    match _form(node, names.context):
+    form = _form(node, names.context)
+    if arithmetic.is_exact() and form not in _RATIONAL:
+        hint = "List the values with their probabilities, or leave out --exact."
+        raise node.key(str(form)).error(f"'{form}' has no finite list of rational probabilities for --exact", hint)
+    match form:
         case None:
             levels = names.table(Items(node).beside(node), _FORMS)
             probabilities = names.table(Items(node.values()).beside(node), _FORMS, as_number=True)
@@ -267,7 +275,7 @@ def _counting(form: str, node: Node, names: Names) -> Distribution:
         return Distribution(Domain(formula("2", span), "digit", {}, span), [formula("[1 - p, p]", span, p=p)])
     n, rule = given[0][0], f"-{SNAP} <= x < inf and abs(x - round(x)) < {SNAP}"
     n = checked(formula("round(n)", span, n=n), rule, n, given[0][1], "must be a whole number of trials, 0 or more")
-    return Distribution(counts("x + 1", n), [n, p], _binomial)
+    return Distribution(counts("x + 1", n), [n, p], _binomial_exactly if arithmetic.is_exact() else _binomial)
 
 
 def _waiting(form: str, node: Node, names: Names) -> Distribution:
@@ -340,6 +348,8 @@ class _Weights:
         }
         [value] = evaluate([self.weight], {**known, self.position: Value(positions)})
         weights = np.where(positions < count, or_nan(value), 0.0)
+        if arithmetic.is_exact():
+            return weights
         return weights / abs(weights).max(axis=1, keepdims=True)  # or tiny ones would all be taken for 0
 
 
@@ -385,6 +395,14 @@ def _binomial(n: Floats, p: Floats) -> Floats:
     rest = np.maximum(n - k, 0)
     ways = log_factorial[n.astype(int)] - log_factorial - log_factorial[rest.astype(int)]
     return np.where(k <= n, np.exp(ways + _times_log(k, np.log(p)) + _times_log(rest, np.log1p(-p))), 0.0)
+
+
+def _binomial_exactly(n: Floats, p: Floats) -> Floats:
+    table = np.zeros((len(n), int(n.max()) + 1))
+    for row, trials, success in zip(table, map(int, n.ravel()), arithmetic.decoded(p.ravel()), strict=True):
+        for k in range(trials + 1):
+            row[k] = arithmetic.encoded(math.comb(trials, k) * success**k * (1 - success) ** (trials - k))
+    return table
 
 
 def _normal(form: str, node: Fields, names: Names) -> Distribution:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError
 from dpsolve.expr.values import Array, LabelCodes, is_label
 from dpsolve.kinds.lower import INFINITE_PAYOFFS
@@ -61,7 +62,7 @@ class Steps:
         codes = pairs.system.names.codes
         columns = tuple(column(w.name, drawn[w], w.continuous, codes) for w in pairs.system.noise if w in drawn)
         arrival = np.where(named == ENDED, ENDED, state_numbers(pairs.states, named)) if self.unending else None
-        return Outcomes(origin, probability, next_state, payoff, columns, arrival)
+        return Outcomes(origin, probability, next_state, arithmetic.decoded(payoff), columns, arrival)
 
     def _listed(self, batch: Batch, generator: Generator | None) -> list[Array]:
         cell, probability, ended, _, _ = self.factor.arrivals(batch)

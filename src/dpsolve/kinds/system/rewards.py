@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.expr.values import Value
 from dpsolve.kinds.system.expansion import Expansion
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.grouping import Groups, blocks
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.terms import Level, Term, below, formula, frontier, operation, or_nan, variable
-from dpsolve.model.arrays import EPS, Floats, Ints
+from dpsolve.model.arrays import EPS, Floats, Ints, sums_by
 
 _SUM_DEPTH = 32  # the most roundings in a product of probabilities and a pairwise sum of a row
 
@@ -97,6 +98,8 @@ def _combined(term: Term, args: list[tuple[Term, Term | None]]) -> tuple[Term, T
 
 def means(expansion: Expansion, pairs: Pairs, groups: Groups | None) -> Means:
     members = pairs[groups.member] if groups else pairs
+    if arithmetic.is_exact():
+        return Means(groups.of_case if groups else None, _exact_means(expansion, members), np.zeros(len(members)))
     mean, size, rows = np.zeros((3, len(members)))
     for origin, probability, [value], _ in expansion.batches(members):
         own, origin = slice(origin[0], origin[-1] + 1), origin - origin[0]
@@ -109,3 +112,13 @@ def means(expansion: Expansion, pairs: Pairs, groups: Groups | None) -> Means:
             size[own] += np.bincount(origin, total if value.data.min() >= 0 else abs(terms).sum(axis=1))
         rows[own] += np.bincount(origin)
     return Means(groups.of_case if groups else None, mean, size * EPS * (rows + _SUM_DEPTH))
+
+
+def _exact_means(expansion: Expansion, pairs: Pairs) -> Floats:
+    """Encoded, since formulas go on to combine them."""
+    mean = np.zeros(len(pairs), object)
+    for origin, probability, [value], _ in expansion.batches(pairs):
+        payoff = arithmetic.decoded(np.where(probability > 0, or_nan(value), 0.0))
+        with np.errstate(invalid="ignore"):
+            mean += sums_by(origin, (probability * payoff).sum(axis=1), len(pairs))
+    return arithmetic.encoded(mean)

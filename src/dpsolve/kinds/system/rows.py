@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.expr.values import Array
 from dpsolve.kinds.system.factors import Factor
 from dpsolve.kinds.system.grouping import Groups, blocks, group, in_case_order, sample
 from dpsolve.kinds.system.pairs import Pairs
-from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
+from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners, sums_by
 
 _WORTH_MERGING = 5  # outcomes in a row: shorter ones may as well list a next state twice
 
@@ -51,14 +52,14 @@ def tabulate(factor: Factor, pairs: Pairs, groups: Groups | None) -> Table:
 
 def _tabulate(factor: Factor, pairs: Pairs, room: int) -> Table:
     """`room` is for the entries. What is not written to costs nothing, and it grows if need be."""
-    lengths, ended = np.zeros(len(pairs), np.int32), np.zeros(len(pairs))
+    lengths, ended = np.zeros(len(pairs), np.int32), np.zeros(len(pairs), arithmetic.dtype())
     beyond, broken = np.zeros((2, len(pairs)), bool)
-    cells, probabilities, used = np.empty(room, np.int32), np.empty(room), 0
+    cells, probabilities, used = np.empty(room, np.int32), np.empty(room, arithmetic.dtype()), 0
     for batch in factor.expansion.batches(pairs, factor.corners):
         arrivals, first = factor.arrivals(batch), int(batch.origin[0])
         own, origin = slice(first, batch.origin[-1] + 1), batch.origin - first
         if arrivals.ended.any():
-            ended[own] += np.bincount(origin, batch.probability.sum(axis=1, where=arrivals.ended))
+            ended[own] += sums_by(origin, batch.probability.sum(axis=1, where=arrivals.ended, initial=0))
         for flags, cases in ((beyond, arrivals.beyond), (broken, arrivals.broken)):
             if cases.any():
                 flags[batch.origin[cases.any(axis=1)]] = True
@@ -103,7 +104,7 @@ def _entries(origin: Ints, cell: Ints, probability: Floats) -> tuple[Ints, Ints,
         possible = probability > 0
         return _added_up(np.repeat(origin, possible.sum(axis=1)), cell[possible], probability[possible], count)
     # Each pair's cells lie close together, so they are added up in place of being sorted.
-    total = np.bincount((offset + span * origin[:, None]).ravel(), probability.ravel(), span * count)
+    total = sums_by((offset + span * origin[:, None]).ravel(), probability.ravel(), span * count)
     reached = np.flatnonzero(total > 0)
     lengths = np.diff(np.searchsorted(reached, span * np.arange(count + 1)))
     return lengths, reached + np.repeat(low - span * np.arange(count), lengths), total[reached]
@@ -111,7 +112,7 @@ def _entries(origin: Ints, cell: Ints, probability: Floats) -> tuple[Ints, Ints,
 
 def _added_up(owner: Ints, cell: Ints, probability: Floats, count: int) -> tuple[Ints, Ints, Array]:
     of_entry, member = group([owner, cell], len(cell))
-    return np.bincount(owner[member], minlength=count), cell[member], np.bincount(of_entry, probability)
+    return np.bincount(owner[member], minlength=count), cell[member], sums_by(of_entry, probability)
 
 
 def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int) -> Rows:
@@ -136,7 +137,7 @@ def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int
     pairs.system.check_size(len(pairs.states), len(every), lengths.sum())
     start = offsets(lengths.astype(np.int32))
     room = int(start[-1]) + len(pairs.states) + 1
-    cells, probabilities = np.empty(room, np.int32), np.empty(room)
+    cells, probabilities = np.empty(room, np.int32), np.empty(room, arithmetic.dtype())
     for block in blocks(len(ended), int(start[-1]) // max(len(ended), 1)):
         ends, cell, probability = _product(tables, [chosen[block] for chosen in table_rows])
         if (stops := np.flatnonzero(ended[block])).size:
@@ -145,7 +146,10 @@ def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int
                 np.insert(probability, ends[stops + 1], ended[block][stops]),
             )
         entries = slice(start[block.start], start[block.stop])
-        cells[entries], probabilities[entries] = cell, np.maximum(probability, 1e-300)
+        cells[entries], probabilities[entries] = (
+            cell,
+            probability if arithmetic.is_exact() else np.maximum(probability, 1e-300),
+        )
     return Rows(groups.of_case if groups else None, start, cells, probabilities)
 
 

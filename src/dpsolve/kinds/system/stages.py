@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError
 from dpsolve.kinds.states import state_at
 from dpsolve.kinds.system.estimate import check_estimate
@@ -136,8 +137,8 @@ class Stages:
         if mdp.n_pairs > len(reward):
             rewards = mdp.reward.copy()
             rewards[paid] = reward * self.sign + 0.0
-        if rounding is None:
-            return replace(mdp, reward=rewards, reward_error=0.0)
+        if rounding is None or arithmetic.is_exact():
+            return replace(mdp, reward=arithmetic.decoded(rewards), reward_error=0.0)
         rounding, paying = rounding[kept], reward != 0
         cancelled = float((rounding - REWARD_ROUNDING * abs(reward)).max(initial=0, where=paying))
         error = float(rounding.max(initial=0, where=paying))
@@ -217,7 +218,7 @@ class Stages:
         of_pair = np.arange(len(pairs), dtype=np.int32) if of_pair is None else of_pair
         action, of_pair = np.insert(action, at, loop_action), np.insert(of_pair, at, len(start) - 1 + count)
         start, first_pair = np.append(start, used + 1 + count), offsets(np.maximum(counts, 1))
-        next_state[used:], probability[used:] = states[loops], 1.0
+        next_state[used:], probability[used:] = states[loops], 1
         reward, is_paid = np.zeros(len(action)), np.ones(len(action), bool)
         reward[first_pair[loops[~is_free[loops]]]], is_paid[first_pair[loops]] = -np.inf, False
         return MDP(first_pair, action, reward, of_pair, start, next_state, probability), is_paid

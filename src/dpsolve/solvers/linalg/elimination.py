@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.jit import Kernel, subroutine
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
@@ -61,10 +62,11 @@ class Elimination:
             self.factors = empty_factors(n, capacity, chain.probability.dtype)
             arguments = model, states, discount, self.order, position, self.factors, most_operations / n
             self.operations, capacity = _factor(capacity, *arguments), 4 * capacity
-        self.is_singular = self.operations == SINGULAR
+        self.is_singular, self.is_exact = self.operations == SINGULAR, chain.is_exact
 
     def solve(self, b: Floats, transposed: bool = False) -> Floats:
         x = b.take(self.order).astype(self.factors.weight.dtype)
+        x = arithmetic.as_fractions(x) if self.is_exact else x  # a quotient of two whole numbers would be a float
         (_substitute_transposed if transposed else _substitute)(int(self.factors.start[-1]), self.factors, x)
         solution = np.empty_like(x)
         solution[self.order] = x

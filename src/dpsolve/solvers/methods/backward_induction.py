@@ -43,7 +43,8 @@ def backward_induction(
     One error bound serves all states for as long as it promises to stay below `uniform_error`. After that each state
     has its own, which takes three backups a stage.
     """
-    sizes = np.where(np.isfinite(final), np.abs(final), 0.0)
+    is_exact = final.dtype.hasobject
+    sizes = np.zeros(1) if is_exact else np.where(np.isfinite(final), np.abs(final), 0.0)
     layer = Layer(0, final, EPS * float(sizes.max()))
     if layer.errors * horizon > uniform_error:
         layer = layer._replace(errors=EPS * sizes)
@@ -53,10 +54,10 @@ def backward_induction(
         later, later_errors = _fitted(layer.values, operator), layer.errors
         slack = min(float(np.min(later_errors)), TIE, uniform_error / horizon)
         step = operator.backup(later, slack)
-        if not step.residual < inf and _has_overflowed(operator, later, step.values):
+        if not (is_exact or step.residual < inf) and _has_overflowed(operator, later, step.values):
             raise NoAnswerError(OVERFLOW)
         if isinstance(later_errors, float) and later_errors + (horizon - to_go + 1) * step.rounding <= uniform_error:
-            errors: Floats | float = operator.gamma * later_errors + slack + step.rounding
+            errors: Floats | float = float(operator.gamma) * later_errors + slack + step.rounding
         else:
             later_errors = later_errors if isinstance(later_errors, float) else _fitted(later_errors, operator)
             errors = _errors_by_state(operator, later, later_errors, step.values) + slack

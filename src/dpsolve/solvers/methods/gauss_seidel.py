@@ -10,6 +10,7 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.options import Method
 from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.iterates import Iterate, Iterates
+lazy from dpsolve.operators.fractions import longest_denominator, spend
 
 
 def gauss_seidel(operator: SparseOperator, values: Floats) -> Iterates:
@@ -21,7 +22,10 @@ def gauss_seidel(operator: SparseOperator, values: Floats) -> Iterates:
 def swept_in_place(operator: SparseOperator, values: Floats, backward: bool = False) -> Floats:
     mdp, values = operator.mdp, values.copy()
     model = mdp.first_pair, mdp.reward, mdp.every_row, mdp.row_start, mdp.next_state, mdp.probability
-    _sweep(mdp.n_pairs + mdp.expanded_entries, *model, float(operator.gamma), backward, values)
+    if mdp.is_exact:
+        spend(0, 2 * mdp.expanded_entries + mdp.n_pairs, longest_denominator(values), is_sweep=True)
+    gamma = operator.gamma if mdp.is_exact else float(operator.gamma)
+    _sweep(mdp.n_pairs + mdp.expanded_entries, *model, gamma, backward, values)
     return values
 
 
@@ -34,7 +38,7 @@ def _sweep(
         state = len(values) - 1 - turn if backward else turn
         best = -inf
         for pair in range(first_pair[state], first_pair[state + 1]):
-            total = 0.0
+            total = 0 * gamma
             for entry in range(row_start[rows[pair]], row_start[rows[pair] + 1]):
                 total += probability[entry] * values[next_state[entry]]
             best = max(best, reward[pair] + gamma * total)

@@ -16,10 +16,10 @@ def value_iteration(operator: BellmanOperator, values: Floats) -> Iterates:
 def relative_value_iteration(operator: BellmanOperator, values: Floats, damping: float = 1.0) -> Iterates:
     """White's method: yields values relative to the first state's, each with TV - V as its estimate of the gain.
 
-    Damping below 1 is the aperiodicity transformation, which lets a periodic model converge.
+    Damping by a half is the aperiodicity transformation, which lets a periodic model converge.
     """
     while True:
         gain = operator.backup(values).values - values
         yield Iterate(Method.VALUE_ITERATION, values, gain=gain)
-        values = values + damping * gain
+        values = values + (gain if damping == 1 else gain / 2)
         values = values - values[0]

@@ -131,7 +131,9 @@ def total_iterate(evaluated: Evaluated) -> Iterate:
     beyond_rounding = (member >= 0) & (np.abs(run.gain) > run.class_error[member])
     rises, falls = (chain.may_reach(beyond_rounding & (sign * run.gain > 0)) for sign in (1, -1))
     sign = np.where(rises & falls, np.sign(run.gain) * (np.abs(run.gain) > run.gain_error), 1.0 * rises - falls)
-    return Iterate(Method.POLICY_ITERATION, np.where(sign == 0, run.bias, np.copysign(inf, sign)), evaluated.pairs)
+    return Iterate(
+        Method.POLICY_ITERATION, np.where(sign == 0, run.bias, np.where(sign > 0, inf, -inf)), evaluated.pairs
+    )
 
 
 def _certify(mdp: MDP, best: Evaluated, tol: float) -> Answer:

@@ -1,0 +1,27 @@
+"""Gives the answer to an exact problem its usual floats, with the fractions beside them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from dpsolve.errors import NoAnswerError
+from dpsolve.model.problem import Problem
+from dpsolve.solvers.translation import OVERFLOW
+lazy from dpsolve.model.rounding import rounded
+
+
+def in_doubles[Result](ask: Callable[..., Result], problem: Problem, *arguments: Any) -> Result:
+    """The result of `ask(problem, *arguments)`. If that holds fractions it is rounded, and kept as `fractions`."""
+    if not problem.is_exact:
+        return ask(problem, *arguments)
+    try:
+        return _with_fractions(ask(problem, *arguments))
+    except OverflowError:
+        raise NoAnswerError(OVERFLOW) from None
+    except NoAnswerError as failure:
+        failure.solution = failure.solution and _with_fractions(failure.solution)
+        raise
+
+
+def _with_fractions(result: Any) -> Any:
+    return replace(rounded(result), fractions=result)
