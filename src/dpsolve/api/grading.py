@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from dpsolve.api.checks import is_real, options_for, settings_for
 from dpsolve.api.families import family_of
-from dpsolve.api.problems import load
 from dpsolve.api.types import MethodOptions
 from dpsolve.api.variants import Variants
 from dpsolve.errors import InputError, NoAnswerError
@@ -36,8 +35,9 @@ def grade(
 ) -> Grading:
     """Check values, a policy or both; or many `submissions`, as {name: {"values": ..., "policy": ...}}.
 
-    A `roster` is a CSV file with a row for each student: a name, params, and files. To set params, `problem` must be
-    a file. The result has `passed`, and `verdicts` with one for each submission. `iterations=K` asks for V_K.
+    A `roster` is a CSV file with a row for each student: a name, params, and files. With it, `problem` is a file,
+    and `root` is as in `load`. The result has `passed`, and `verdicts` with one for each submission.
+    `iterations=K` asks for V_K.
     """
     named = list(submissions.items() if isinstance(submissions, Mapping) else submissions or ())
     if values is not None or policy is not None:
@@ -45,9 +45,8 @@ def grade(
     if roster is not None:
         refuse_beside_roster(bool(named))
         return grade_roster(Variants(problem, root), Settings(), Path(roster), within, partial(options_for, **options))
-    if isinstance(problem, str | Path):
-        problem = load(problem, root=root)
-    return _grade(problem, named, within, options_for(problem, **options))
+    loaded: Any = problem  # a file is refused here, as by the other functions
+    return _grade(loaded, named, within, options_for(loaded, **options))
 
 
 def refuse_beside_roster(has_submissions: bool) -> None:
