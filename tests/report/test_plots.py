@@ -46,7 +46,11 @@ def test_arrows_of_a_large_grid_point_where_the_policy_goes(tmp_path):
     ("result", "expected"),
     [
         (lambda: dpsolve.compare(gamma=[0.5, 0.9]), ["gamma = 0.5", "gamma = 0.9"]),
-        (lambda: dpsolve.compare("forest", method=["vi", "pi"]), ["Value", "Policy", "Convergence", "Time to solve"]),
+        (lambda: dpsolve.compare("forest", method=["vi", "pi"]), ["Value", "Policy", "Time to solve"]),
+        (
+            lambda: dpsolve.compare("forest", method=["vi", "pi"], trace=True),
+            ["Value", "Policy", "Convergence", "Time to solve"],
+        ),
         (lambda: dpsolve.thresholds("grid4x4", "gamma", 0.2, 0.3), ["0.2 to 0.25", "0.25 to 0.3"]),
         (lambda: dpsolve.turnpike("grid4x4"), ["limit", "By horizon (◀ the limit)"]),
         (lambda: dpsolve.solve(dpsolve.load("line4")), ["Value", "Policy"]),

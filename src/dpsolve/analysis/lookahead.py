@@ -11,7 +11,7 @@ from dpsolve.solvers import translation
 
 def look_ahead_in(problem: Problem, t: int, values: Floats, states: Ints) -> Lookahead:
     """The Q-value of each action of these states (ascending) on the given next values, with the greedy ones marked."""
-    later = translation.to_solver(problem, problem.stage(t), values)
+    later = _as_rewards(problem, t, values)
     with np.errstate(invalid="ignore"):
         state, action, q = translation.operator_of(problem, t).q_values(later, states)
     q = np.asarray(q, float)
@@ -43,5 +43,9 @@ def first_optimal(ahead: Lookahead, n_states: int, t: int = 0) -> Decisions:
 
 def greedy_policy(problem: Problem, values: Floats) -> Ints:
     """The code of an action that is greedy for these values, in every state."""
-    operator, later = translation.operator_of(problem, 0), translation.to_solver(problem, problem.mdp, values)
+    operator, later = translation.operator_of(problem, 0), _as_rewards(problem, 0, values)
     return operator.actions(operator.backup(np.nan_to_num(later, posinf=1e300, neginf=-1e300)).policy)[: len(values)]
+
+
+def _as_rewards(problem: Problem, t: int, values: Floats) -> Floats:
+    return translation.to_solver(problem, None if problem.factored else problem.stage(t), values)

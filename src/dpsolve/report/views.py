@@ -117,7 +117,7 @@ def figures_of(result: object, style: Style) -> Figures:
         Evaluation: Figures(partial(evaluation.figure, style=style), partial(evaluation.frames, style=style)),
         Explanation: Figures(explanation.figure),
         Grading: Figures(grading.figure),
-        Learning: Figures(learning.figure, learning.frames),
+        Learning: Figures(learning.figure, partial(learning.frames, style=style)),
         Simulation: Figures(simulation.figure),
         Solution: Figures(partial(solution.figure, style=style), partial(solution.frames, style=style)),
         Thresholds: Figures(partial(thresholds.figure, style=style)),

@@ -13,7 +13,7 @@ import numpy as np
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.report.document import SHADES, visible
-from dpsolve.report.names import ARROWS, action_names, level, reached_names, state_names
+from dpsolve.report.names import ARROWS, WALL, action_names, level, reached_names, state_names
 from dpsolve.report.page.frames import Backup, Frame, Track
 from dpsolve.report.parts.diagram import RADIUS, Diagram, diagram_of
 from dpsolve.report.parts.tables import Scale, key
@@ -50,7 +50,7 @@ def _track(track: Track, style: Style, sharing: int) -> dict[str, Any]:
             "k": frame.k,
             "title": frame.title,
             "facts": frame.facts,
-            "values": list(map(number, values[index].tolist())),
+            "values": ["?" if value != value else number(value) for value in values[index].tolist()],
             "shades": [round(shade, 3) for shade in scale.shades(values[index].astype(float))],
             "actions": [visible(cell.text) for cell in signs[index]],
             "marked": [] if frame.marked is None else np.flatnonzero(frame.marked[states]).tolist(),
@@ -58,7 +58,10 @@ def _track(track: Track, style: Style, sharing: int) -> dict[str, Any]:
             "backup": frame.backup and backups.described(frame.backup),
         }
 
-    legend = [note.text for note in key(layout, [cell for cells in signs for cell in cells])]
+    legend = [
+        note.text.replace(f"{WALL} wall", "grey: wall")
+        for note in key(layout, [cell for cells in signs for cell in cells])
+    ]
     start = np.flatnonzero(states == problem.start).tolist()
     return {
         "title": visible(track.title + sample.remark).strip(),

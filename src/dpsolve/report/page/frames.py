@@ -13,6 +13,7 @@ from dpsolve.report.style import Style
 # These keep a page to a few megabytes.
 GRID_SHAPE, LIST_LENGTH = (16, 16), 60  # of the sample of a large problem
 MOST_FRAMES, MOST_FRAMES_OF_A_SAMPLE, FEWEST_FRAMES = 200, 40, 6
+MOST_TRACKS = 8
 SHOWN_VALUES = 24_000  # states × frames, in all tracks
 
 
@@ -32,7 +33,7 @@ class Backup(NamedTuple):
 class Frame(NamedTuple):
     k: int  # its place on the slider: the iteration, the steps to go, or the episode
     title: str
-    values: Floats  # per state
+    values: Floats  # per state; NaN where there is none yet
     decisions: Decisions | None
     backup: Backup | None = None
     facts: str = ""

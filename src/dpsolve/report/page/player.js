@@ -44,6 +44,7 @@ function gridPicture({ grid }, buttons) {
   const cell = (state) => buttons[state] ?? element("span", "hole");
   const rows = grid.cells.flatMap((states, row) => [tick(grid.rows[row]), ...states.map(cell)]);
   const board = element("div", grid.arrows ? "grid map" : "grid", tick(grid.axes.join("\\")), ...header, ...rows);
+  board.classList.toggle("dense", grid.columns.length > 10);
   styled(board, { "--rows": grid.rows.length, "--columns": grid.columns.length });
   return { root: element("div", "scroll", board) };
 }
@@ -87,7 +88,7 @@ function diagramPicture({ diagram }, buttons) {
 
 function written(value, digits = data.digits) {
   const number = Math.abs(value) < 1e-12 ? 0 : Number(value);
-  if (Number.isNaN(number)) return "undefined";
+  if (Number.isNaN(number)) return "?";
   if (!Number.isFinite(number)) return number < 0 ? "-inf" : "inf";
   return digits === null ? String(Number(number.toPrecision(data.figures))) : number.toFixed(digits);
 }
@@ -151,6 +152,7 @@ function backupOf(track, frame, state) {
   });
   const best = actions.filter(([, , isBest]) => isBest).map(([index]) => track.pairs[index].name);
   const left = backup.offered[state] - actions.length;
+  if (left && best.length === actions.length) best.push("perhaps more");
   const remarks = [
     backup.mean ? "" : `${best.length > 1 ? "Best actions, tied" : "Best action"}: ${best.join(" | ")}`,
     left ? `${left} more actions are left out.` : "",
@@ -158,7 +160,7 @@ function backupOf(track, frame, state) {
   ];
   return [
     heading,
-    element("p", "result", ...symbols(backup.makes), `(${name}) = ${combination(track, backup, state)}`),
+    element("p", "result", ...symbols(backup.makes), `(${name.replace(/^\[(\d+,\d+)\]$/, "$1")}) = ${combination(track, backup, state)}`),
     element("p", "muted", ...(backup.later ? symbols(formula) : [])),
     ...sums,
     ...remarks.filter(Boolean).map((text) => element("p", "", text)),
@@ -171,6 +173,7 @@ const steps = [...new Set(data.tracks.flatMap((track) => track.frames.map((frame
 let position = 0;
 let chosen = null; // a state's name, which means the same in every track
 let timer = null;
+const notes = new Set(); // the key, which all tracks share
 
 /** Adds a track to the page, and returns the function that brings it up to date. */
 function addTrack(track) {
@@ -187,16 +190,17 @@ function addTrack(track) {
   });
   const [title, facts, backup] = [element("h3", "step"), element("p", "muted facts"), element("div", "backup")];
   const ramp = styled(element("span", ""), { background: `linear-gradient(to right, #${data.shades.join(", #")})` });
-  const notes = [...track.notes, ...(track.start === null ? [] : ["dashed: the start"])];
+  const contents = track.grid ? [] : ["from the top: state, action, value"];
+  for (const note of [...track.notes, ...contents, ...(track.start === null ? [] : ["dashed: the start"])]) notes.add(note);
   const parts = [
     ...(track.title ? [element("h2", "", track.title)] : []),
     title,
     facts,
     picture.root,
     element("p", "muted scale", track.range[0], ramp, track.range[1]),
-    element("p", "muted", notes.join("; ")),
   ];
-  byId("tracks").append(element("article", "track", element("div", "picture", ...parts), backup));
+  byId("pictures").append(element("article", "picture", ...parts));
+  byId("backups").append(backup);
 
   return () => {
     const frame = track.frames.findLast(({ k }) => k <= steps[position]) ?? track.frames[0];
@@ -215,11 +219,15 @@ function addTrack(track) {
     picture.update?.(frame);
     const state = track.names.indexOf(chosen);
     const invitation = element("p", "muted invitation", "Click a state to write out its backup.");
-    backup.replaceChildren(...(state < 0 ? [invitation] : backupOf(track, frame, state)));
+    const owner = data.tracks.length > 1 ? [element("h2", "", track.title)] : [];
+    const otherwise = track === data.tracks[0] ? [invitation] : [];
+    backup.replaceChildren(...(state < 0 ? otherwise : [...owner, ...backupOf(track, frame, state)]));
   };
 }
 
 const updates = data.tracks.map(addTrack);
+byId("key").textContent = [...notes].join("; ");
+byId("tracks").classList.toggle("several", updates.length > 1);
 
 function show(wanted) {
   position = Math.max(0, Math.min(steps.length - 1, wanted));

@@ -23,7 +23,7 @@ def track_of(solution: Solution, style: Style, title: str = "", tracks: int = 1,
     frames = _Frames(solution, sample, style, room_for_frames(sample, tracks), given)
     if solution.problem.criterion.horizon is not None:
         return Track(title, sample, list(frames.of_stages()))
-    note = "A sweep shows the actions that are greedy for its values"
+    note = "a sweep shows the actions that are greedy for its values"
     return Track(title, sample, list(frames.of_iterations()), note if len(solution.trace) > 1 else "")
 
 
@@ -92,7 +92,7 @@ class _Frames:
         return Frame(step.k, title, step.values, decisions, backup, _sentence(iteration_facts(step, problem)))
 
     def _look_ahead(self, t: int, values: Floats, gain: Floats | None = None) -> Lookahead:
-        if gain is not None and self.problem.drawable:
+        if gain is not None and self.problem.drawable and not self.problem.factored:
             return restricted(look_ahead(self.problem, t, values, gain), self.sample.states)
         return look_ahead_in(self.problem, t, values, self.sample.states)
 
@@ -100,11 +100,13 @@ class _Frames:
         self, heading: str, t: int, later: Floats, reads: str, makes: str, known: Lookahead | None = None
     ) -> Backup:
         ahead = self._look_ahead(t, later) if known is None else restricted(known, self.sample.states)
+        remark = f"Each line is a next state, with the mean {self.problem.objective}." if self.problem.sample else ""
+        backup = Backup(heading, t, ahead, later, reads, makes, remark=remark)
         if self.given is None:
-            return Backup(heading, t, ahead, later, reads, makes)
+            return backup
         rule = restricted(taken(self.problem, self.given, t).lookahead, self.sample.states)
         chance = dict(zip(_pairs(rule), rule.q.tolist(), strict=True))
-        return Backup(heading, t, ahead, later, reads, makes, np.array([chance.get(p, 0.0) for p in _pairs(ahead)]))
+        return backup._replace(probability=np.array([chance.get(p, 0.0) for p in _pairs(ahead)]))
 
     def _with_given_policy(self, frame: Frame, t: int) -> Frame:
         if self.given is None:

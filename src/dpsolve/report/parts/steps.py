@@ -76,9 +76,12 @@ def gain_range(gain: Floats) -> str:
     return " to ".join(dict.fromkeys(significant(round(float(end), 12), 6) for end in (gain.min(), gain.max())))
 
 
-def greedy_decisions(problem: Problem, values: Floats, states: Ints) -> Decisions:
-    """The actions that are greedy for these values, with their ties, in some states (ascending)."""
-    return first_optimal(look_ahead_in(problem, 0, values, states), len(values))
+def decisions_of(step: Iteration, problem: Problem, states: Ints) -> Decisions:
+    """In these states (ascending): the policy that policy iteration evaluated, or a sweep's greedy actions."""
+    ahead = look_ahead_in(problem, 0, step.values, states)
+    if step.policy is not None:
+        ahead = ahead._replace(optimal=ahead.action == step.policy[ahead.state])
+    return first_optimal(ahead, len(step.values))
 
 
 def _chosen[Kept: (Iteration, Stage)](kept: tuple[Kept, ...], sample: Sample, style: Style) -> list[Kept]:
@@ -106,7 +109,7 @@ def _stage(stage: Stage, sample: Sample) -> Step:
 def _iteration(step: Iteration, sample: Sample, style: Style) -> Step:
     def policy() -> list[Cell]:
         if step.policy is None:
-            return sample.policy(greedy_decisions(sample.problem, step.values, sample.states))
+            return sample.policy(decisions_of(step, sample.problem, sample.states))
         return action_cells(sample.layout, 0, step.policy, sample.states)
 
     has_policy = step.policy is not None or style.trace

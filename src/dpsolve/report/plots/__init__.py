@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dpsolve.errors import InputError
+from dpsolve.report.params import params_of, params_text
 from dpsolve.report.style import Style
 from dpsolve.report.views import figures_of
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUFFIXES = (".png", ".svg", ".pdf", ".gif")
-FRAME_MS, LAST_FRAME_MS = 400, 2000
+FRAME_MS, LAST_FRAME_MS = 800, 3000
 
 
 def check(path: Path | None = None) -> None:
@@ -31,7 +32,7 @@ def pyplot_figure(result: object, style: Style) -> Figure:
     from dpsolve.report.plots.canvas import STYLE
 
     with rc_context(STYLE):
-        figure = figures_of(result, style).still(result)
+        figure = _still(result, style)
     # The first pyplot figure loads the backend. A notebook's backend then sets rcParams, which rc_context would undo.
     return pyplot.figure(FigureClass=lambda **defaults: figure)  # type: ignore[arg-type]
 
@@ -43,11 +44,37 @@ def save(result: object, path: Path, style: Style) -> None:
 
     from dpsolve.report.plots.canvas import STYLE, picture
 
-    figures = figures_of(result, style)
     with rc_context(STYLE):
         if path.suffix.lower() != ".gif":
-            figures.still(result).savefig(path)
+            _still(result, style).savefig(path)
             return
-        first, *rest = [picture(frame) for frame in figures.frames(result)] or [picture(figures.still(result))]
+        first, *rest = map(picture, _frames(result, style))
     durations = [FRAME_MS] * len(rest) + [LAST_FRAME_MS]
     first.save(path, save_all=True, append_images=rest, duration=durations if rest else LAST_FRAME_MS, loop=0)
+
+
+def _still(result: object, style: Style) -> Figure:
+    figure = figures_of(result, style).still(result)
+    _add_to_key([figure], _params(result))
+    return figure
+
+
+def _frames(result: object, style: Style) -> list[Figure]:
+    """They all get the same key, so that their panels stay in place."""
+    frames = list(figures_of(result, style).frames(result))
+    _add_to_key(frames, *(frame.get_supxlabel() for frame in frames), _params(result), anew=True)
+    return frames or [_still(result, style)]
+
+
+def _add_to_key(figures: list[Figure], *texts: str, anew: bool = False) -> None:
+    from dpsolve.report.plots.canvas import footnote
+
+    for figure in figures:
+        if anew:
+            figure.supxlabel("")
+        if any(texts):
+            footnote(figure, "\n".join(texts))
+
+
+def _params(result: object) -> str:
+    return ";  ".join(params_text({name: value}) for name, value in (params_of(result) or {}).items())

@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from PIL import Image
 
 from dpsolve.report.document import visible
 from dpsolve.report.names import goal_words, level
+from dpsolve.report.parts import steps
 from dpsolve.report.style import significant
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The dashes tell them apart in grey print.
@@ -38,8 +40,9 @@ STYLE: Any = {
     "pdf.fonttype": 42,
 }
 PANEL = (4.0, 3.3)  # inches
+WIDEST_ROW = 14.0
 LEGEND_ENTRIES = 8
-FRAME_DPI, MOST_FRAMES = 90, 40
+FRAME_DPI, MOST_FRAMES = 150, 40
 
 
 class _Figure(Figure):
@@ -54,19 +57,52 @@ class _Figure(Figure):
             pyplot.close(self)
 
 
-def panels(count: int, title: str, across: int = 3, size: tuple[float, float] = PANEL) -> tuple[Figure, list[Axes]]:
-    """A titled figure with so many panels, each of this size in inches."""
-    columns = 2 if count == 4 else min(count, across)
-    rows = -(-count // columns)
-    figure = _Figure(figsize=(size[0] * columns, size[1] * rows + 0.4), layout="constrained")
-    lines = [textwrap.fill(visible(line), int(11 * size[0] * columns), max_lines=2) for line in title.split("\n")]
+def panels(
+    count: int, title: str, across: int = 3, size: tuple[float, float] = PANEL, stretch: bool = True
+) -> tuple[Figure, list[Axes]]:
+    """A titled figure with so many panels, each of this size in inches. If `stretch`, a short last row is filled."""
+    rows = 2 if count == 4 and across < 4 else -(-count // across)
+    columns = -(-count // rows)
+    figure = _titled(title, size[0] * columns, size[1] * rows)
+    if not stretch or count == rows * columns:
+        return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    last = count - columns * (rows - 1)
+    cells = figure.add_gridspec(rows, 1)
+    by_row = [cells[row].subgridspec(1, columns if row < rows - 1 else last) for row in range(rows)]
+    return figure, [figure.add_subplot(by_row[place // columns][place % columns]) for place in range(count)]
+
+
+def row_of_panels(title: str, sizes: Sequence[tuple[float, float]]) -> tuple[Figure, list[Axes]]:
+    """Panels of different widths side by side, or one above the other if that would be too wide to read."""
+    widths, heights = zip(*sizes, strict=True)
+    if sum(widths) <= WIDEST_ROW:
+        figure = _titled(title, sum(widths), max(heights))
+        return figure, list(figure.subplots(1, len(sizes), squeeze=False, width_ratios=widths).flat)
+    figure = _titled(title, max(widths), sum(heights))
+    return figure, list(figure.subplots(len(sizes), squeeze=False, height_ratios=heights).flat)
+
+
+def _titled(title: str, width: float, height: float) -> Figure:
+    figure = _Figure(figsize=(width, height + 0.4), layout="constrained")
+    lines = [textwrap.fill(visible(line), int(11 * width), max_lines=2) for line in title.split("\n")]
     figure.suptitle("\n".join(lines), fontsize=11)
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    return figure
+
+
+def ink_on(colour: Sequence[float]) -> str:
+    """Black or white, whichever reads better on this RGB colour."""
+    return "black" if np.dot(colour[:3], (0.299, 0.587, 0.114)) > 0.48 else "white"
 
 
 def footnote(figure: Any, text: str) -> None:
     """Add the text to the key under the whole figure, unless it is there already."""
-    figure.supxlabel(";  ".join(dict.fromkeys(filter(None, [*figure.get_supxlabel().split(";  "), text]))), fontsize=9)
+    parts = [*re.split(";  |\n", figure.get_supxlabel()), *re.split(";  |\n", text)]
+    room, lines = int(14 * figure.get_figwidth()), [""]
+    for part in dict.fromkeys(short(part, room) for part in parts if part):
+        if lines[-1] and len(lines[-1]) + len(part) + 3 > room:
+            lines.append("")
+        lines[-1] += f";  {part}" if lines[-1] else part
+    figure.supxlabel("\n".join(lines), fontsize=9)
 
 
 def heading(problem: Any, what: str = "") -> str:
@@ -118,8 +154,7 @@ def spread(items: Sequence[Any], most: int) -> list[Any]:
 
 
 def early(items: Sequence[Any], most: int = MOST_FRAMES) -> list[Any]:
-    """At most so many of the iterations: all the first ones, which change most, and a spread of the rest."""
-    return [*items[: most // 2], *spread(items[most // 2 :], most - most // 2)]
+    return steps.early(items, most)
 
 
 def picture(figure: Figure) -> Image.Image:

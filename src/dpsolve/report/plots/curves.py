@@ -60,7 +60,7 @@ def curves(
     axes: Axes, lines: Sequence[tuple[str, Problem, Floats]], title: str, name: str, steps: bool = False
 ) -> None:
     """A line for each name, problem and numbers per state. States that are labels are not joined."""
-    chosen = spread(lines, LEGEND_ENTRIES)
+    chosen = [(text, problem, np.asarray(row, float)) for text, problem, row in spread(lines, LEGEND_ENTRIES)]
     axis = chosen[0][1].states.axes[0]
     numeric = axis.levels.dtype.kind in "if"
     for place, (text, problem, numbers) in enumerate(chosen):
@@ -85,8 +85,9 @@ def curves(
     legend(axes)
 
 
-def action_curves(axes: Axes, choice: Choice, owners: Sequence[tuple[str, Problem]], title: str = "Policy") -> None:
-    lines = [(text, problem, row) for (text, problem), row in zip(owners, choice.numbers, strict=True)]
+def action_curves(
+    axes: Axes, choice: Choice, lines: Sequence[tuple[str, Problem, Floats]], title: str = "Policy"
+) -> None:
     curves(axes, lines, title, choice.name, steps=True)
     if choice.names:
         named_ticks(axes.yaxis, choice.names)

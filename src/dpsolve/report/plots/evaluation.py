@@ -20,7 +20,7 @@ def figure(result: Evaluation, style: Style) -> Figure:
     if best:
         layers.append(Layer("optimal", problem, best.gain if average else best.values, best.decisions))
         layers.append(Layer("loss", problem, result.loss))
-    return draw(title, layers, "gain" if average else "value")[0]
+    return draw(title, layers, "gain" if average else "value", style=style)[0]
 
 
 def frames(result: Evaluation, style: Style) -> Iterator[Figure]:

@@ -11,7 +11,7 @@ from dpsolve.report.parts.tables import Scale
 from dpsolve.report.plots.canvas import MOST_FRAMES, footnote, heading, label, legend, panels, spread, whole_ticks
 from dpsolve.report.plots.layers import Layer, draw
 from dpsolve.report.results import learning
-from dpsolve.report.style import counted
+from dpsolve.report.style import Style, counted
 
 ANIMATED_LEARNERS = 3
 SETTLING = 0.05  # the share of the first episodes whose returns may lie off the axis
@@ -32,7 +32,7 @@ def figure(result: Learning) -> Figure:
     return drawn
 
 
-def frames(result: Learning) -> Iterator[Figure]:
+def frames(result: Learning, style: Style) -> Iterator[Figure]:
     """The values and the greedy policy of the first few learners, snapshot by snapshot."""
     learners = [each for each in result.learners if each.episodes == result.learners[0].episodes][:ANIMATED_LEARNERS]
     moments = spread(list(zip(*(learner.snapshots for learner in learners), strict=False)), MOST_FRAMES)
@@ -43,7 +43,7 @@ def frames(result: Learning) -> Iterator[Figure]:
             for learner, snapshot in zip(learners, moment, strict=True)
         ]
         title = heading(result.problem, f"after {counted(moment[0].episode, 'episode')}")
-        yield draw(title, layers, "estimated value", scale=scale)[0]
+        yield draw(title, layers, "estimated value", scale=scale, style=style)[0]
 
 
 def _returns(axes: Axes, result: Learning) -> None:

@@ -9,6 +9,8 @@ from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.model.arrays import Ints
 from dpsolve.model.problem import Problem
 from dpsolve.report.names import EXIT, TERMINAL
+from dpsolve.report.parts.layout import Layout
+from dpsolve.report.parts.tables import ROLE_SIGNS
 from dpsolve.report.plots import maps
 from dpsolve.report.plots.canvas import (
     COLOURS,
@@ -56,11 +58,11 @@ def draw_running_total(axes: Axes, run: Trajectory, objective: str) -> None:
 
 def _visits(title: str, problem: Problem, states: Ints) -> tuple[Figure, Axes]:
     """The path on a grid, or else each variable against time; and a spare panel."""
-    if problem.kind == "grid":
+    if Layout.of(problem).is_map:
         plane = maps.Plane.of(problem)
         drawn, (axes, last) = panels(2, title, size=(plane.size[0], max(plane.size[1], PANEL[1] - 0.7)))
         plane.paint(axes, np.zeros(len(problem.states)), "Path", cmap="Greys", vmin=0, vmax=1)
-        for role, sign in (("terminal", TERMINAL), ("exit", EXIT), ("jump", "J")):
+        for role, sign in ({"terminal": TERMINAL, "exit": EXIT} | ROLE_SIGNS).items():
             if plane.is_written and len(cells := np.asarray(problem.marks.get(role, ()), int)):
                 plane.write(axes, cells, [sign] * len(cells), ["0.5"] * len(cells), 0.28, 0.28)
                 footnote(drawn, f"{sign} {role}")

@@ -38,4 +38,4 @@ def figure(result: Thresholds, style: Style) -> Figure:
     layers = [
         Layer(text, regime.problem, None, regime.decisions, marks) for text, regime, marks in spread(shown, MOST_MAPS)
     ]
-    return draw(title, layers, marks="changed from the range before")[0]
+    return draw(title, layers, marks="changed from the range before", style=style)[0]

@@ -24,7 +24,9 @@ def figure(result: Turnpike, style: Style) -> Figure:
     if result.period in (None, 1) and result.offset != 0:  # with an offset of 0, the limit is the bias
         ends.append(("bias W", result.bias))
     layers = [Layer(text, problem, values) for text, values in ends]
-    drawn, (approach,) = draw(heading(problem, f"{REMAINDER} as T grows"), layers, problem.objective, spare=1)
+    drawn, (approach,) = draw(
+        heading(problem, f"{REMAINDER} as T grows"), layers, problem.objective, spare=1, style=style
+    )
     states = np.array(spread(np.argsort(result.bias).tolist(), FOLLOWED_STATES))
     followed = dict(zip(state_names(problem, states), states.tolist(), strict=True))
     draw_approach(approach, result.history, result.period, followed, result.limit)

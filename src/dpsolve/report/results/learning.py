@@ -12,6 +12,7 @@ from dpsolve.model.solution import Decisions
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table
 from dpsolve.report.names import action_names, level, state_names
 from dpsolve.report.parts.differences import MARK
+from dpsolve.report.parts.layout import evenly
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.tables import Layer, Scale, key, value_cells
 from dpsolve.report.results.learning_data import data, records
@@ -19,8 +20,10 @@ from dpsolve.report.results.learning_updates import explanation
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution import q_table
 from dpsolve.report.style import Style, counted
+lazy from dpsolve.analysis.lookahead import restricted
+lazy from dpsolve.report.page.frames import MOST_TRACKS, Backup, Frame, Track, room_for_frames, sample_for
 
-__all__ = ["data", "document", "records"]
+__all__ = ["data", "document", "records", "tracks"]
 
 METHOD_NAMES = {
     "q": "Q-learning",
@@ -50,6 +53,19 @@ def document(result: Learning, style: Style) -> Document:
     return [*page, *_curves(result, style), *_summary(result, style)]
 
 
+def tracks(result: Learning, style: Style) -> list[Track]:
+    """One for each learner, with a frame for each episode at which its tables were kept."""
+    learners, found = [result.learners[place] for place in evenly(len(result.learners), MOST_TRACKS)], []
+    for learner in learners:
+        sample = sample_for(learner.problem, style)
+        kept = evenly(len(learner.snapshots), room_for_frames(sample, len(learners)))
+        frames = [_frame(learner, learner.snapshots[place], sample, style) for place in kept]
+        note = f"all values are estimates; {UNVISITED} not yet visited"
+        note += "; red boxes: the greedy action is not optimal" if learner.exact and not learner.predicts else ""
+        found.append(Track(label(learner), sample, frames, note))
+    return found
+
+
 def label(learner: Learner) -> str:
     """Such as `SARSA, alpha = 0.5`."""
     settings = (f"{name} = {level(value)}" for name, value in learner.setting.items())
@@ -73,6 +89,17 @@ def mistakes(learner: Learner, snapshot: Snapshot) -> Bools:
         state, action, _, optimal = learner.exact.decisions.lookahead
         wrong[state[(action == decisions.action[state]) & ~optimal]] = True
     return wrong & snapshot.visited()
+
+
+def _frame(learner: Learner, snapshot: Snapshot, sample: Sample, style: Style) -> Frame:
+    decisions, backup = snapshot.decisions(), None
+    if decisions:
+        backup = Backup("estimates of Q", 0, restricted(decisions.lookahead, sample.states))
+    known = {"exact loss": snapshot.loss, "RMS error": snapshot.rms_error, "estimated gain": snapshot.gain}
+    facts = ", ".join(f"{name} {style.number(value, 3)}" for name, value in known.items() if value is not None)
+    title = f"After {counted(snapshot.episode, 'episode')}{_when(learner)}"
+    values = np.where(snapshot.visited(), snapshot.values(), np.nan)
+    return Frame(snapshot.episode, title, values, decisions, backup, facts, marked=mistakes(learner, snapshot))
 
 
 def _shown(learner: Learner, sample: Sample, style: Style) -> Document:
