@@ -38,6 +38,7 @@ _compiling = threading.Lock()
 
 class Kernel:
     interpreted_by_all = 0
+    compilations = 0  # so far; a timing during which this grew includes loading code
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -69,6 +70,7 @@ class Kernel:
                 return self.function, _converted(arguments, _quick_to_index)
             with _compiling:
                 self.compiled = self.compiled or _compile(self.function)
+                Kernel.compilations += 1
         return self.compiled, _converted(arguments, _unsigned)
 
 

@@ -1,5 +1,6 @@
 """Solves a problem under several settings, and finds where the answers differ by more than a tie."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,13 +10,15 @@ import numpy as np
 
 from dpsolve.analysis.matching import row_ids
 from dpsolve.errors import InputError, NoAnswerError
+from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Bools, Ints, distance
 from dpsolve.model.display import Displayed
 from dpsolve.model.options import METHODS, Options
 from dpsolve.model.solution import Solution
 from dpsolve.model.spaces import Column
 
-RETIMED = 2.0  # seconds: a shorter solve is timed twice, since the first time includes loading its code
+RETIMED = 2.0  # seconds: beside a longer solve, filling caches takes no time to speak of
+MOST_TIMINGS = 4
 
 Setting = Mapping[str, Any]  # what varies: gamma, horizon, params by name, method
 Prepare = Callable[[Setting, str | None], tuple[Any, Options]]  # from a setting and a method to a problem and options
@@ -68,7 +71,12 @@ def compare(settings: Iterable[Setting], methods: Sequence[str], prepare: Prepar
     chosen: Sequence[str | None] = METHODS if any_method else methods
     by_method, groups = len(chosen) > 1, []
     for setting in settings:
-        first, *rest = (_trial(setting, method, by_method, prepare, solve) for method in chosen or [None])
+        # If kernels were compiled on the way, the first methods ran interpreted, and are timed again like the rest.
+        for _ in range(1 + by_method):
+            compiled = Kernel.compilations
+            first, *rest = (_trial(setting, method, by_method, prepare, solve) for method in chosen or [None])
+            if Kernel.compilations == compiled or sum(trial.seconds for trial in (first, *rest)) > 2 * RETIMED:
+                break
         if any_method:
             rest = [trial for trial in rest if not isinstance(trial.failure, InputError)]
         groups.append([first, *rest])
@@ -85,18 +93,23 @@ def compare(settings: Iterable[Setting], methods: Sequence[str], prepare: Prepar
 
 def _trial(setting: Setting, method: str | None, by_method: bool, prepare: Prepare, solve: Solve) -> Trial:
     label = {**setting, "method": method} if by_method else setting
-    started, seconds = time.perf_counter(), np.inf
+    started = time.perf_counter()
     try:
         problem, options = prepare(setting, method)
-        for _ in range(2 if by_method else 1):
-            started = time.perf_counter()
+        for timing in range(MOST_TIMINGS if by_method else 1):
+            loaded, started = _code_loaded(), time.perf_counter()
             solution = solve(problem, options)
-            seconds = min(seconds, time.perf_counter() - started)
-            if seconds > RETIMED:
+            seconds = time.perf_counter() - started
+            if _code_loaded() == loaded and (timing or seconds > RETIMED):
                 break
     except (InputError, NoAnswerError) as failure:
         return Trial(label, getattr(failure, "solution", None), time.perf_counter() - started, failure)
     return Trial(label, solution, seconds, tol=options.tol)
+
+
+def _code_loaded() -> tuple[int, int]:
+    """A solve during which this changes has spent time on importing or compiling, and so does not count."""
+    return len(sys.modules), Kernel.compilations
 
 
 def with_gaps(groups: list[list[Trial]], measure: Callable[[Trial, Trial], tuple[float, float]]) -> Iterator[Trial]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from dpsolve.analysis.lookahead import restricted
 from dpsolve.model.arrays import Ints
-from dpsolve.model.criterion import CriterionName
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import ENDED
 from dpsolve.model.solution import Decisions, Lookahead, Solution
@@ -75,12 +74,9 @@ def likeliest_path(solution: Solution) -> Ints:
 
 
 def optimal_routes(solution: Solution) -> Routes | None:
-    """Of a small problem without chance, whose runs end. None for any other."""
+    """Of a small problem with a horizon or the total criterion. None if it has chance, or its runs do not end."""
     problem, by_time = solution.problem, _decisions_by_time(solution)
-    horizon = problem.criterion.horizon
-    is_network = problem.kind in ("mdp", "system") and len(problem.states.axes) == 1 and not problem.discretised
-    ends = problem.criterion.name == CriterionName.TOTAL or 0 < (horizon or 0) <= LONGEST_HORIZON
-    if not (is_network and ends and problem.drawable and solution.converged and by_time):
+    if not (solution.converged and by_time) or len(by_time) > LONGEST_HORIZON or problem.factored:
         return None
     if any(problem.stage(t).longest_row > 1 for t in range(len(by_time))):
         return None

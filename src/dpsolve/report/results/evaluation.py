@@ -46,7 +46,7 @@ def tracks(result: Evaluation, style: Style) -> list[Track]:
 
 
 def data(result: Evaluation, style: Style) -> dict[str, Any]:
-    fields, problem = solution_data.data(result, style, greedy=False), result.problem
+    fields, problem = solution_data.data(result, style, optimising=False), result.problem
 
     def with_probabilities(part: dict[str, Any], t: int) -> dict[str, Any]:
         random = "policy" in part and _is_random(result, t)
@@ -65,7 +65,7 @@ def records(result: Evaluation, style: Style) -> Iterator[list[Column]]:
     answer_at = result.iterations if horizon is None else horizon - result.iterations
     has_clock = bool(result.stages or style.trace)  # a first column with the time or the iteration
     action_index = has_clock + len(problem.states.axes) + 1
-    for batch, at in zip(solution_data.records(result, style, greedy=False), cycle(chunks(len(result.values)))):
+    for batch, at in zip(solution_data.records(result, style, optimising=False), cycle(chunks(len(result.values)))):
         when = int(batch[0].levels[0]) if has_clock else answer_at
         t, has_action = (when, when != horizon) if result.stages else (result.decisions.t, when == answer_at)
         if has_action and _is_random(result, t):

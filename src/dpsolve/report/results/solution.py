@@ -11,10 +11,11 @@ from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.steps import steps
 from dpsolve.report.parts.tables import Layer, by_state, key, value_cells
 from dpsolve.report.results.problem import introduction
-from dpsolve.report.results.solution_data import data, records
+from dpsolve.report.results.solution_data import data, is_network, records
 from dpsolve.report.style import Style, bound, counted
 lazy from dpsolve.report.page.frames import Track
 lazy from dpsolve.report.page.tracks import track_of
+lazy from dpsolve.report.parts.routes import route_tables
 
 __all__ = ["data", "document", "records", "tracks"]
 
@@ -29,6 +30,7 @@ def document(solution: Solution, style: Style) -> Document:
         *introduction(solution.problem),
         *steps(solution, sample, style),
         *_answer(solution, sample, style),
+        *(route_tables(solution, style) if is_network(solution.problem) else []),
         *q_values(solution, sample, style),
         *([] if sample.whole else _summary(solution, style)),
         *headlines(solution, style),

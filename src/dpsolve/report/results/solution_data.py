@@ -16,6 +16,7 @@ from dpsolve.report.formats.json import Items, label_pieces
 from dpsolve.report.names import action_column, distinct
 from dpsolve.report.style import Style
 lazy from dpsolve.analysis.lookahead import greedy_policy
+lazy from dpsolve.report.parts.routes import route_fields
 
 if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRSolution
@@ -36,8 +37,8 @@ def opening_fields(solution: Solution | LQRSolution) -> dict[str, Any]:
     }
 
 
-def data(solution: Solution, style: Style, greedy: bool = True) -> dict[str, Any]:
-    """Unless `greedy`, a sweep in the trace goes without its greedy policy."""
+def data(solution: Solution, style: Style, optimising: bool = True) -> dict[str, Any]:
+    """Unless `optimising`, the values are a given policy's, so there are no greedy policies or optimal routes."""
     problem = solution.problem
     fields = opening_fields(solution) | {"error_bound": solution.error_bound, "discretised": problem.discretised}
     if problem.has_start:
@@ -53,28 +54,34 @@ def data(solution: Solution, style: Style, greedy: bool = True) -> dict[str, Any
     if style.q:
         fields["q"] = lookahead_items(problem, solution.decisions, with_q=True)
     if style.trace:
-        fields["trace"] = (_iteration_data(solution, step, greedy) for step in solution.trace)
+        fields["trace"] = (_iteration_data(solution, step, optimising) for step in solution.trace)
     if solution.stages:
         fields["stages"] = (
             {"t": t, "to_go": to_go, "values": values}
             | ({} if decisions is None else {"policy": policy_items(problem, t, decisions.action)})
             for t, to_go, values, decisions in solution.stages
         )
-    return fields
+    return fields | route_fields(solution) if optimising and is_network(problem) else fields
 
 
-def _iteration_data(solution: Solution, step: Iteration, greedy: bool) -> dict[str, Any]:
+def _iteration_data(solution: Solution, step: Iteration, optimising: bool) -> dict[str, Any]:
     fields: dict[str, Any] = {"k": step.k, "values": step.values, "change": step.change, "error_bound": step.bound}
-    if (codes := _policy_of(solution, step, greedy)) is not None:
+    if (codes := _policy_of(solution, step, optimising)) is not None:
         fields["policy"] = policy_items(solution.problem, 0, codes)
     return fields if step.gain is None else fields | {"gain": step.gain}
 
 
-def _policy_of(solution: Solution, step: Iteration, greedy: bool) -> Ints | None:
+def _policy_of(solution: Solution, step: Iteration, optimising: bool) -> Ints | None:
     """The policy that policy iteration evaluated, or the greedy one of a sweep. With a horizon the stages have it."""
-    if step.policy is not None or not greedy or solution.problem.criterion.horizon is not None:
+    if step.policy is not None or not optimising or solution.problem.criterion.horizon is not None:
         return step.policy
     return solution.decisions.action if step.k == solution.iterations else greedy_policy(solution.problem, step.values)
+
+
+def is_network(problem: Problem) -> bool:
+    """Whether it may be a shortest-route problem. Other runs need not load the code that finds out."""
+    has_nodes = problem.kind in ("mdp", "system") and len(problem.states.axes) == 1 and not problem.discretised
+    return has_nodes and problem.drawable and problem.criterion.name in ("total", "finite")
 
 
 def state_items(problem: Problem, states: Ints | None = None) -> Items:
@@ -137,11 +144,11 @@ def lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> Ite
     return Items(count, write, max(1, min(CHUNK, 4 * CHUNK * count // problem.mdp.n_pairs)))
 
 
-def records(solution: Solution, style: Style, greedy: bool = True) -> Iterator[list[Column]]:
+def records(solution: Solution, style: Style, optimising: bool = True) -> Iterator[list[Column]]:
     """One row per state; with a horizon, per stage and state; with `--trace`, per iteration and state."""
     problem = solution.problem
     offered = offered_actions(problem) if style.q else {}
-    for when, values, t, codes, decisions, own_gain in _tables(solution, style, greedy):
+    for when, values, t, codes, decisions, own_gain in _tables(solution, style, optimising):
         gains = solution.gain if own_gain is None else own_gain
         has_gain = decisions is not None or own_gain is not None
         for at, q in zip(chunks(len(values)), q_columns(problem, decisions, offered), strict=True):
@@ -167,7 +174,7 @@ class _Table(NamedTuple):
     gain: Floats | None = None  # of a policy on the way
 
 
-def _tables(solution: Solution, style: Style, greedy: bool) -> Iterator[_Table]:
+def _tables(solution: Solution, style: Style, optimising: bool) -> Iterator[_Table]:
     answer = solution.decisions
     if solution.stages:
         show = style.show or KEEP_ALL
@@ -180,7 +187,7 @@ def _tables(solution: Solution, style: Style, greedy: bool) -> Iterator[_Table]:
             if step.k == solution.iterations:
                 yield _Table({"k": step.k}, step.values, 0, answer.action, answer)
             else:
-                yield _Table({"k": step.k}, step.values, 0, _policy_of(solution, step, greedy), None, step.gain)
+                yield _Table({"k": step.k}, step.values, 0, _policy_of(solution, step, optimising), None, step.gain)
     else:
         yield _Table({}, solution.values, answer.t, answer.action, answer)
 
