@@ -8,12 +8,12 @@ import multiprocessing
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-import dpsolve
 from benchmarks.measure import best_time
 from benchmarks.workloads import Workload
 
@@ -31,10 +31,13 @@ class Result(NamedTuple):
     values: np.ndarray
 
 
-def ours(**criterion: object) -> Entrant:
+def ours(answer: str = "values", **criterion: object) -> Entrant:
+    import dpsolve  # not at the top, since `mdpsolver_peer` runs this module in a Python that cannot import it
+
     def prepare(model: Workload) -> Callable[[], np.ndarray]:
         given = criterion or {"gamma": model.gamma}
-        return lambda: dpsolve.solve(dpsolve.from_pairs(*model[:3], reward=model.reward, **given), tol=TOL).values
+        problem = partial(dpsolve.from_pairs, *model[:3], reward=model.reward, **given)
+        return lambda: getattr(dpsolve.solve(problem(), tol=TOL), answer)
 
     return prepare
 
@@ -73,9 +76,10 @@ def attempt(
         process.join()
 
 
-def fastest(peers: dict[str, Entrant], model: Workload, warm_up: Workload, truth: np.ndarray) -> Result | None:
+def fastest(
+    peers: dict[str, Entrant], model: Workload, warm_up: Workload, truth: np.ndarray, best: Result | None = None
+) -> Result | None:
     """The fastest peer whose answer agrees. Once one has finished, the others get only the time to beat it."""
-    best = None
     for name, entrant in peers.items():
         result = attempt(name, entrant, model, 1.5 * best.seconds + 0.2 if best else TIME_LIMIT, warm_up)
         if result and (gap := np.abs(result.values - truth).max()) > 10 * TOL + 1e-10 * np.abs(truth).max():

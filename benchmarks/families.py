@@ -1,12 +1,16 @@
-"""Discounted models of every family, beside the fastest method of the fastest peer."""
+"""Discounted models of every family, beside the fastest method of the fastest peer.
+
+`python -m benchmarks.families maze lake` runs only those families.
+"""
 
 import statistics
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 import dpsolve
-from benchmarks import peers
+from benchmarks import mdpsolver_peer, peers
 from benchmarks import workloads as w
 from benchmarks.contest import TIME_LIMIT, attempt, fastest, ours
 from benchmarks.measure import best_time, heading, row
@@ -20,6 +24,9 @@ OTHERS = [
     (w.dense, {}),
     (w.corridor, {}),
     (w.replacement, {}),
+    (w.layers, {}),
+    (w.retries, {}),
+    (w.consensus, {}),
     (w.garnet, {"n": 20_000, "n_actions": 5, "gamma": 0.9}),
     (w.garnet, {"n": 300_000, "n_actions": 4, "successors": 3, "gamma": 0.999}),
     (w.maze, {"side": 400, "gamma": 0.95}),
@@ -51,13 +58,15 @@ def backup_speed(model: w.Workload) -> float:
 
 
 def table(title: str, models: list, bandwidth: float) -> None:
+    models = [each for each in models if each[0].__name__ in sys.argv[1:] or not sys.argv[1:]]
+    if not models:
+        return
     heading(title, "model", *COLUMNS)
     ratios, warm_up = [], w.garnet(200)
     for family, changes in models:
         model = family(**changes)
         own = attempt("dpsolve", ours(), model, 10 * TIME_LIMIT)
-        peers.as_nested_lists(model)
-        peer = fastest(peers.DISCOUNTED, model, warm_up, own.values)
+        peer = mdpsolver_peer.or_mdpsolver(fastest(peers.DISCOUNTED, model, warm_up, own.values), model, own.values)
         ratios.append((peer.seconds if peer else TIME_LIMIT) / own.seconds)
         theirs = [peer.name, peer.seconds, round(peer.mebibytes)] if peer else ["none in time", f"> {TIME_LIMIT:g}", ""]
         size = f"{family.__name__}, {model.P.shape[1]:,} states", f"{model.P.nnz / 1e6:.1f}M", f"{model.gamma:g}"
@@ -69,5 +78,7 @@ def table(title: str, models: list, bandwidth: float) -> None:
 if __name__ == "__main__":
     bandwidth = memory_bandwidth()
     print(f"\nMemory reads at {bandwidth / 1e9:.0f} GB/s on {jit.thread_count()} cores.")
+    if not mdpsolver_peer.PYTHON:
+        print("mdpsolver is not among the peers, so a ratio may be too high. Set MDPSOLVER_PYTHON to include it.")
     table("The five main families", MAIN, bandwidth)
     table("Other families, sizes and discounts", OTHERS, bandwidth)
