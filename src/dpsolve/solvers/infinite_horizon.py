@@ -20,6 +20,7 @@ from dpsolve.solvers.dispatch import Task
 from dpsolve.solvers.driver import Ending, Record, Run, drive
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates
 from dpsolve.solvers.lookahead import decisions
+lazy from dpsolve.solvers.certificates.supersolution import Candidate, constant_bound
 lazy from dpsolve.solvers.checkpoint import Checkpoint, Saved
 
 _NAMES = {
@@ -125,6 +126,12 @@ def _final_answer(task: Task, iterate: Iterate, certificate: Certificate) -> Ans
         return (certificate.reference or answer) if is_auto and not answer.meets(task.tolerance) else answer
     if not task.is_stored or (answer.meets_up_to_rounding(task.tolerance) and not task.is_small):
         return answer
+    if (
+        task.operator.gamma < 1
+        and not task.is_small
+        and (sharper := _sharpened(task, answer)).meets_up_to_rounding(task.tolerance)
+    ):
+        return sharper
     from dpsolve.solvers.accurate import solve_accurately
 
     reference = solve_accurately(task.sparse, task.tolerance, answer.policy)
@@ -134,6 +141,12 @@ def _final_answer(task: Task, iterate: Iterate, certificate: Certificate) -> Ans
     if is_auto:
         return swept if task.is_small and swept.meets(task.tolerance) else reference
     return swept if swept.meets_up_to_rounding(task.tolerance) or not answer.meets(task.tolerance) else answer
+
+
+def _sharpened(task: Task, answer: Answer) -> Answer:
+    """One pass over the advantages often brings the bound within the tolerance, and spares a second solve."""
+    bound = constant_bound(task.sparse.mdp, task.operator.gamma, Candidate(answer.values, answer.policy))
+    return answer._replace(bounds=np.minimum(answer.bounds, bound)) if bound < answer.bound else answer
 
 
 def _as_it_stands(task: Task, run: Run[Iterate], certificate: Certificate) -> Answer:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from dpsolve.jit import Kernel
-from dpsolve.model.arrays import Ints, gather
+from dpsolve.model.arrays import Bools, Ints, gather
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import packed
 from dpsolve.solvers import tuning
 from dpsolve.solvers.components import find_components
 
 _ROOTS = (0.31, 0.57, 0.83)  # where searches start, as shares of the state numbers: away from any edge or centre
+_NO_KEY = 2**32
 _NO_INTS = np.empty(0, np.int32)
 
 
@@ -48,32 +49,43 @@ def _explore(mdp: MDP, root: float, size: int, depth_first: bool) -> tuple[Ints,
     """The first `size` states that a search reaches, and its depth by then."""
     found, rows = np.empty(size + 1, np.int32), _NO_INTS if mdp.row_of_pair is None else mdp.row_of_pair
     graph = mdp.first_pair, rows, mdp.row_start, mdp.next_state
-    count, depth = _search(
-        mdp.expanded_entries, *graph, int(root * mdp.n_states), depth_first, np.zeros(mdp.n_states, bool), found,
-        np.empty(size + 1, np.int32),
-    )  # fmt: skip
+    work, seen = 4 * size * mdp.expanded_entries // mdp.n_states, np.zeros(mdp.n_states, bool)
+    count, depth = _search(work, *graph, int(root * mdp.n_states), depth_first, seen, found, np.empty_like(found))
     return found[:count], depth
 
 
 @Kernel
 def _search(
-    first_pair: Ints, rows: Ints, row_start: Ints, next_state: Ints, root: int, depth_first: bool, seen: Ints,
+    first_pair: Ints, rows: Ints, row_start: Ints, next_state: Ints, root: int, depth_first: bool, seen: Bools,
     found: Ints, link: Ints,
 ) -> tuple[int, int]:  # fmt: skip
-    """`link` holds the place in `found` of each state's parent."""
+    """`link` holds the place in `found` of each state's parent.
+
+    Depth first, it takes the successor with the least hash. Always taking the first would follow one kind of move,
+    such as a machine's wear, and miss the cycles.
+    """
     found[0], link[0], seen[root], count, at = root, 0, True, 1, 0
     while count < len(found) - 1 and at < count:
-        state, before = found[at], count
+        state = found[at]
+        least = _NO_KEY
         for pair in range(first_pair[state], first_pair[state + 1]):
             row = rows[pair] if len(rows) else pair
             for entry in range(row_start[row], row_start[row + 1]):
-                if not seen[next_state[entry]] and count < (before + 1 if depth_first else len(found) - 1):
-                    found[count], link[count], seen[next_state[entry]] = next_state[entry], at, True
+                successor = 0 + next_state[entry]
+                if seen[successor] or count == len(found) - 1:
+                    continue
+                if not depth_first:
+                    found[count], link[count], seen[successor] = successor, at, True
                     count += 1
+                    continue
+                key = (successor ^ at) * 2_654_435_761 % _NO_KEY
+                if key < least:
+                    found[count], least = successor, key
         if not depth_first:
             at += 1
-        elif count > before:
-            at = before
+        elif least < _NO_KEY:
+            link[count], seen[found[count]] = at, True
+            at, count = count, count + 1
         else:
             at = 0 + link[at] if at else count
     depth, at = 0, count - 1

@@ -76,6 +76,12 @@ def residual_rewards(mdp: MDP, gamma: float, candidate: Candidate) -> tuple[Floa
     return needed, padded, tied
 
 
+def constant_bound(mdp: MDP, gamma: float, candidate: Candidate) -> float:
+    """With gamma < 1, a constant w will do. This is MacQueen's bound, less the rounding that large values bring."""
+    needed = float(residual_rewards(mdp, gamma, candidate)[0].max())
+    return max(needed / (1 - gamma - mdp.data_epsilon / 4) * (1 + 4 * mdp.epsilon), UNDERFLOW)
+
+
 def certify(mdp: MDP, gamma: float, candidate: Candidate, solver: Solver) -> Certified:
     """The bounds are infinite if no w is found."""
     values, policy, _ = candidate

@@ -29,9 +29,10 @@ def discounted(operator: SparseOperator, values: Floats, tol: float) -> Iterates
     """Iterates from `values` towards an error of `tol`. They end only when nothing but rounding is left."""
     mdp, gamma, goal = operator.mdp, operator.gamma, tol * (1 - operator.gamma)
     if solver := _topological_solver(mdp, gamma):
-        values, policy = solver.solve(mdp.reward, None, goal / 4)
-        del solver
-        yield Iterate(Method.POLICY_ITERATION, values, policy)
+        yield Iterate(Method.POLICY_ITERATION, values)
+        if solved := solver.solve_by_component(mdp.reward, None, goal / 4):
+            yield Iterate(Method.POLICY_ITERATION, values := solved[0], solved[1])
+        del solver, solved
 
     long_paths = has_long_paths(mdp)
     values = yield from modified_policy_iteration_while_fast(operator, values, goal, long_paths)

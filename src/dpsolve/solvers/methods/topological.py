@@ -60,14 +60,14 @@ class TopologicalSolver:
 
     def iterates(self, reward: Floats, policy: Ints | None = None, goal: float = 0.0) -> Iterates:
         """The last has the optimal values and policy. `policy` must be proper; a Bellman residual of `goal` will do."""
-        if not self._as_a_whole and (solved := self._by_component(reward, policy, goal)):
+        if not self._as_a_whole and (solved := self.solve_by_component(reward, policy, goal)):
             yield Iterate(Method.POLICY_ITERATION, *solved)
         else:
             self._as_a_whole = True
             yield from self._iteratively(self.mdp.with_rewards(reward), policy, goal)
 
-    def _by_component(self, reward: Floats, policy: Ints | None, goal: float) -> tuple[Floats, Ints] | None:
-        """None if most of the model is one component that is too large, so that taking it out would save nothing."""
+    def solve_by_component(self, reward: Floats, policy: Ints | None, goal: float) -> tuple[Floats, Ints] | None:
+        """None if taking out the components that are too large would cost more than solving the model as a whole."""
         mdp, components = self.mdp, self.components
         values = np.zeros(mdp.n_states)
         found = mdp.first_pair[:-1].copy() if policy is None else policy.astype(np.int32)
@@ -83,7 +83,7 @@ class TopologicalSolver:
             if done == components.size:
                 return values, found
             states = np.sort(components.order[components.start[done] : components.start[done + 1]])
-            if len(states) > mdp.n_states / 2:
+            if len(states) > mdp.n_states / 2 or self._are_too_many_like(done):
                 return None
             self._too_large.add(done)
             part = _with_exits_paid(mdp, states, reward, values, self.gamma)
@@ -93,6 +93,13 @@ class TopologicalSolver:
             assert last.policy is not None
             values[states], found[states] = last.values[:-1], last.policy[:-1] + shift
             done += 1
+
+    def _are_too_many_like(self, component: int) -> bool:
+        """Whether a discounted model has too many components of about this one's size to set up a solve for each."""
+        if self.gamma == 1 or self.by_state:
+            return False
+        sizes = np.diff(self.components.start[component:])
+        return bool(np.count_nonzero(2 * sizes >= sizes[0]) > 2 + self.mdp.n_states / tuning.STATES_PER_HANDOVER)
 
     def _iteratively(self, mdp: MDP, policy: Ints | None, goal: float) -> Iterates:
         if mdp.reward.min() > -inf:
