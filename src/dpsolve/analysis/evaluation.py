@@ -40,7 +40,7 @@ class Evaluation(Solution):
     bias_loss: Floats | None = None  # under the average criterion; NaN where gain is lost, or a bias is uncertified
 
     def __repr__(self) -> str:
-        return f"<evaluation of {len(self.values):,} states: largest loss {self.loss.max():.6g}>"
+        return f"<evaluation of {len(self.values):,} states: largest loss {float(self.loss.max()):.6g}>"
 
 
 def evaluate(problem: Problem, policy: Policy, options: Options) -> Evaluation:

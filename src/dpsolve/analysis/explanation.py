@@ -1,7 +1,7 @@
 """One Bellman backup in one state: the step that makes V_K from V_(K-1), or the Bellman equation at convergence."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Explanation(Displayed):
     probability: Floats | None = None  # of each action, under a given policy
     gain: float | None = None
     next_gain: Floats | None = None  # per action, where the gain is not the same in all states
+    fractions: Self | None = None  # with `exact`: the same record, with fractions in place of the floats
 
     def outcomes(self, indices: Ints) -> Outcomes:
         """What may follow some of the actions, which are given by their indices in `action`."""
@@ -42,7 +43,7 @@ class Explanation(Displayed):
         return self.problem.outcomes(self.t, np.full(len(indices), self.state, np.int32), self.action[indices])
 
     def __repr__(self) -> str:
-        return f"<explanation of one backup: {len(self.q):,} actions, value {self.value:.6g}>"
+        return f"<explanation of one backup: {len(self.q):,} actions, value {float(self.value):.6g}>"
 
 
 def explain(problem: Problem, state: int, policy: Policy | None, options: Options) -> Explanation:
@@ -64,14 +65,14 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
     _, action, q, optimal = (part[ahead.state == state] for part in ahead)
     mdp = problem.stage(t)
     pairs, probability, next_gain = mdp.first_pair[state] + np.arange(len(action)), None, None
-    backup = problem.sign * float(np.nanmax(problem.sign * q[optimal], initial=-np.inf)) if len(action) else 0.0
+    backup = _best(problem, q[optimal]) if len(action) else solution.values.item(state)
     if policy and len(action):
-        rule, probability = policy.rule(t), np.zeros(len(action))
+        rule, probability = policy.rule(t), np.zeros(len(action), q.dtype)
         own = mdp.state_of_pair[rule.pairs] == state
         probability[rule.pairs[own] - pairs[0]] = rule.probability[own]
         backup = sum((probability[probability > 0] * q[probability > 0]).tolist())
     if gain is not None and np.ptp(gain) > 2 * (solution.gain_bound or 0.0):
-        next_gain = problem.sign * expect(mdp, to_solver(problem, mdp, gain))[pairs] + 0.0
+        next_gain = problem.sign * expect(mdp, to_solver(problem, mdp, gain))[pairs] + 0
     return Explanation(
         problem=problem,
         state=state,
@@ -83,11 +84,16 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
         q=q,
         optimal=optimal,
         backup=backup,
-        value=float(solution.values[state]),
+        value=solution.values.item(state),
         probability=probability,
-        gain=None if gain is None else float(gain[state]),
+        gain=None if gain is None else gain.item(state),
         next_gain=next_gain,
     )
+
+
+def _best(problem: Problem, q: Floats) -> float:
+    """Leaving out those that are NaN, where inf meets -inf."""
+    return problem.sign * max((problem.sign * q[q == q]).tolist(), default=-np.inf)
 
 
 def explained_step(problem: Any, options: Options) -> tuple[int | None, int]:

@@ -14,12 +14,12 @@ def look_ahead_in(problem: Problem, t: int, values: Floats, states: Ints) -> Loo
     later = _as_rewards(problem, t, values)
     with np.errstate(invalid="ignore"):
         state, action, q = translation.operator_of(problem, t).q_values(later, states)
-    q = np.asarray(q, float)
     firsts = np.flatnonzero(np.diff(state, prepend=-1))
-    best = np.repeat(np.fmax.reduceat(q, firsts), np.diff(firsts, append=len(q))) if len(q) else q
-    greedy = q >= best - 256 * EPS * np.where(np.isfinite(best), np.abs(best), 0.0)
+    score = np.where(q == q, q, -np.inf)
+    best = np.repeat(np.maximum.reduceat(score, firsts), np.diff(firsts, append=len(q))) if len(q) else q
+    greedy = q >= (best if problem.is_exact else best - 256 * EPS * np.where(np.isfinite(best), np.abs(best), 0.0))
     offered = action != NO_ACTION
-    return Lookahead(state[offered], action[offered], problem.sign * q[offered] + 0.0, greedy[offered])
+    return Lookahead(state[offered], action[offered], translation.in_users_sign(problem, q[offered]), greedy[offered])
 
 
 def offered_actions(problem: Problem, t: int, states: Ints) -> tuple[Ints, Ints]:

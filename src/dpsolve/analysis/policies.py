@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from dpsolve.analysis.stages import ByTime, solve
+from dpsolve.arithmetic import as_fractions
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, owners
 from dpsolve.model.mdp import MDP, NO_ACTION
@@ -15,7 +16,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Lookahead, Solution
 from dpsolve.model.submodels import induced_chain
 from dpsolve.operators.sparse import best_per_state, expect
-from dpsolve.solvers.translation import to_solver
+from dpsolve.solvers.translation import in_users_sign, operator_of, to_solver
 
 SHARP_TOL = 1e-10  # a small problem is solved this well whatever was asked, so that ties and losses are true ones
 WORTH_MERGING = 2_000_000  # entries in the rows of a randomised policy
@@ -63,6 +64,8 @@ def look_ahead(
 
     It marks the greedy actions. With a gain, those are the best by Q among the actions with the best next gain.
     """
+    if problem.is_exact:
+        return _look_ahead_exactly(problem, t, values, gain)
     mdp, discount = problem.stage(t), max(problem.criterion.gamma, 1e-300)  # above 0, or 0 x inf would be NaN
     later = to_solver(problem, mdp, values)
     errors = np.abs(to_solver(problem, mdp, np.broadcast_to(errors, len(values))))
@@ -76,7 +79,19 @@ def look_ahead(
     return Lookahead(state[offered], mdp.action[offered], problem.sign * q[offered] + 0.0, greedy[offered])
 
 
-def _may_be_best(mdp: MDP, score: Floats, error: Floats) -> Bools:
+def _look_ahead_exactly(problem: Problem, t: int, values: Floats, gain: Floats | None) -> Lookahead:
+    mdp = problem.stage(t)
+    state, action, q = operator_of(problem, t).q_values(to_solver(problem, mdp, values))
+    score = np.where(q == q, q, -np.inf)
+    if gain is not None:
+        score[~_may_be_best(mdp, expect(mdp, to_solver(problem, mdp, gain)), 0)] = -np.inf
+    offered = action != NO_ACTION
+    return Lookahead(
+        state[offered], action[offered], in_users_sign(problem, q[offered]), _may_be_best(mdp, score, 0)[offered]
+    )
+
+
+def _may_be_best(mdp: MDP, score: Floats, error: Floats | int) -> Bools:
     return score + error >= best_per_state(mdp, score - error)[mdp.state_of_pair]
 
 
@@ -87,8 +102,9 @@ def _rounding(values: Floats) -> Floats:
 
 def shortfall(problem: Problem, values: Floats, best: Floats, error: Floats | float) -> Floats:
     """How much worse than the best each value is; 0 where that is within the error, or both are the same infinity."""
-    gap = problem.sign * np.subtract(best, values, out=np.zeros(len(best)), where=best != values)
-    return np.where(gap > error, gap, 0.0)
+    gap = problem.sign * np.subtract(best, values, out=np.zeros_like(best), where=best != values)
+    lost = np.where(gap > error, gap, 0)
+    return as_fractions(lost) if problem.is_exact else lost
 
 
 def _completed_rule(problem: Problem, policy: Policy, actions: Ints | None, t: int) -> Rule:
@@ -102,17 +118,19 @@ def _induced_stage(problem: Problem, policy: Policy, t: int) -> MDP:
         return induced_chain(mdp, rule.pairs)
     starts, terms = rule.starts(mdp), rule.probability * mdp.reward[rule.pairs]
     reward = np.add.reduceat(terms, starts[:-1])
-    rounding = (np.diff(starts) + 2) * EPS * np.add.reduceat(abs(terms), starts[:-1])
-    reward[abs(reward) <= rounding] = 0.0  # or rounding alone would make an undiscounted total infinite
+    rounding = np.zeros(1)
+    if not mdp.is_exact:
+        rounding = (np.diff(starts) + 2) * EPS * np.add.reduceat(abs(terms), starts[:-1])
+        reward[abs(reward) <= rounding] = 0.0  # or rounding alone would make an undiscounted total infinite
     first_pair, action = np.arange(mdp.n_states + 1, dtype=np.int32), mdp.action[rule.likeliest(mdp)]
     rows = _mixed_rows(mdp, rule, starts)
-    return MDP(first_pair, action, reward, None, *rows, mdp.reward_error + float(rounding.max()))
+    return MDP(first_pair, action, reward, None, *rows, mdp.reward_error + float(rounding.max()), mdp.epsilon)
 
 
 def _mixed_rows(mdp: MDP, rule: Rule, starts: Ints) -> tuple[Ints, Ints, Floats]:
     """The transition matrix of a randomised rule: row starts, next states and probabilities."""
     rows = mdp.rows(rule.pairs)
-    if np.diff(mdp.row_start)[rows].sum() < max(WORTH_MERGING, mdp.n_entries + 1):
+    if mdp.is_exact or np.diff(mdp.row_start)[rows].sum() < max(WORTH_MERGING, mdp.n_entries + 1):
         packed, entries = mdp.entries(rule.pairs)
         return packed[starts], mdp.next_state[entries], mdp.probability[entries] * rule.probability[owners(packed)]
     from scipy.sparse import csr_array  # shared rows, written out for every pair, may not fit in memory

@@ -25,7 +25,7 @@ WORTH_REPLAYING = 4 * KEPT_STAGE_VALUES  # states x stages
 def solve(problem: Problem, options: Options) -> Solution:
     """As `solvers.solve`, except that with `Keep.replayed` a long horizon keeps only checkpoints."""
     horizon = problem.criterion.horizon or 0
-    may_replay = options.keep.replayed and horizon and not options.stop_is_asked
+    may_replay = options.keep.replayed and horizon and not (options.stop_is_asked or problem.is_exact)
     if not may_replay or len(problem.states) * horizon <= WORTH_REPLAYING:
         return solvers.solve(problem, options)
     stride = math.isqrt(horizon)

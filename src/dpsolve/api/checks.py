@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
+from dpsolve import arithmetic
 from dpsolve.api.families import family_of
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.limits import ITERATIONS
@@ -13,6 +14,7 @@ from dpsolve.model.options import KEEP_ALL, METHODS, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 from dpsolve.submissions.initial import read_initial
+lazy from dpsolve.kinds.exact import exact_form
 
 if TYPE_CHECKING:
     from dpsolve.model.lqr import LQRProblem
@@ -34,7 +36,7 @@ def settings_for(
         horizon = float(horizon) if is_fraction else whole("horizon", horizon, least=0)
     if average and (gamma not in (None, 1) or horizon not in (None, math.inf)):
         raise InputError("the average criterion has no discount and no horizon", "Give one or the other.")
-    return Settings(None if gamma is None else float(gamma), horizon, average, params or {})
+    return Settings(None if gamma is None else arithmetic.literal(gamma), horizon, average, params or {})
 
 
 def criterion_for(gamma: float | None, horizon: float | None, average: bool, continuous: bool = False) -> Criterion:
@@ -74,6 +76,14 @@ def options_for(problem: Problem | LQRProblem, trace: bool = False, **given: Any
     for name in given.keys() & {"init", "init_policy"}:
         given[name] = read_initial(problem, name, given[name])
     return problem.options.overridden(**given)
+
+
+def stated(problem: Any, exact: Any) -> Any:
+    """The problem as it is, or in fractions."""
+    family_of(problem)  # refuses what is no problem
+    if exact not in (True, False, None):
+        raise InputError(f"exact must be True or False, not {exact!r}")
+    return exact_form(problem) if exact else problem
 
 
 def is_real(value: Any) -> bool:

@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dpsolve.analysis import stages
+from dpsolve.analysis.fractions import in_doubles
 from dpsolve.errors import InputError
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
+from dpsolve.model.solution import Solution
 
 if TYPE_CHECKING:
     from dpsolve.analysis.evaluation import Evaluation
@@ -18,20 +20,24 @@ if TYPE_CHECKING:
     from dpsolve.analysis.turnpike.result import Turnpike
     from dpsolve.model.policy import Answer, Policy
 
-solve = stages.solve
+
+def solve(problem: Problem, options: Options) -> Solution:
+    return in_doubles(stages.solve, problem, options)
 
 
 def evaluate(problem: Problem, policy: Any, options: Options) -> Evaluation:
     from dpsolve.analysis import evaluation
 
-    return evaluation.evaluate(problem, _policy(problem, policy), options)
+    return in_doubles(evaluation.evaluate, problem, _policy(problem, policy), options)
 
 
 def explain(problem: Problem, state: Any, policy: Any, options: Options) -> Explanation:
     from dpsolve.analysis import explanation
 
     state = _state(problem, state, "--state")
-    return explanation.explain(problem, state, None if policy is None else _policy(problem, policy), options)
+    return in_doubles(
+        explanation.explain, problem, state, None if policy is None else _policy(problem, policy), options
+    )
 
 
 def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:

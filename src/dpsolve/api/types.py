@@ -16,6 +16,7 @@ class SolveOptions(TypedDict, total=False):
     init_policy: Any
     threads: int | None
     trace: bool
+    exact: bool
 
 
 class MethodOptions(SolveOptions, total=False):

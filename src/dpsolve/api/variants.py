@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dpsolve.api.checks import with_horizon
-from dpsolve.api.families import family_of
+from dpsolve import arithmetic
+from dpsolve.api.checks import stated, with_horizon
 from dpsolve.errors import InputError
 from dpsolve.limits import HORIZON
 from dpsolve.model.criterion import Criterion
@@ -16,14 +16,13 @@ from dpsolve.model.settings import Settings
 class Variants:
     """A file or a problem under any settings. A model that differs only in its criterion is built once."""
 
-    def __init__(self, source: Any, root: str | Path | None) -> None:
+    def __init__(self, source: Any, root: str | Path | None, exact: bool = False) -> None:
         from dpsolve.loading import open_problem
 
         self.file = open_problem(source, root) if isinstance(source, str | Path) else None
-        self.problem = None if self.file else source
+        self.problem = None if self.file else stated(source, exact)
+        self.exact = exact
         self._built: dict[tuple[Any, ...], Any] = {}
-        if self.file is None:
-            family_of(source)  # refuses what is no problem
 
     def build(self, settings: Settings) -> Any:
         finite = settings.horizon is not None and settings.horizon <= HORIZON
@@ -36,7 +35,7 @@ class Variants:
             raise InputError("these settings need the model to be built again", "Give the file instead of the problem.")
         if len(self._built) >= 64:
             self._built.clear()
-        self._built[key] = self.file.build(settings)
+        self._built[key] = self.file.build(settings, self.exact)
         return self._built[key]
 
     def has_param(self, name: str) -> bool:
@@ -66,4 +65,7 @@ def _with_criterion(problem: Any, settings: Settings, is_given: bool) -> Any:
     stale = problem.reads_criterion or (problem.time_varying and criterion.horizon != before.horizon)
     if (is_given and params) or (stale and criterion != before):
         return None
+    if getattr(problem, "is_exact", False) and criterion.gamma is not before.gamma:
+        with arithmetic.using(problem.fraction_table):
+            criterion = criterion._replace(gamma=arithmetic.decoded(arithmetic.from_python(criterion.gamma)))
     return replace(problem, criterion=criterion)

@@ -33,7 +33,7 @@ class Rule(NamedTuple):
             spare[: len(actions)] = mdp.find_pairs(actions)
         spare = np.delete(spare, mdp.state_of_pair[self.pairs])
         at = np.searchsorted(self.pairs, spare)
-        return self._replace(pairs=np.insert(self.pairs, at, spare), probability=np.insert(self.probability, at, 1.0))
+        return self._replace(pairs=np.insert(self.pairs, at, spare), probability=np.insert(self.probability, at, 1))
 
     def starts(self, mdp: MDP) -> Ints:
         """Where the pairs of each state begin, and where the last one's end."""

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from dpsolve.report.document import Document, Hint
 from dpsolve.report.formats import text
+from dpsolve.report.fractions import as_shown, shown_params
 from dpsolve.report.params import params_data, params_of, with_params
 from dpsolve.report.style import Style
 from dpsolve.report.views import view_of
@@ -54,5 +55,7 @@ def for_notebook(result: object) -> str:
 
 
 def _document(result: object, style: Style, with_hints: bool = False) -> Document:
-    document = with_params(view_of(result).document(result, style), params_of(result))
+    result = as_shown(result, style)
+    params = shown_params(getattr(result, "problem", None), params_of(result))
+    document = with_params(view_of(result).document(result, style), params)
     return [block for block in document if with_hints or not isinstance(block, Hint)]

@@ -9,6 +9,7 @@ from dpsolve.model.criterion import Criterion
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.spaces import MOVES, Column, labels
+from dpsolve.report.style import is_fraction
 
 ARROWS = dict(zip(MOVES, "↑↓←→•↖↗↙↘", strict=True))
 WALL, TERMINAL, EXIT = "#", "T", "E"
@@ -108,7 +109,7 @@ def action_names(problem: Problem, t: int, states: Ints, codes: Ints) -> list[st
 
 def criterion_words(criterion: Criterion, objective: str) -> str:
     """Such as `discounted cost, gamma = 0.9`."""
-    gamma = f"gamma = {float(criterion.gamma)!r}".removesuffix(".0")
+    gamma = f"gamma = {criterion.gamma if is_fraction(criterion.gamma) else float(criterion.gamma)}".removesuffix(".0")
     if criterion.horizon is not None:
         return f"{objective} over a horizon of {criterion.horizon:,}" + (f", {gamma}" if criterion.gamma < 1 else "")
     return f"average {objective} per step" if criterion.average else f"{criterion.name} {objective}, {gamma}"

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from numbers import Integral, Rational
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ class Style(NamedTuple):
         Unless the reader chose `digits` or `sig`, a typical value gets `figures` significant figures. If `narrow`,
         larger values lose decimals, so that all are about equally wide.
         """
+        if np.asarray(values).dtype.hasobject:  # fractions
+            return str
         if self.sig is not None:
             return partial(significant, figures=self.sig)
         digits = _decimals(values, figures, noise, narrow) if self.digits is None else self.digits
@@ -85,11 +88,17 @@ def _decimals(values: ArrayLike, figures: int, noise: ArrayLike, narrow: bool) -
 
 
 def significant(value: float, figures: int) -> str:
-    """Rounded to so many figures, with an exponent only where plain digits would be long."""
+    """Rounded to so many figures, with an exponent only where plain digits would be long. A fraction is kept."""
+    if is_fraction(value):
+        return str(value)
     rounded = f"{value:z.{figures}g}"
     if "e+" in rounded and abs(value) < 1e7:
         return f"{float(rounded):.0f}"
     return rounded.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+
+
+def is_fraction(value: object) -> bool:
+    return isinstance(value, Rational) and not isinstance(value, Integral)
 
 
 def bound(value: float) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.expr.values import LabelCodes
 from dpsolve.kinds.labels import PRINTED, LabelIndex, to_numbers
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, owners
@@ -66,7 +67,7 @@ class Offer:
             item = _several(item)
         if not (isinstance(item, Mapping | list | tuple) and item):
             return None
-        probabilities = [1 / len(item)] * len(item)
+        probabilities = [arithmetic.ratio(1, len(item))] * len(item)
         if isinstance(item, Mapping):
             probabilities = to_numbers(list(item.values())).tolist()
         actions = [action for action in map(self.action, item) if action is not None]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.errors import InputError, Place
 from dpsolve.io import files, yaml
 from dpsolve.io.located import Fields, Located, Source, Text
@@ -80,7 +80,9 @@ def context_of(problem: Any) -> Context:
     context = Context()
     gamma, horizon, _ = context.criterion = problem.criterion
     context.params = dict(problem.params)
-    context.scope = {"gamma": gamma} | ({} if horizon is None else {"T": float(horizon)}) | context.params
+    context.scope = (
+        {"gamma": arithmetic.encoded(gamma)} | ({} if horizon is None else {"T": float(horizon)}) | context.params
+    )
     return context
 
 

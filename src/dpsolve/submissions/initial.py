@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from dpsolve import arithmetic
 from dpsolve.model.problem import Problem
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ def read_initial(problem: Problem | LQRProblem, key: str, given: Any) -> Any:
     if key == "init":
         from dpsolve.submissions.values import read_initial_values
 
-        return read_initial_values(problem, given)
+        with arithmetic.using(problem.fraction_table):
+            return arithmetic.decoded(read_initial_values(problem, given))
     from dpsolve.submissions.policy import read_policy
 
     mdp, rule = problem.mdp, read_policy(problem, given, option).rule(0)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place, choose_from, did_you_mean
 from dpsolve.io.located import PLACEHOLDERS, Items, Text, quoted
 from dpsolve.kinds.lower import is_not_one, normalised
@@ -39,7 +40,9 @@ def read_policy(problem: Problem, given: Any, option: str = "--policy", is_submi
         given = {"criterion": "", "policy": given.policy, "stages": staged}
     size = answer_size(problem) if is_submitted else None
     reader = _Reader(problem, open_given(str(given) if isinstance(given, Real) else given, option, size), is_submitted)
-    rule, times = reader.from_text() if isinstance(reader.given.data, Text) else reader.from_table()
+    with arithmetic.using(problem.fraction_table):
+        rule, times = reader.from_text() if isinstance(reader.given.data, Text) else reader.from_table()
+    rule = arithmetic.Using(problem.fraction_table, rule)
     reader.given = Given(place=reader.given.place, name=reader.given.name)  # the rest has been read
     varies = times is not None or problem.time_varying
     return Policy(_Latest(rule) if varies else Stationary(rule(0)), times, reader.given.name)
@@ -106,7 +109,9 @@ class _Reader:
 
     def _uniform(self, t: int) -> Rule:
         mdp = self.problem.stage(t)
-        return Rule(np.arange(mdp.n_pairs, dtype=np.int32), 1 / np.diff(mdp.first_pair)[mdp.state_of_pair])
+        return Rule(
+            np.arange(mdp.n_pairs, dtype=np.int32), arithmetic.decoded(1.0) / np.diff(mdp.first_pair)[mdp.state_of_pair]
+        )
 
     def _everywhere(self, text: Text, t: int) -> Rule:
         state = np.flatnonzero(self.choosing(t))
@@ -132,7 +137,9 @@ class _Reader:
             return None
         if table.shape[0] == self.problem.criterion.horizon and not np.allclose(table.sum(axis=1), 1):
             return None
-        return self._rule(0, pairs, table[mdp.state_of_pair[pairs], mdp.action[pairs]].astype(float), {}, None)
+        return self._rule(
+            0, pairs, arithmetic.from_python(table[mdp.state_of_pair[pairs], mdp.action[pairs]]).astype(float), {}, None
+        )
 
     def _from_entries(self, found: Mapping[int, Entries], t: int) -> Rule:
         if t not in found and ANY_TIME not in found:

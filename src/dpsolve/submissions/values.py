@@ -1,10 +1,12 @@
 """Reads values for every state: a number, an expression, a table, a mapping, or what `run` wrote."""
 
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError
 from dpsolve.io.located import Node, Text, quoted
 from dpsolve.io.tables.numerals import is_number, not_a_number
@@ -71,6 +73,8 @@ def _transposed(opened: Given, subject: Subject) -> Numbers | None:
 
 
 def _open(given: Any, option: str, size: int | None) -> Given:
+    if arithmetic.is_exact():
+        given = getattr(given, "fractions", None) or given
     return open_given(given.values if hasattr(given, "error_bound") else given, option, size)
 
 
@@ -80,7 +84,7 @@ def _computed(problem: Problem, given: Any, opened: Given) -> Floats | None:
     if isinstance(data, Text) or (isinstance(given, Node) and not opened.from_file):
         payoffs = PerState(data, context_of(problem), [axis.name for axis in states.axes])
         return np.array(payoffs.over(states, acting_states(problem)))
-    return np.full(len(states), float(data)) if isinstance(data, int | float | np.number) else None
+    return np.full(len(states), float(arithmetic.from_python(data))) if isinstance(data, Real) else None
 
 
 def _subject(problem: Problem, lenient: bool) -> Subject:

@@ -69,7 +69,7 @@ def _step_payoffs(spec: MDPSpec, dynamics: Dynamics, context: Context) -> Floats
     parts = [] if by_action is None else [read_action_payoffs(by_action, dynamics, context)]
     if step is not None:
         parts.append(PerState(step, context, ["state"]).as_step(states, ~terminal, terminal, "mdp")[:, None])
-    return sum(parts[1:], parts[0]) if parts else None
+    return arithmetic.encoded(sum(map(arithmetic.decoded, parts))) if parts else None
 
 
 def _read(spec: MDPSpec, context: Context) -> Model:

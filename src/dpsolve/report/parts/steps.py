@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,14 @@ from dpsolve.report.names import METHOD_NAMES
 from dpsolve.report.parts.layout import evenly
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.tables import Layer, Scale, action_cells, grid, value_cells
-from dpsolve.report.style import Style, bound, significant
+from dpsolve.report.style import Style, bound, is_fraction, significant
 lazy from dpsolve.analysis.lookahead import first_optimal, look_ahead_in
 
 # Unless the reader chooses, the tables of the steps hold about this many values in all.
 GRID_CELLS, LIST_CELLS = 1800, 630
 MOST_STAGES = 50
 NARROWEST_CELL = 5  # characters
+LONGEST_FRACTION = 16  # characters
 FEWEST_STEPS = 4  # if there is no room for so many, none is shown
 
 
@@ -73,7 +75,11 @@ def iteration_facts(step: Iteration, problem: Problem) -> dict[str, str]:
 
 def gain_range(gain: Floats) -> str:
     """One number, unless the gain differs by state."""
-    return " to ".join(dict.fromkeys(significant(round(float(end), 12), 6) for end in (gain.min(), gain.max())))
+    return " to ".join(
+        dict.fromkeys(
+            significant(end if is_fraction(end) else round(float(end), 12), 6) for end in (gain.min(), gain.max())
+        )
+    )
 
 
 def decisions_of(step: Iteration, problem: Problem, states: Ints) -> Decisions:
@@ -98,7 +104,15 @@ def _chosen[Kept: (Iteration, Stage)](kept: tuple[Kept, ...], sample: Sample, st
         count = 0
     else:
         count = min(room, SHOWN_SWEEPS + 1)
-    return list(kept[:-1][:count] + kept[-1:]) if count >= FEWEST_STEPS and sample.whole else []
+    if count < FEWEST_STEPS or not sample.whole:
+        return []
+    legible = sum(1 for _ in takewhile(_is_legible, kept[:-1][:count]))
+    return list(kept[:legible] + kept[-1:] * _is_legible(kept[-1]))
+
+
+def _is_legible(step: Iteration | Stage) -> bool:
+    """Fractions grow longer with every step."""
+    return not step.values.dtype.hasobject or max(len(str(value)) for value in step.values) <= LONGEST_FRACTION
 
 
 def _stage(stage: Stage, sample: Sample) -> Step:

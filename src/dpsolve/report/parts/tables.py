@@ -49,7 +49,7 @@ class Scale(NamedTuple):
     def shades(self, values: Floats) -> list[float]:
         middle, half = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
         half = half if half > 1e-9 * abs(middle) else abs(middle) or 1.0  # rounding noise gets no colour
-        return (0.5 + 0.5 * np.clip(np.nan_to_num((values - middle) / half), -1, 1)).tolist()
+        return (0.5 + 0.5 * np.clip(np.nan_to_num((np.asarray(values, float) - middle) / half), -1, 1)).tolist()
 
 
 def is_grid(layout: Layout | Problem) -> bool:

@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from dpsolve.analysis.comparison import Comparison, Trial
+from dpsolve.arithmetic import Literal
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.options import Keep
 from dpsolve.model.solution import Solution
@@ -117,6 +118,8 @@ def _plain(value: Any) -> float | str:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Literal):  # such as 2/3
+        return value.text
     return significant(value, 12) if isinstance(value, float) else " ".join(str(value).split())
 
 

@@ -13,6 +13,7 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note
 from dpsolve.report.formats.columns import chunks
+from dpsolve.report.fractions import texts
 from dpsolve.report.names import state_name
 from dpsolve.report.parts.randomised import probability_cells, probability_column, probability_items, taken
 from dpsolve.report.parts.sample import Sample
@@ -56,6 +57,8 @@ def data(result: Evaluation, style: Style) -> dict[str, Any]:
         fields["stages"] = (with_probabilities(stage, stage["t"]) for stage in fields["stages"])
     fields["greedy_actions"] = fields["optimal_actions"]
     fields["optimal_actions"] = result.best and solution_data.data(result.best, Style())["optimal_actions"]
+    if result.fractions:
+        fields["fractions"] |= {name: texts(lost) for name, lost in _loss_columns(result.fractions)}
     return with_probabilities(fields, result.decisions.t) | dict(_loss_columns(result))
 
 
@@ -122,7 +125,7 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
         return [Note("The loss is not known, since the optimal values could not be certified. `dpsolve run` says why.")]
     lost, what, optimum = result.loss, "value", best.values
     if best.gain is not None and result.bias_loss is not None:
-        if not lost.any() and np.isnan(result.bias_loss).all():
+        if not lost.any() and (result.bias_loss != result.bias_loss).all():
             return [Heading("No loss of gain in any state. The loss of bias is not certified.")]
         what, lost, optimum = ("gain", lost, best.gain) if lost.any() else ("bias", result.bias_loss, optimum)
     if not lost.any():
@@ -134,7 +137,9 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
     if what == "bias":
         page.append(Note("The policy has the best gain from every state, and loses only on the way there."))
     worst, start = int(lost.argmax()), result.problem.start
-    if what == "gain" and np.ptp(lost) <= 2 * (best.gain_bound or 0.0) + 1e-9 * lost.max():
+    if what == "gain" and np.ptp(lost) <= 2 * (best.gain_bound or 0.0) + (
+        0 if best.problem.is_exact else 1e-9 * lost.max()
+    ):
         text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
     else:
         noise = noise_of(best) + noise_of(result)
@@ -152,6 +157,8 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
 
 def _rounded(lost: Floats, style: Style) -> Floats:
     """To four figures of the largest, so that the many tiny losses do not set the number of decimals."""
+    if lost.dtype.hasobject:
+        return lost
     largest = lost[np.isfinite(lost)].max(initial=0)
     if style.precision_is_chosen or not 1e-9 < largest < 1e9:
         return lost

@@ -8,12 +8,13 @@ import numpy as np
 from pydantic_core import to_json
 
 from dpsolve.analysis.explanation import Explanation
-from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.arrays import Floats, Ints, is_finite
 from dpsolve.model.problem import ENDED, Outcomes, Problem
 from dpsolve.model.spaces import Column, labels
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Table
 from dpsolve.report.formats.columns import Texts, column, interleave, json_items
 from dpsolve.report.formats.json import Items, label_pieces
+from dpsolve.report.fractions import texts
 from dpsolve.report.names import action_column, action_names, level, reached_names, state_labels, state_name
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.style import Style, bound, counted, significant
@@ -39,7 +40,12 @@ def data(result: Explanation, style: Style) -> dict[str, Any]:
         "optimal_actions": [action for action, best in zip(actions, result.optimal, strict=True) if best],
         "q": dict(zip(_names(result), result.q.tolist(), strict=True)),
         "actions": _action_data(result, actions),
-    }
+    } | ({"fractions": _fraction_data(result.fractions)} if result.fractions else {})
+
+
+def _fraction_data(exact: Explanation) -> dict[str, Any]:
+    value, backup, gain = texts(np.array([exact.value, exact.backup, np.nan if exact.gain is None else exact.gain]))
+    return {"value": value, "backup": backup, "gain": gain, "q": dict(zip(_names(exact), texts(exact.q), strict=True))}
 
 
 def records(result: Explanation, style: Style) -> Iterator[list[Column]]:
@@ -100,8 +106,8 @@ def _part(piece: bytes | Texts, at: Ints) -> bytes | Texts:
 
 def _terms(result: Explanation, listed: Outcomes) -> tuple[Floats, Floats]:
     """The value of each next state, and what each outcome adds to Q."""
-    later = np.where(listed.next_state == ENDED, 0.0, result.later[listed.next_state])
-    discounted = np.multiply(result.problem.criterion.gamma, later, out=later.copy(), where=np.isfinite(later))
+    later = np.where(listed.next_state == ENDED, 0, result.later[listed.next_state])
+    discounted = np.multiply(result.problem.criterion.gamma, later, out=later.copy(), where=is_finite(later))
     return later, listed.probability * (listed.payoff + discounted)
 
 
@@ -127,7 +133,7 @@ class _Page:
         self.extreme = "max" if self.problem.objective == "reward" else "min"
         # The best actions come first. Under a given policy the likeliest do, and those never taken are left out.
         priority = result.optimal if result.probability is None else result.probability
-        self.ranked = np.lexsort((-self.problem.sign * result.q, -priority.astype(float)))
+        self.ranked = np.lexsort((-self.problem.sign * result.q.astype(float), -priority.astype(float)))
         if result.probability is not None:
             self.ranked = self.ranked[: np.count_nonzero(result.probability)]
 
@@ -149,6 +155,8 @@ class _Page:
     def number(self, value: float) -> str:
         if self.style.precision_is_chosen:
             return self.style.number(value)
+        if self.problem.is_exact:
+            return str(value)
         return significant(0.0 if abs(value) <= min(self.result.error_bound, 1e-6) else value, 6)
 
     def _best_actions(self) -> Note:
@@ -235,12 +243,13 @@ class _Page:
         elif self._is_relative():
             how = "takes off the first state's value (after averaging with the old values, if the model is periodic)"
             notes.append(f"Relative value iteration then {how}: {self.now} = {number(result.value)}.")
-        elif result.k is None and np.isinf(result.later).any():
+        elif result.k is None and not is_finite(result.later).all():
             notes.append(
                 "A value is infinite where the long-run gain is not 0. Where inf meets -inf, the gains decide."
             )
         if result.k is None:
-            notes.append(f"The values used have an error ≤ {bound(result.error_bound)}.")
+            accuracy = "are exact" if self.problem.is_exact else f"have an error ≤ {bound(result.error_bound)}"
+            notes.append(f"The values used {accuracy}.")
         return [Note(note, "muted") for note in notes]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats
+from dpsolve.model.arrays import Floats, is_finite
 from dpsolve.model.solution import Decisions, Lookahead, Solution
 from dpsolve.model.tolerance import DEFAULT_TOL, ROUNDING_ALLOWANCE
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table, convergence_note
@@ -12,7 +12,7 @@ from dpsolve.report.parts.steps import steps
 from dpsolve.report.parts.tables import Layer, by_state, key, value_cells
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution_data import data, is_network, records
-from dpsolve.report.style import Style, bound, counted
+from dpsolve.report.style import Style, bound, counted, is_fraction, significant
 lazy from dpsolve.report.page.frames import Track
 lazy from dpsolve.report.page.tracks import track_of
 lazy from dpsolve.report.parts.routes import route_tables
@@ -53,16 +53,25 @@ def verdict(solution: Solution) -> list[Note]:
             how += f", {counted(solution.iterations, 'iteration')}"
         elif solution.method != "lp":
             how += ", the first policy is optimal"
+        if _is_finished_exactly(solution):
+            how += ", then policy iteration"
     notes = [convergence_note(solution.converged, f"{how}, {accuracy(solution)}")]
     if solution.problem.discretised:
         notes.append(Note("The bound is that of the discretised model: it leaves out the grid's error."))
     return notes
 
 
+def _is_finished_exactly(solution: Solution) -> bool:
+    """Whether its sweeps only came near to the exact values that it has."""
+    return solution.method in ("vi", "gs", "mpi") and solution.strategy != ""
+
+
 def accuracy(solution: Solution) -> str:
     """What is certified, in words."""
     if not solution.bias_is_certified:
         return f"gain error ≤ {bound(solution.gain_bound or 0.0)}, bias not certified"
+    if solution.error_bound == 0 and (solution.fractions or solution.problem.is_exact):
+        return "exact"
     if solution.error_bound == np.inf:
         return "no error bound is known"
     absolute = f"error ≤ {bound(solution.error_bound)}"
@@ -149,7 +158,7 @@ def _summary(solution: Solution, style: Style) -> Document:
         for s, name in zip(ends, state_names(problem, ends), strict=True)
     )
     rows = [["lowest value", lowest], ["highest value", highest]]
-    finite = values[np.isfinite(values)]
+    finite = values[is_finite(values)]
     infinite = len(values) - len(finite)
     if len(finite):
         mean = _number(style, finite.mean(), noise.mean())
@@ -201,6 +210,8 @@ def headlines(solution: Solution, style: Style, with_action: bool = True) -> lis
 
 
 def _number(style: Style, value: float, noise: float) -> str:
+    if is_fraction(value) and value % 1:
+        return f"{value} ≈ {significant(float(value), 6)}"
     return style.numbers(value, 6, noise)(value)
 
 
@@ -221,4 +232,5 @@ def _has_one_gain(solution: Solution) -> bool:
 
 
 def _largest(values: Floats) -> float:
-    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
+    """As the scale of rounding errors, of which fractions have none."""
+    return 0.0 if values.dtype.hasobject else float(np.abs(values).max(initial=0, where=np.isfinite(values)))
