@@ -206,7 +206,7 @@ def _undiscounted_policy_iteration(task: Task) -> Plan:
                 yield from _multichain(task, task.operator.backup(task.values).policy)
                 return
         with suppress(NoAnswerError):
-            yield from _multichain(task, discounted_warm_start(task.sparse.mdp))
+            yield from _multichain(task, discounted_warm_start(task.sparse.mdp)[0])
 
     return _ending_at_reference(task, from_a_usable_policy() if task.policy is None else _multichain(task, task.policy))
 

@@ -80,3 +80,20 @@ PRECONDITIONERS = Preconditioner(1.0, 6), Preconditioner(0.9, 22), Preconditione
 MOST_FAILURES = 2
 REORDERING_SHARE = 0.01
 STATES_PER_HANDOVER = 20_000
+
+
+# Exact policy evaluation. On a chain like a plane, whose bandwidth is a few times the square root of its states, a
+# sparse LU wins once BiCGStab needs more than a trial's products: an average-cost queue of 490,000 states takes 12 s
+# a policy with BiCGStab and 4 s with the LU. In three dimensions the bandwidth is over 10 such roots, and the LU loses.
+EXACT_REDUCTION = 1e-6
+TRIAL_PRODUCTS = 80
+PLANAR_BANDWIDTH = 4
+MOST_FACTORED_STATES = 3_000_000  # about 4 GiB
+LU_PANEL = 2  # columns: 0.28 s against 0.42 s with SuperLU's default, on a lake of 100,000 states
+
+# On that lake at gamma = 1, these sweeps each way take policy iteration from 23 evaluations to 13.
+SWEEPS_AFTER_EVALUATION = 5
+
+# The first effective horizon of the discounted warm start. Up to here policies are evaluated in single precision and on
+# two levels: 6 s on that queue, against 25 s at 90,000 and over a minute at 10 times its states.
+WARM_START_HORIZON = 20_000

@@ -1,14 +1,17 @@
-"""An order of a chain's states in which most moves go forward, which is what a triangular solve needs."""
+"""Orders of a chain's states, for its linear system."""
 
 import numpy as np
 
 from dpsolve.jit import Kernel
-from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.arrays import Floats, Ints, owners
 from dpsolve.model.mdp import MDP
 
 
 def flow_order(chain: MDP) -> Ints:
-    """The states with the farthest first, where distance counts likeliest moves until one repeats."""
+    """An order in which most moves go forward, as a triangular solve needs.
+
+    The farthest states come first, where distance counts likeliest moves until one repeats.
+    """
     n = chain.n_states
     ahead, depth, order = np.empty(n, np.int32), np.zeros(n, np.int32), np.empty(n, np.int32)
     work = n + chain.expanded_entries
@@ -18,6 +21,22 @@ def flow_order(chain: MDP) -> Ints:
         return states if (ahead > states).sum() >= (ahead < states).sum() else states[::-1].copy()
     _order_by_depth(5 * n, ahead, depth, order, np.zeros(n + 3, np.int32))
     return order
+
+
+def bandwidth(chain: MDP) -> int:
+    """That of the transition matrix in the reverse Cuthill-McKee order, which bounds the size of its separators.
+
+    Moves into absorbing states cause no fill in a factorisation, and are left out.
+    """
+    from scipy.sparse import csgraph, csr_array
+
+    n = chain.n_states
+    starts, entries = chain.entries(np.arange(n))
+    row, column = owners(starts), chain.next_state[entries]
+    counted = (np.bincount(row[row != column], minlength=n) > 0)[column]
+    row, column = row[counted], column[counted]
+    place = np.argsort(csgraph.reverse_cuthill_mckee(csr_array((np.ones(len(row), bool), (row, column)), (n, n))))
+    return int(np.abs(place[row] - place[column]).max(initial=0))
 
 
 def _lies_along_a_line(chain: MDP) -> bool:

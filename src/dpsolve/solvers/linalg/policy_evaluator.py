@@ -15,9 +15,10 @@ from dpsolve.model.arrays import EPS, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.model.tolerance import UNDERFLOW
 from dpsolve.operators.advantage import advantage, discount
+from dpsolve.solvers import tuning
 from dpsolve.solvers.linalg.elimination import Elimination, fill_reducing_order
 from dpsolve.solvers.linalg.krylov import Krylov
-from dpsolve.solvers.linalg.ordering import flow_order
+from dpsolve.solvers.linalg.ordering import bandwidth, flow_order
 
 DENSE_STATES = 400  # up to here an inverse takes a few milliseconds and needs neither scipy nor numba
 _STRIDE = 1e-9  # the most that one round of refinement asks of the iterative solver
@@ -36,6 +37,7 @@ class PolicyEvaluator:
     def __init__(self, chain: MDP, gamma: float, failures: list[float] | None = None) -> None:
         self.chain, self.gamma = chain, gamma
         self._failures = [] if failures is None else failures
+        self._may_be_planar = chain.n_states <= tuning.MOST_FACTORED_STATES
         large = chain.n_states > DENSE_STATES and not chain.probability.dtype.hasobject
         self._lumpings = [lumping for lumping in _LUMPINGS if large and self._failures.count(lumping) < 2]
 
@@ -70,16 +72,18 @@ class PolicyEvaluator:
         side, reduction = sqrt(self.chain.n_states), max(reduction, EPS)
         while self._lumpings:
             last = self._lumpings[0] == _LUMPINGS[-1]
-            # A chain that needs more than this of the last one is like a plane, where a factorisation is cheap.
+            # A chain that needs more than this of the last one diffuses in few dimensions, where fill is low.
             rate = _LEAST_PRODUCTS + last * (50 + side)
+            products = min(rate * (1 - log10(reduction)), 300 + 4 * side)
+            on_trial = last and reduction <= tuning.EXACT_REDUCTION and self._may_be_planar
             with np.errstate(all="ignore"):
                 solve = self._krylov.solve_transposed if transposed else self._krylov.solve
-                x, reached = solve(b, reduction, int(min(rate * (1 - log10(reduction)), 300 + 4 * side)))
-                if (
-                    reached <= reduction
-                    and np.isfinite(x).all()
-                    and (last or self._confirms(b, x, reduction, transposed))
-                ):
+                x, reached = solve(b, reduction, int(tuning.TRIAL_PRODUCTS if on_trial else products))
+                if on_trial and not reached <= reduction and bandwidth(self.chain) > tuning.PLANAR_BANDWIDTH * side:
+                    self._may_be_planar = False
+                    x, reached = solve(b, reduction, int(products))
+                is_solved = reached <= reduction and np.isfinite(x).all()
+                if is_solved and (last or self._confirms(b, x, reduction, transposed)):
                     return x
             self._failures.append(self._lumpings.pop(0))
             del self._krylov
@@ -142,7 +146,10 @@ def _sparse_lu(n: int, weight: Floats, row: Ints, column: Ints) -> Callable[[Flo
 
     # Diagonal pivots are stable for an M-matrix, and leave the ordering free to keep the fill low.
     matrix = csc_array((weight, (row, column)), (n, n))
-    return linalg.splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    options = {"SymmetricMode": True}
+    return linalg.splu(
+        matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=tuning.LU_PANEL, options=options
+    ).solve
 
 
 def _beyond_precision() -> NoAnswerError:

@@ -9,6 +9,7 @@ from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import stopping_pairs
 from dpsolve.operators.sparse import SparseOperator
+from dpsolve.solvers import tuning
 from dpsolve.solvers.iterates import Iterates
 from dpsolve.solvers.methods.dijkstra import dijkstra_policy
 from dpsolve.solvers.methods.inexact_policy_iteration import inexact_policy_iteration
@@ -36,7 +37,7 @@ def solve_large_component(mdp: MDP, gamma: float, policy: Ints | None, goal: flo
     else:
         # Where steps are free, rough values suggest detours that cost nothing and take all but for ever.
         previous = np.full(mdp.n_states, -inf)
-        for iterate in policy_iteration(operator, policy):
+        for iterate in policy_iteration(operator, policy, sweeps=tuning.SWEEPS_AFTER_EVALUATION):
             yield iterate
             if (iterate.values - previous).max() <= NEGLIGIBLE * np.abs(iterate.values).max():
                 return

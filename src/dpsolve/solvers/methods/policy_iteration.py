@@ -10,14 +10,16 @@ from dpsolve.operators.base import BellmanOperator
 from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
+from dpsolve.solvers.methods.gauss_seidel import swept_in_place
 
 EVALUATION_SWEEPS = 20  # the order of modified policy iteration, as in QuantEcon's default
 
 
-def policy_iteration(operator: SparseOperator, policy: Ints, by_state: bool = False) -> Iterates:
+def policy_iteration(operator: SparseOperator, policy: Ints, by_state: bool = False, sweeps: int = 0) -> Iterates:
     """Yields each policy with its values, until none improves. With gamma = 1 the first policy must be proper.
 
-    `by_state` asks for each value to its own last digits, however small it is beside the others.
+    `by_state` asks for each value to its own last digits, however small it is beside the others. `sweeps` of
+    Gauss-Seidel each way after an evaluation carry an improvement along a path, which saves evaluations.
     """
     mdp, gamma, seen, values = operator.mdp, operator.gamma, set(), None
     failures: list[float] = []
@@ -29,7 +31,11 @@ def policy_iteration(operator: SparseOperator, policy: Ints, by_state: bool = Fa
         )
         yield Iterate(Method.POLICY_ITERATION, values, policy)
         least_lead = 0.0 if by_state else 8 * mdp.epsilon * float(np.abs(values).max())
-        policy = improved_policy(mdp, gamma, values, policy, least_lead)
+        previous, policy = policy, improved_policy(mdp, gamma, values, policy, least_lead)
+        if sweeps and not np.array_equal(policy, previous):
+            for _ in range(sweeps):
+                values = swept_in_place(operator, swept_in_place(operator, values), backward=True)
+            policy = improved_policy(mdp, gamma, values, policy, 2 * sweeps * mdp.longest_row * least_lead)
 
 
 def modified_policy_iteration(

@@ -108,7 +108,10 @@ def bias_optimal(mdp: MDP, tol: float) -> Iterator[Evaluated]:
     restarts from a policy that heads for the recurrent classes with the highest gain.
     """
     previous = None
-    for k, evaluated in enumerate(multichain_policy_iteration(mdp, discounted_warm_start(mdp), tol)):
+    pairs, chain = discounted_warm_start(mdp)
+    iteration = multichain_policy_iteration(mdp, pairs, tol, chain)
+    del chain  # it may hold a large factorisation
+    for k, evaluated in enumerate(iteration):
         yield evaluated
         run = evaluated.long_run
         if k >= _RESTART_AFTER and previous and gains_more(run, previous):

@@ -32,14 +32,18 @@ class Evaluated(NamedTuple):
     keeps_bias: Bools  # and so does its one-step lookahead on the bias
 
 
-def multichain_policy_iteration(mdp: MDP, pairs: Ints, tol: float) -> Iterator[Evaluated]:
-    """Yields each policy with its evaluation, from the policy `pairs` to one that cannot be improved."""
+def multichain_policy_iteration(mdp: MDP, pairs: Ints, tol: float, chain: Chain | None = None) -> Iterator[Evaluated]:
+    """Yields each policy with its evaluation, from the policy `pairs` to one that cannot be improved.
+
+    `chain` is that of the first policy, if it has been analysed already.
+    """
     visits: dict[int, int] = {}
     best_gain = None
     while True:
         key = hash(pairs.tobytes())
         visits[key] = visits.get(key, 0) + 1
-        evaluated, better = evaluate_and_improve(mdp, pairs, tol)
+        evaluated, better = _evaluate_and_improve(mdp, pairs, chain or Chain(mdp, pairs), tol)
+        chain = None
         yield evaluated
         best_gain = best_gain if best_gain and gains_more(best_gain.long_run, evaluated.long_run) else evaluated
         # Only rounding brings a policy back. Then settle for one that the first two tests cannot improve.
@@ -57,9 +61,8 @@ def gains_more(one: LongRun, other: LongRun) -> bool:
     return bool(lead.max() > error and lead.min() >= -error)
 
 
-def evaluate_and_improve(mdp: MDP, pairs: Ints, tol: float) -> tuple[Evaluated, Ints]:
+def _evaluate_and_improve(mdp: MDP, pairs: Ints, chain: Chain, tol: float) -> tuple[Evaluated, Ints]:
     """A policy's evaluation, and a better policy if there is one, or else itself."""
-    chain = Chain(mdp, pairs)
     run = chain.long_run()
     state = mdp.state_of_pair
     gain_slack, bias_slack = _slack(run.gain, run.gain_error, tol / 10), _slack(run.bias, run.bias_error, tol)

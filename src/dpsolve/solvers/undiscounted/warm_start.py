@@ -4,6 +4,7 @@ For a discount close enough to 1 that policy has the optimal gain and bias (Blac
 discounted policy can be evaluated roughly.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -14,6 +15,7 @@ from dpsolve.model.arrays import Bools, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import restricted
 from dpsolve.operators.sparse import SparseOperator, q_values
+from dpsolve.solvers import tuning
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.methods import auto
@@ -23,24 +25,23 @@ _ACCURACY = 1e-6  # per step, as a share of the largest reward
 _TIE_BREAKING_BONUS = 1e-2  # as a share of the largest reward
 
 
-def discounted_warm_start(mdp: MDP) -> Ints:
-    """The optimal policy for a discount near 1.
+def discounted_warm_start(mdp: MDP) -> tuple[Ints, Chain | None]:
+    """The optimal policy for a discount near 1, and its chain if that was analysed on the way.
 
     If its expected time to reach a recurrent state exceeds ten times the discount's effective horizon, the problem is
-    solved again with actions restricted to those that stay inside an end component.
+    solved again: with a longer horizon, and then with actions restricted to those that stay inside an end component.
     """
     if mdp.n_pairs == mdp.n_states:
-        return mdp.first_pair[:-1]
-    pairs = _discounted_policy(mdp)[0]
-    try:
-        if Chain(mdp, pairs).longest_hitting_time < 10 * _effective_horizon(mdp):
-            return pairs
-    except NoAnswerError:
-        pass
+        return mdp.first_pair[:-1], None
+    for horizon in sorted({min(tuning.WARM_START_HORIZON, _long_horizon(mdp)), _long_horizon(mdp)}):
+        pairs = _discounted_policy(mdp, horizon)[0]
+        with suppress(NoAnswerError):
+            if (chain := Chain(mdp, pairs)).longest_hitting_time < 10 * horizon:
+                return pairs, chain
     graph = Graph(mdp)
     inside = graph.end_components(np.ones(mdp.n_pairs, bool))[1]
     confined = restricted(mdp, inside | ~graph.having(inside)[mdp.state_of_pair])
-    return confined.origin[_with_ties_broken(confined.mdp)].astype(np.int32)
+    return confined.origin[_with_ties_broken(confined.mdp)].astype(np.int32), None
 
 
 def _with_ties_broken(mdp: MDP) -> Ints:
@@ -48,7 +49,7 @@ def _with_ties_broken(mdp: MDP) -> Ints:
 
     Arbitrary tie-breaking can give a nearly decomposable chain, whose linear system is too ill-conditioned to solve.
     """
-    group, inside = Graph(mdp).end_components(_discounted_policy(mdp)[1])
+    group, inside = Graph(mdp).end_components(_discounted_policy(mdp, _long_horizon(mdp))[1])
     states, representative = np.arange(mdp.n_states), np.zeros(mdp.n_states, np.int32)
     representative[group] = states
     return policy_attracted_to(mdp, inside & (representative[group] == states)[mdp.state_of_pair], _TIE_BREAKING_BONUS)
@@ -58,12 +59,12 @@ def policy_attracted_to(mdp: MDP, pairs: Ints | Bools, bonus: float = 1.0) -> In
     """The discounted policy for when these pairs pay a bonus, which is given as a share of the largest reward."""
     reward = mdp.reward.copy()
     reward[pairs] += bonus * _largest_reward(mdp)
-    return _discounted_policy(replace(mdp, reward=reward))[0]
+    return _discounted_policy(replace(mdp, reward=reward), _long_horizon(mdp))[0]
 
 
-def _discounted_policy(mdp: MDP) -> tuple[Ints, Bools]:
-    """A nearly optimal policy, and the pairs that about tie with it."""
-    horizon, goal = _effective_horizon(mdp), _ACCURACY * _largest_reward(mdp)
+def _discounted_policy(mdp: MDP, horizon: int) -> tuple[Ints, Bools]:
+    """A nearly optimal policy for the discount 1 - 1 / horizon, and the pairs that about tie with it."""
+    goal = _ACCURACY * _largest_reward(mdp)
     operator = SparseOperator(mdp, 1 - 1 / horizon)
     for iterate in islice(auto.discounted(operator, np.zeros(mdp.n_states), goal * horizon), _MOST_ITERATIONS):
         if (greedy := operator.backup(iterate.values)).span <= goal:
@@ -71,8 +72,8 @@ def _discounted_policy(mdp: MDP) -> tuple[Ints, Bools]:
     return greedy.policy, q_values(mdp, operator.gamma, iterate.values) >= greedy.values[mdp.state_of_pair] - 10 * goal
 
 
-def _effective_horizon(mdp: MDP) -> int:
-    """1 / (1 - gamma)."""
+def _long_horizon(mdp: MDP) -> int:
+    """Several times the longest path."""
     return 1000 + 10 * mdp.n_states
 
 
