@@ -92,12 +92,16 @@ class Graph:
             inside &= ~leaves
         return group, inside | loops
 
+    @cached_property
+    def maximal_end_components(self) -> tuple[Ints, Bools]:
+        """Those of the whole model. A pair that stops the run is in none."""
+        return self.end_components(~stopping_pairs(self.mdp))
+
     def may_repeat(self, pairs: Bools) -> bool:
         """Whether some run can take one of these pairs again and again."""
-        going_on = ~stopping_pairs(self.mdp)
-        if not pairs.any() or not (pairs & going_on & ~self.leaves_component).any():
+        if not pairs.any() or not (pairs & ~stopping_pairs(self.mdp) & ~self.leaves_component).any():
             return False
-        return bool((self.end_components(going_on)[1] & pairs).any())
+        return bool((self.maximal_end_components[1] & pairs).any())
 
     def all_reach(self, targets: Bools) -> bool:
         """Whether every state can reach a target, and so with probability 1: each bottom component has one."""

@@ -46,6 +46,7 @@ class FeasiblePart(NamedTuple):
             gain=None if answer.gain is None else self.lift(answer.gain),
             gain_bounds=None if answer.gain_bounds is None else np.where(self.infeasible, 0.0, answer.gain_bounds),
             optimal=by_pair(answer.optimal, False),
+            keeps_gain=by_pair(answer.keeps_gain, False),
             q=by_pair(answer.q, -inf),
         )
 

@@ -22,6 +22,7 @@ class Answer(NamedTuple):
     # For each pair of a stored model, where a lookahead on the values alone would not tell:
     optimal: Bools | None = None
     q: Floats | None = None
+    keeps_gain: Bools | None = None  # the pairs among which a lookahead is to choose
 
     @property
     def bound(self) -> float:

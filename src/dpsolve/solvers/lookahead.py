@@ -24,18 +24,15 @@ def decisions(
     no action is marked but the policy's.
     """
     action = action[: len(problem.states)]
-    basis = Answer(answer.values, action, answer.bounds if is_final else 0.0, optimal=answer.optimal, q=answer.q)
+    basis = answer._replace(policy=action, bounds=answer.bounds if is_final else 0.0)
     return Decisions(t, action, partial(_look_ahead, problem, t, basis, own_only))
 
 
 def _look_ahead(problem: Problem, t: int, basis: Answer, own_only: bool) -> Lookahead:
     operator = translation.operator_of(problem, t)
     state, action, q = ahead = operator.q_values(basis.values)
-    q, optimal = q if basis.q is None else basis.q, basis.optimal
-    if own_only:
-        optimal = np.zeros(len(q), bool)
-    elif optimal is None:
-        optimal = possibly_optimal(operator, ahead._replace(q=q), basis.values, basis.bounds)
+    q = q if basis.q is None else basis.q
+    optimal = np.zeros(len(q), bool) if own_only else _optimal(operator, ahead._replace(q=q), basis)
     offered = action != NO_ACTION
     state, action = state[offered], action[offered]
     return Lookahead(
@@ -48,10 +45,17 @@ def _look_ahead(problem: Problem, t: int, basis: Answer, own_only: bool) -> Look
 
 def optimal_pairs(mdp: MDP, answer: Answer) -> Bools:
     """The pairs of an undiscounted model that an answer leaves possibly optimal."""
+    operator = SparseOperator(mdp, 1.0)
+    return _optimal(operator, operator.q_values(answer.values), answer)
+
+
+def _optimal(operator: BellmanOperator, ahead: QValues, answer: Answer) -> Bools:
     if answer.optimal is not None:
         return answer.optimal
-    operator = SparseOperator(mdp, 1.0)
-    return possibly_optimal(operator, operator.q_values(answer.values), answer.values, answer.bounds)
+    if answer.keeps_gain is None:
+        return possibly_optimal(operator, ahead, answer.values, answer.bounds)
+    ahead = ahead._replace(q=np.where(answer.keeps_gain, ahead.q, -inf))
+    return answer.keeps_gain & possibly_optimal(operator, ahead, answer.values, answer.bounds)
 
 
 def possibly_optimal(operator: BellmanOperator, ahead: QValues, values: Floats, bounds: Floats | float) -> Bools:

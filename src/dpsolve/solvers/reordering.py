@@ -44,7 +44,7 @@ def in_component_order(graph: Graph, solve: Callable[[Graph], Iterates]) -> Iter
             yield Iterate(method, values[place], None if policy is None else policy[place] + shift, by_state(gain))
             continue
         states = {name: by_state(getattr(answer, name)) for name in ("values", "bounds", "gain", "gain_bounds")}
-        pairs = {name: by_pair(getattr(answer, name)) for name in ("optimal", "q")}
+        pairs = {name: by_pair(getattr(answer, name)) for name in ("optimal", "q", "keeps_gain")}
         yield certified(answer._replace(policy=answer.policy[place] + shift, **states, **pairs))  # type: ignore[arg-type]
 
 

@@ -11,16 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpsolve.model.arrays import Bools, Floats
+from dpsolve.model.arrays import Floats
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import closed_part, restricted, stopped
 from dpsolve.model.tolerance import Tolerance
-from dpsolve.operators.base import QValues
-from dpsolve.operators.sparse import SparseOperator, first_per_state, q_values
+from dpsolve.operators.sparse import first_per_state
 from dpsolve.solvers.accurate import certified_optimum, result_of
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.iterates import Answer
-from dpsolve.solvers.lookahead import possibly_optimal
 from dpsolve.solvers.methods.topological import TopologicalSolver
 
 
@@ -29,7 +27,7 @@ def solve_absorbing(graph: Graph, tolerance: Tolerance, solve_closed: Callable[[
     mdp, state = graph.mdp, graph.mdp.state_of_pair
     if graph.sorted_components.size == 1 or graph.sorted_components.start[1] > mdp.n_states / 2:
         return None  # most of the model is closed, so little would be gained
-    inside = graph.end_components(np.ones(mdp.n_pairs, bool))[1]
+    inside = graph.maximal_end_components[1]
     closed = graph.having(inside & graph.moving)
     if closed.all() or (closed[state] & ~inside).any():
         return None
@@ -65,14 +63,7 @@ def solve_absorbing(graph: Graph, tolerance: Tolerance, solve_closed: Callable[[
     policy, bounds = origin[first_per_state(conserving, bias.tied)], np.maximum(bias.bounds, gain_bounds)
     if closed.any():
         policy[closed] = pairs[settled.policy]
-    optimal = conserving_actions(mdp, bias.values, bounds, keeps_gain)
-    return Answer(bias.values, policy, bounds, gain, gain_bounds, optimal)
-
-
-def conserving_actions(mdp: MDP, bias: Floats, bounds: Floats | float, keeps_gain: Bools) -> Bools:
-    """The pairs that keep the gain and may attain the bias."""
-    ahead = QValues(mdp.state_of_pair, mdp.action, np.where(keeps_gain, q_values(mdp, 1.0, bias), -np.inf))
-    return keeps_gain & possibly_optimal(SparseOperator(mdp, 1.0), ahead, bias, bounds)
+    return Answer(bias.values, policy, bounds, gain, gain_bounds, keeps_gain=keeps_gain)
 
 
 def _levelled(gains: Floats, width: float) -> tuple[Floats, float]:

@@ -25,11 +25,12 @@ from dpsolve.solvers.certificates.interval import greatest_total_advantage
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certified
+from dpsolve.solvers.lookahead import optimal_pairs
 from dpsolve.solvers.methods.topological import TopologicalSolver
 from dpsolve.solvers.reordering import in_component_order
 from dpsolve.solvers.translation import OVERFLOW
 from dpsolve.solvers.undiscounted import ssp
-from dpsolve.solvers.undiscounted.absorbing import conserving_actions, solve_absorbing
+from dpsolve.solvers.undiscounted.absorbing import solve_absorbing
 from dpsolve.solvers.undiscounted.huge_values import apart_from_huge_values
 from dpsolve.solvers.undiscounted.multichain import Evaluated, gains_more, multichain_policy_iteration
 from dpsolve.solvers.undiscounted.ties import first_that_attain
@@ -155,7 +156,7 @@ def _certify(mdp: MDP, best: Evaluated, tolerance: Tolerance) -> Answer:
         own = first.long_run
         gain_bound = max(gain_bound, distance(own.gain, run.gain) + own.gain_error)
         answer = answer._replace(policy=first.pairs, bounds=max(answer.bound, apart), gain_bounds=gain_bound)
-    return answer._replace(optimal=best.keeps_bias | conserving_actions(mdp, run.bias, answer.bound, best.keeps_gain))
+    return answer._replace(optimal=best.keeps_bias | optimal_pairs(mdp, answer._replace(keeps_gain=best.keeps_gain)))
 
 
 def _gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) -> float:
@@ -168,7 +169,7 @@ def _gain_excess(mdp: MDP, gain: Floats, bias: Floats, pairs: Ints, tol: float) 
         return by_odoni
     # Every run settles in an end component, so what remains is the choice among those.
     graph = Graph(mdp)
-    group, inside = graph.end_components(np.ones(mdp.n_pairs, bool))
+    group, inside = graph.maximal_end_components
     merged = quotient(mdp, group, ~inside, graph.having(inside))
     component_gain = np.full(merged.mdp.n_states, -inf)
     np.maximum.at(component_gain, merged.group, gain)

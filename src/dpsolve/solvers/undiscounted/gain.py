@@ -54,7 +54,7 @@ def gain_only(graph: Graph, tolerance: Tolerance) -> Answer:
 
 def optimal_gain(graph: Graph, tolerance: Tolerance) -> OptimalGain:
     mdp, state = graph.mdp, graph.mdp.state_of_pair
-    group, inside = graph.end_components(np.ones(mdp.n_pairs, bool))
+    group, inside = graph.maximal_end_components
     recurrent = graph.having(inside)
     low, high, staying = _within_end_components(mdp, group, inside, recurrent, tolerance)
 

@@ -104,7 +104,7 @@ def _with_nonnegative_end_components(graph: Graph, tolerance: Tolerance) -> Answ
     Otherwise a state is worth inf exactly if it can reach an end component with a positive one, which the graph shows.
     """
     mdp, state, everything = graph.mdp, graph.mdp.state_of_pair, np.ones(graph.mdp.n_pairs, bool)
-    group, inside = graph.end_components(everything)
+    group, inside = graph.maximal_end_components
     if (mdp.reward[inside] < 0).any():
         return None
     paying = inside & (mdp.reward > 0)

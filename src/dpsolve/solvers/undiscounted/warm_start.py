@@ -39,7 +39,7 @@ def discounted_warm_start(mdp: MDP) -> tuple[Ints, Chain | None]:
             if (chain := Chain(mdp, pairs)).longest_hitting_time < 10 * horizon:
                 return pairs, chain
     graph = Graph(mdp)
-    inside = graph.end_components(np.ones(mdp.n_pairs, bool))[1]
+    inside = graph.maximal_end_components[1]
     confined = restricted(mdp, inside | ~graph.having(inside)[mdp.state_of_pair])
     return confined.origin[_with_ties_broken(confined.mdp)].astype(np.int32), None
 
