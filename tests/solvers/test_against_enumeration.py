@@ -115,7 +115,7 @@ def test_total(model, objective):
 @settings(max_examples=EXAMPLES)
 @given(models())
 def test_the_graph_alone_settles_models_in_which_no_loop_loses(model):
-    answer = total._where_no_loop_loses(Graph(exact.as_problem(model, gamma=1).mdp), Tolerance(1e-6))
+    answer = total._with_nonnegative_end_components(Graph(exact.as_problem(model, gamma=1).mdp), Tolerance(1e-6))
     assume(answer is not None)
     worth = {policy: exact.total(exact.gain_and_bias(model, policy)) for policy in exact.policies(model)}
     best = exact.best(worth.values())

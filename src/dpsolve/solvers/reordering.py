@@ -11,19 +11,18 @@ from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.operators.advantage import Transitions, transitions
+from dpsolve.solvers import tuning
 from dpsolve.solvers.components import Components
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.iterates import Iterate, Iterates, certified
-from dpsolve.solvers.methods.topological import BRANCHING
-
-REORDERED_COMPONENT_STATES = 20_000
 
 
 def in_component_order(graph: Graph, solve: Callable[[Graph], Iterates]) -> Iterates:
     """What `solve` yields, which works on a renumbered copy where that pays."""
     mdp, components = graph.mdp, graph.sorted_components
     has_own_rows = mdp.row_of_pair is None or mdp.n_rows >= mdp.n_pairs
-    if components.largest < REORDERED_COMPONENT_STATES or mdp.n_entries >= BRANCHING * mdp.n_pairs or not has_own_rows:
+    is_branching = mdp.n_entries >= tuning.BRANCHING * mdp.n_pairs
+    if components.largest < tuning.REORDERED_COMPONENT_STATES or is_branching or not has_own_rows:
         yield from solve(graph)
         return
     place = np.empty(mdp.n_states, np.intp)

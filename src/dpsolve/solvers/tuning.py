@@ -81,7 +81,6 @@ MOST_FAILURES = 2
 REORDERING_SHARE = 0.01
 STATES_PER_HANDOVER = 20_000
 
-
 # Exact policy evaluation. On a chain like a plane, whose bandwidth is a few times the square root of its states, a
 # sparse LU wins once BiCGStab needs more than a trial's products: an average-cost queue of 490,000 states takes 12 s
 # a policy with BiCGStab and 4 s with the LU. In three dimensions the bandwidth is over 10 such roots, and the LU loses.
@@ -97,3 +96,14 @@ SWEEPS_AFTER_EVALUATION = 5
 # The first effective horizon of the discounted warm start. Up to here policies are evaluated in single precision and on
 # two levels: 6 s on that queue, against 25 s at 90,000 and over a minute at 10 times its states.
 WARM_START_HORIZON = 20_000
+
+# The topological solver, timed on zeroconf and consensus from the QVBS benchmark set, and on a maze at gamma = 1.
+INTERPRETED_COMPONENT_STATES = 40  # above this, an interpreted elimination is slower than numpy's inverse
+# A model that is mostly one component goes to the iterative solvers if its rows have this many entries. The maze takes
+# 0.27 s that way and 0.38 s by elimination; zeroconf, with shorter rows, 1.06 s and 0.39 s.
+BRANCHING = 2
+ELIMINATION_FILL = 100  # operations for each state; with 10, consensus takes 0.27 s in place of 0.09 s
+COMPONENT_EVALUATIONS = 40  # a component that needs more is handed to the iterative solvers
+FIRST_SWEEPS = 16
+IMPROVEMENT_SWEEPS = 4  # after each evaluation; with 1, zeroconf takes a tenth longer
+REORDERED_COMPONENT_STATES = 20_000  # in its own numbering, zeroconf takes 1.10 s in place of 0.39 s

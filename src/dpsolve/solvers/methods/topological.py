@@ -22,13 +22,6 @@ from dpsolve.solvers.linalg import policy_evaluator
 from dpsolve.solvers.methods.large_component import solve_large_component
 from dpsolve.solvers.methods.small_components import Limits, Rewarded, solve_components, workspace
 
-INTERPRETED_COMPONENT_STATES = 40
-BRANCHING = 2
-ELIMINATION_FILL = 100
-COMPONENT_EVALUATIONS = 40
-FIRST_SWEEPS = 16
-IMPROVEMENT_SWEEPS = 4
-
 
 class TopologicalSolver:
     """For any rewards on one model's transitions. A reward of -inf takes a pair out.
@@ -43,10 +36,10 @@ class TopologicalSolver:
         self.by_state = by_state or mdp.n_states <= policy_evaluator.DENSE_STATES
         self.largest = self.components.largest
         is_compiled = mdp.expanded_entries > tuning.SMALL_MODEL_ENTRIES
-        self._most_states = mdp.n_states if is_compiled else INTERPRETED_COMPONENT_STATES
+        self._most_states = mdp.n_states if is_compiled else tuning.INTERPRETED_COMPONENT_STATES
         self._too_large: set[int] = set()  # the components that the compiled loop has given up on
-        is_branching = mdp.expanded_entries >= BRANCHING * mdp.n_pairs
-        self._as_a_whole = self.largest > max(mdp.n_states / 2, INTERPRETED_COMPONENT_STATES) and is_branching
+        is_branching = mdp.expanded_entries >= tuning.BRANCHING * mdp.n_pairs
+        self._as_a_whole = self.largest > max(mdp.n_states / 2, tuning.INTERPRETED_COMPONENT_STATES) and is_branching
 
     @property
     def is_normwise(self) -> bool:
@@ -73,7 +66,12 @@ class TopologicalSolver:
         found = mdp.first_pair[:-1].copy() if policy is None else policy.astype(np.int32)
         problem, space = Rewarded(transitions(mdp), reward, discount(self.gamma)), workspace(mdp, self.largest)
         limits = Limits(
-            goal, self._most_states, ELIMINATION_FILL, COMPONENT_EVALUATIONS, FIRST_SWEEPS, IMPROVEMENT_SWEEPS
+            goal,
+            self._most_states,
+            tuning.ELIMINATION_FILL,
+            tuning.COMPONENT_EVALUATIONS,
+            tuning.FIRST_SWEEPS,
+            tuning.IMPROVEMENT_SWEEPS,
         )
         work, done = (mdp.n_pairs + mdp.expanded_entries) * (1 if self.largest == 1 else 10), 0
         while True:
