@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := .venv/floors
 
-.PHONY: run test floors bench clean
+.PHONY: run test browser floors bench clean
 
 run: .venv/installed
 	$(BIN)/dpsolve run problems/grid4x4.yaml
@@ -12,6 +12,10 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+# The HTML page in a real browser. It needs Chromium: on the PATH, or named by the variable CHROMIUM.
+browser: .venv/installed-browser
+	$(BIN)/pytest -q tests/browser
 
 # The tests that lean most on the libraries, with each library at the oldest release that pyproject.toml allows.
 floors: $(FLOORS)/installed

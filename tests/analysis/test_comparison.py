@@ -108,3 +108,21 @@ def test_show_none_adds_nothing_to_the_page(cli):
 def test_a_script_is_told_on_standard_error_why_a_setting_failed(cli):
     done = cli("compare tracking --horizon 2 inf")
     assert done.status == 2 and "horizon = inf" in done.err and "tracking.yaml:" in done.err
+
+
+def test_a_solve_that_loads_code_is_not_the_one_timed(monkeypatch):
+    from dpsolve.analysis import comparison
+    from dpsolve.jit import Kernel
+
+    problem, clock = dpsolve.load("racing"), [0.0]
+    solution, costs = dpsolve.solve(problem), [30.0, 20.0]  # compiling twice, and then a second for each solve
+    monkeypatch.setattr(comparison.time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(Kernel, "compilations", 0)
+
+    def solve(problem, options):
+        Kernel.compilations += bool(costs)
+        clock[0] += costs.pop() if costs else 1.0
+        return solution
+
+    found = comparison.compare([{}], ["vi", "pi"], lambda setting, method: (problem, problem.options), solve)
+    assert [trial.seconds for trial in found.trials] == [1, 1]

@@ -113,7 +113,7 @@ def test_names_stay_text_in_markdown():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles_with_no_package_and_fits_the_page(tmp_path):
     wide = Table([[f"-{r}{c}.25" for c in range(30)] for r in range(60)], title="wide")
-    fragment = latex.write([*AWKWARD, wide], Style())
+    fragment = latex.write([*AWKWARD, *(Note(f"Q({name}) = 1") for name in NAMES), wide], Style())
     (tmp_path / "page.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{fragment}\end{{document}}", "utf-8"
     )
@@ -125,6 +125,21 @@ def test_latex_compiles_with_no_package_and_fits_the_page(tmp_path):
 def test_latex_sets_a_number_whole_or_not_at_all():
     assert latex.escape("-0.378±0.1877i") == r"$-0.378$$\pm$$0.1877$i"
     assert latex.escape("1.5kg info") == "1.5kg info"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("V_12(cool) = max(2, 1e-7) = 2", r"$V_{12}(\mbox{cool}) = \max(2,\allowbreak 1{\times}10^{-7}) = 2$"),
+        ("cost, gamma = 0.9", r"cost, $\gamma = 0.9$"),
+        ("V(x) = x'Px and u = -Kx", "$V(x) = x'Px$ and $u = -Kx$"),
+        ("0.8 × (-1 + 0.9 × (-2))", r"$0.8 \times (-1 + 0.9 \times (-2))$"),
+        ("Q(50% $off) = 1", r"$Q(50\mbox{\%}\ \mbox{\$}\mbox{off}) = 1$"),
+        ("plan A - B, x_1 and Norvig's", r"plan A {-} B, x\_1 and Norvig's"),
+    ],
+)
+def test_latex_sets_formulas_as_mathematics_and_names_as_text(text, expected):
+    assert " ".join(latex.escape(text).split()) == expected
 
 
 def read_csv(*columns):

@@ -34,6 +34,38 @@ def test_a_grid_has_its_values_arrows_and_errors():
     assert (lines["error"] <= np.array(lines["certified bound"]) + 1e-6).all()
 
 
+def test_the_convergence_of_auto_is_drawn_to_the_answer():
+    solution = dpsolve.solve(dpsolve.load("frozenlake"), trace=True)
+    k, error = dpsolve.plot(solution).axes[1].lines[0].get_data()
+    assert k[-1] == solution.iterations > 20 and error[-1] < 1e-6 < error[20]
+
+
+def test_a_still_figure_draws_the_iterations_that_show_picks():
+    solution = dpsolve.solve(dpsolve.load("grid4x4"), iterations=9, trace=True)
+    figure = dpsolve.plot(solution, show="1,2,last")
+    assert titles(figure) == ["k = 1", "k = 2", "k = 9"]
+    assert np.array_equal(figure.axes[1].images[0].get_array().ravel(), solution.trace[2].values)
+
+
+def test_q_values_are_triangles_on_the_side_of_their_move_beside_the_path():
+    heat, q = dpsolve.plot(dpsolve.solve(dpsolve.load("grid4x3")), q=True).axes[:2]
+    assert heat.lines[0].get_xydata().tolist() == [[0, 2], [0, 1], [0, 0], [1, 0], [2, 0], [3, 0]]
+    (patches,) = q.collections
+    at = {
+        tuple(path.vertices[:3].mean(axis=0).round(2)): x
+        for path, x in zip(patches.get_paths(), patches.get_array(), strict=True)
+    }
+    assert (at[0, 1.67], at[0.33, 2]) == pytest.approx((0.7053, 0.6309), abs=1e-4)  # up and right from the start
+
+
+def test_a_small_mdp_is_a_node_diagram():
+    texts = {
+        text.get_text(): text.get_color() for text in dpsolve.plot(dpsolve.solve(dpsolve.load("racing"))).axes[0].texts
+    }
+    assert {"cool\n3.5", "warm\n2.5"} <= texts.keys()
+    assert texts["fast (0.5): 2"] == texts["slow (0.5): 1"] != texts["slow: 1"] == texts["fast: -10"]
+
+
 def test_arrows_of_a_large_grid_point_where_the_policy_goes(tmp_path):
     (tmp_path / "p.yaml").write_text("kind: grid\nsize: [2, 40]\ngamma: 0\nreward: {move: {up: 1}}")
     heat = dpsolve.plot(dpsolve.solve(dpsolve.load(tmp_path / "p.yaml"))).axes[0]

@@ -5,6 +5,7 @@ import unicodedata
 from functools import cache
 
 from dpsolve.report.document import Block, Cell, Document, Heading, Note, Panels, Table, split_columns, visible
+from dpsolve.report.formats import formulas
 from dpsolve.report.style import Style
 
 ROOM, SMALL_ROOM = 70, 85  # digits across the text of an article at 10pt, and in the size of its footnotes
@@ -23,6 +24,11 @@ _SIGNS = (
     | {"^": r"\^{}", "~": r"\~{}", "`": r"\`{}", '"': "''", "…": r"\dots{}", "–": "--", "—": "---", "’": "'"}
     | {sign: sign for sign in "ßæÆœŒøØłŁı°£€§¿¡‘“”"}
 )
+_IN_FORMULAS = (
+    {sign: f"{maths} " for sign, maths in _MATHS.items()}
+    | {sign: sign for sign in "()[]+-= "}
+    | {",": r",\allowbreak ", "gamma": r"\gamma ", "γ": r"\gamma ", "λ": r"\lambda ", "max": r"\max", "min": r"\min"}
+)
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
@@ -36,8 +42,27 @@ def write(document: Document, style: Style) -> str:
 
 
 def escape(text: str) -> str:
-    """Numbers are set as mathematics, and everything else is kept from being read as LaTeX."""
-    parts = _NUMBER.split(unicodedata.normalize("NFC", visible(text)))
+    """Formulas and numbers are set as mathematics, and everything else is kept from being read as LaTeX."""
+    pieces = formulas.split(unicodedata.normalize("NFC", visible(text)))
+    return "".join(_formula(piece) if is_formula else _prose(piece) for piece, is_formula in pieces)
+
+
+def _formula(text: str) -> str:
+    parts = []
+    for kind, token in formulas.tokens(text):
+        if kind == "symbol":
+            parts.append(re.sub(r"_(\w+)", r"_{\1}", token))
+        elif kind == "number":
+            parts.append(_number(token).strip("$"))
+        elif token in _IN_FORMULAS:
+            parts.append(_IN_FORMULAS[token])
+        else:  # a name, or a part of one
+            parts.append(rf"\mbox{{{_prose(token)}}}")
+    return "$" + re.sub(r"(?<=\}) (?=\\mbox)", r"\\ ", "".join(parts)) + "$"
+
+
+def _prose(text: str) -> str:
+    parts = _NUMBER.split(text)
     return "".join(_number(part) if n % 2 else "".join(map(_character, part)) for n, part in enumerate(parts))
 
 

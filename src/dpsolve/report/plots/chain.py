@@ -33,7 +33,7 @@ def figure(result: Chain, style: Style) -> Figure:
         mapped = mapped | ({f"reaching {reach.target.name}": reach.probability} if reach else {})
         layers = [Layer(name, problem, each.astype(float)) for name, each in mapped.items()]
         if layers:
-            drawn, axes = draw(title, layers, "probability", spare=len(variables))
+            drawn, axes = draw(title, layers, "probability", spare=len(variables), style=style)
         else:
             drawn, axes = canvas.panels(len(variables), title)
     marginals = {name: result.marginals(each) for name, each in shares.items()} if variables else {}
