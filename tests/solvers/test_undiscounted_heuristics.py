@@ -6,6 +6,7 @@ from scipy import sparse
 
 import dpsolve
 from benchmarks import workloads
+from dpsolve.model.submodels import stopped
 from dpsolve.solvers import tuning
 from dpsolve.solvers.linalg import policy_evaluator
 from dpsolve.solvers.linalg.ordering import bandwidth
@@ -31,15 +32,16 @@ def walk(*sides):
     targets[0] = 0
     n, width = targets.shape
     P = sparse.csr_array((np.full(targets.size, 1 / width), targets.ravel(), np.arange(n + 1) * width))
-    return dpsolve.from_pairs(np.arange(n), np.zeros(n, int), P, cost=np.arange(n) > 0, average=True)
+    return stopped(dpsolve.from_pairs(np.arange(n), np.zeros(n, int), P, cost=np.ones(n), gamma=1).mdp, np.array([0]))
 
 
 @pytest.mark.parametrize(("sides", "is_planar"), [((70, 70), True), ((24, 24, 24), False)])
 def test_only_a_planar_chain_is_factored(monkeypatch, sides, is_planar):
-    problem, factored, lu = walk(*sides), [], policy_evaluator._sparse_lu
-    assert (bandwidth(problem.mdp) <= tuning.PLANAR_BANDWIDTH * np.sqrt(len(problem.states))) == is_planar
+    chain, factored, lu = walk(*sides), [], policy_evaluator._sparse_lu
+    assert (bandwidth(chain) <= tuning.PLANAR_BANDWIDTH * np.sqrt(chain.n_states)) == is_planar
     monkeypatch.setattr(tuning, "TRIAL_PRODUCTS", 4)
     monkeypatch.setattr(policy_evaluator, "_LUMPINGS", (0.9,))  # the modified preconditioner would do at once
     monkeypatch.setattr(policy_evaluator, "_sparse_lu", lambda *matrix: factored.append(1) or lu(*matrix))
-    assert dpsolve.solve(problem).converged
+    steps = policy_evaluator.PolicyEvaluator(chain, 1.0).solve(1.0 * (np.arange(chain.n_states) > 0))
+    assert steps[1] == pytest.approx(chain.n_states - 1)  # the mean return time is the number of states (Kac)
     assert bool(factored) == is_planar
