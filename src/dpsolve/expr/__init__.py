@@ -112,10 +112,11 @@ class Expression:
     def label_uses(
         self, both: Set[str], keys: Container[str], as_number: bool, value_of: Callable[[Node], Value]
     ) -> set[Node]:
-        """The places at which a name that is `both` a label and a number means the label.
+        """Resolves names that are both a label and a param: returns the nodes at which the label is meant.
 
-        In 'fix if a == fix else 0', that is the second. `keys` are the keys of mappings, and `as_number` says whether
-        the whole formula must give a number.
+        A name is a number wherever a number is needed, and a label elsewhere. In 'fix if a == fix else 0', the second
+        `fix` is the label. `keys` are the keys of the params' mappings, and `as_number` says whether the whole formula
+        must give a number.
         """
         if not both:
             return set()
@@ -151,7 +152,7 @@ def parse_range(text: str, place: Place | None = None) -> tuple[Expression, Expr
 
 
 def look_up(node: Node, params: Mapping[str, Any], variables: Mapping[str, Any], codes: LabelCodes) -> Value:
-    """The value of a name."""
+    """The value of a name: a variable, else a param, a label or a constant, in that order."""
     name = node.atom
     if name in variables:
         return codes.varying(variables[name])
@@ -174,7 +175,10 @@ def look_up(node: Node, params: Mapping[str, Any], variables: Mapping[str, Any],
 
 
 class Program:
-    """The steps from some known nodes, which include every name that is reached, to the roots."""
+    """An evaluation order for a formula's graph, which frees each intermediate array after its last use.
+
+    It computes the `roots` from the `known` nodes, which must include every name that the roots use.
+    """
 
     def __init__(self, roots: Sequence[Node], known: Container[Node]) -> None:
         self.roots, order = roots, walk(roots, known)
@@ -192,6 +196,7 @@ class Program:
 
 
 def check_single(span: Span, value: Value) -> None:
+    """Refuses a table where one number or label is needed."""
     if value.keys:
         raise span.error(f"'{span.text}' is a list where one value is needed", "Pick one item: p[i].")
 

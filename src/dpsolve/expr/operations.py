@@ -1,4 +1,8 @@
-"""What each operator and function does to values. Cases without a value become faults, not errors."""
+"""The operators and functions of formulas, applied to many cases at once.
+
+An undefined result, such as 0/0 or a bad index, is recorded as a `Fault` of the cases concerned and not raised, since
+those cases may lie in a branch that is not taken.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -105,6 +109,7 @@ def _operate(node: Node, args: Sequence[Value]) -> Value:
 def _calculate(
     node: Node, function: Callable[..., Any], args: Sequence[Value], arrays: list[Array], keys: tuple[Array | None, ...]
 ) -> Value:
+    """Applies an element-wise function to its aligned operands, and records the cases that have no result."""
     faults = {}
     if labels := [_by_case(is_label(arg.data), arg.keys) for arg in args if arg.labelled]:
         hint = "Compare a label with '==', or look up its number in a mapping in params."
@@ -135,11 +140,12 @@ def _fault(node: Node, cause: str, hint: str = "", choices: Sequence[float] = ()
 
 
 def _by_case(entries: Array, keys: tuple[Array | None, ...]) -> Array:
+    """For each case, whether any entry of its table is true."""
     return np.asarray(entries.any(tuple(range(-len(keys), 0))) if keys else entries)
 
 
 def _merged(parts: Sequence[tuple[Value, Array | bool]]) -> dict[Fault, Array]:
-    """The faults of several values, each in the cases where that value is used."""
+    """The faults of several values, each restricted to the cases in which that value is used."""
     faults: dict[Fault, Array] = {}
     for value, used in parts:
         for fault, cases in value.faults.items():
@@ -149,7 +155,10 @@ def _merged(parts: Sequence[tuple[Value, Array | bool]]) -> dict[Fault, Array]:
 
 
 def _aligned(args: Sequence[Value]) -> tuple[list[Array], tuple[Array | None, ...]]:
-    """Arrays that broadcast case by case and entry by entry, and the keys of the result."""
+    """The operands as arrays that broadcast against each other, and the keys of the result.
+
+    Mappings are put in the same order of keys, and table axes are matched from the last, as in NumPy.
+    """
     if not any(arg.keys for arg in args):
         return [arg.data for arg in args], ()
     widest = max(args, key=lambda arg: len(arg.keys))
@@ -171,6 +180,7 @@ def _aligned(args: Sequence[Value]) -> tuple[list[Array], tuple[Array | None, ..
 
 
 def _truth(node: Node, value: Value) -> Value:
+    """A value as a condition: true where it is not 0."""
     if value.keys:
         raise OperandError("uses a whole list as a condition", "Pick one item, as in p[i].")
     if value.labelled and (labels := is_label(value.data)).any():
@@ -180,7 +190,10 @@ def _truth(node: Node, value: Value) -> Value:
 
 
 def _choose(node: Node, args: Sequence[Value]) -> Value:
-    """As in Python, 'a and b' is 'b if a else a', and 'a or b' is 'a if a else b'."""
+    """A conditional expression, `and` or `or`. Only the branch that is taken passes on its faults.
+
+    As in Python, 'a and b' is 'b if a else a', and 'a or b' is 'a if a else b'.
+    """
     op, test = node.op, _truth(node, args[0])
     yes, no = args[1:] if op == "if" else args[::-1] if op == "and" else args
     taken = test.data
@@ -202,6 +215,7 @@ def _equal(wanted: bool, left: Value, right: Value) -> Value:
 
 
 def _stack(items: Sequence[Value]) -> Value:
+    """A list literal: the items along a new first table axis."""
     if not items:
         return Value(np.zeros(0), (None,))
     if len({item.table_shape for item in items}) > 1:
@@ -214,6 +228,7 @@ def _stack(items: Sequence[Value]) -> Value:
 
 
 def _index(node: Node, table: Value, indices: Sequence[Value]) -> Value:
+    """Looks entries up by position in a list, or by key in a mapping. A missing one is a fault."""
     if len(indices) > len(table.keys):
         raise OperandError(f"has too many indices: '{node.args[0].span.text}' takes {len(table.keys) or 'none'}")
     if any(index.keys for index in indices):
@@ -264,7 +279,7 @@ def _length(table: Value) -> Value:
 
 
 def _reduce(node: Node, table: Value) -> Value:
-    """Over all the entries of a table."""
+    """The minimum, maximum or sum of all the entries of a table."""
     if not table.keys:
         raise OperandError("needs a list, or two or more numbers")
     entries = table.data.reshape(*table.cases, math.prod(table.table_shape))

@@ -50,7 +50,7 @@ _HINTS = {
 
 
 class Span(NamedTuple):
-    """A stretch of an expression's text."""
+    """The part of an expression's text that a node stands for, with its place in the file."""
 
     whole: str
     place: Place | None
@@ -63,7 +63,7 @@ class Span(NamedTuple):
         return text if len(text) <= 60 else text[:57] + "..."
 
     def error(self, cause: str, hint: str = "") -> InputError:
-        """Underlines this stretch if the expression stands on its line as it was read, or else the whole."""
+        """An error that underlines this part, or the whole value if YAML's quoting or folding has changed its text."""
         place = self.place
         if place and (found := place.text.find(self.whole, max(place.column - 1, 0))) >= 0:
             place = place._replace(column=found + self.start + 1, width=max(self.stop - self.start, 1))
@@ -80,7 +80,7 @@ class Node:
 
 
 def walk(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
-    """Each node once, after its arguments, leaving out the known ones and what only they use."""
+    """The nodes below the roots in post-order, each once. The search does not enter `known` nodes."""
     order: dict[Node, None] = {}
     stack = [(root, False) for root in roots][::-1]
     while stack:

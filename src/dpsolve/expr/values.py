@@ -25,11 +25,11 @@ _NUMERAL = re.compile(rf"[-+]?{NUMBER}")
 
 
 class OperandError(Exception):
-    """An operation cannot take such values in any case. Its arguments are the cause and perhaps the hint."""
+    """An operation is given operands of the wrong form, in every case. Its arguments are the cause and a hint."""
 
 
 class Fault(NamedTuple):
-    """Why some cases have no value. It is an error only if such a case is used."""
+    """A deferred error, such as 0/0 in some states. It is raised only if one of those cases is used."""
 
     span: Span
     cause: str
@@ -41,7 +41,10 @@ _NO_FAULTS: Mapping[Fault, Array] = {}
 
 
 class Value(NamedTuple):
-    """`data` is float or bool. Its leading axes are cases; a table adds one trailing axis for each of `keys`."""
+    """The value of a formula in many cases at once. A case is one combination of the variables' values.
+
+    `data` is float or bool. Its leading axes run over the cases, and a table adds one trailing axis for each of `keys`.
+    """
 
     data: Array
     keys: tuple[Array | None, ...] = ()  # a mapping's keys, or None for positions. Gaps in a table are NaN
@@ -62,14 +65,14 @@ def is_label(data: Array) -> Array:
 
 
 class LabelCodes:
-    """The numbers that stand for labels in one evaluation, or in one system, and the way to and from values."""
+    """Assigns each label a number from the reserved range, and converts between Python objects and `Value`."""
 
     def __init__(self) -> None:
         self.codes: dict[str, float] = {}
         self._labels: dict[float, str] = {}
 
     def code(self, item: Any) -> float:
-        """The number for a number or a label. Text that looks like a number is one, unless it was `add`ed."""
+        """Encodes a number or a label. A numeral such as '3' is a number, unless `add` has made it a label."""
         if not isinstance(item, str):
             return float(item)
         if item not in self.codes and _NUMERAL.fullmatch(item):
@@ -82,7 +85,7 @@ class LabelCodes:
         return code
 
     def keep_apart(self, items: Iterable[Any]) -> None:
-        """Make labels of the names that would be the same number as another of the items, as '1.10' beside 1.1."""
+        """Makes labels of numerals that would otherwise equal another of the items, as '1.10' would 1.1."""
         names = {item for item in items if not isinstance(item, str) or _NUMERAL.fullmatch(item)}
         counts = Counter(map(float, names))
         for name in sorted(name for name in names if isinstance(name, str) and counts[float(name)] > 1):
@@ -98,7 +101,7 @@ class LabelCodes:
         return f"{item:.10g}" if isinstance(item, float) else str(item)
 
     def varying(self, items: Any) -> Value:
-        """From one number or label for each case."""
+        """The value of a variable, from an array with one number or label for each case."""
         array = np.asarray(items)
         if array.dtype.kind not in "OU":
             return Value(array.astype(float, copy=False))
@@ -106,7 +109,7 @@ class LabelCodes:
         return Value(codes, labelled=bool(is_label(codes).any()))
 
     def constant(self, item: Any) -> Value:
-        """From a param: a number, a label, or lists and mappings of them."""
+        """The value of a param: a number, a label, or nested lists and mappings of them."""
         if isinstance(item, Mapping):
             self.keep_apart(item)
             return _table([self.constant(part) for part in item.values()], np.array(list(map(self.code, item))))
@@ -116,7 +119,7 @@ class LabelCodes:
         return value._replace(keys=(None,) * value.data.ndim)
 
     def export(self, value: Value) -> Any:
-        """The inverse of `constant` and `varying`."""
+        """A value as Python objects and arrays: the inverse of `constant` and `varying`."""
         if not value.cases and any(axis is not None for axis in value.keys):
             keys, *inner = value.keys
             names = range(len(value.data)) if keys is None else map(self.plain, keys)
@@ -143,7 +146,7 @@ class LabelCodes:
 
 
 def _table(parts: list[Value], keys: Array | None) -> Value:
-    """Parts may differ in length, and mappings in their keys: what one of them lacks is a gap."""
+    """Stacks the parts along a new first axis. Where their lengths or keys differ, missing entries are NaN."""
     labelled = any(part.labelled for part in parts)
     if not any(part.keys for part in parts):
         return Value(np.array([part.data for part in parts], float), (keys,), labelled)
@@ -168,7 +171,7 @@ def _common_axis(parts: list[Value], axis: int) -> Array:
 
 
 def find(levels: Array, wanted: Array) -> tuple[Array, Array]:
-    """The position in `levels` of the nearest to each wanted value, and whether it is the same up to rounding."""
+    """For each wanted value: the index of the nearest of the `levels`, and whether it is equal up to rounding."""
     if not len(levels):
         return np.zeros(wanted.shape, np.intp), np.zeros(wanted.shape, bool)
     order = np.argsort(levels, kind="stable")

@@ -49,7 +49,7 @@ class Context:
         return expression
 
     def names(self, node: Node) -> set[str]:
-        """Those that its formulas use."""
+        """The names that the formulas in this node use."""
         formulas = (text for text in dict.fromkeys(texts(node)) if not (NUMBER.fullmatch(text) or text in _INFINITIES))
         return {name for text in formulas if text not in self.labels for name in self.expression(text).names}
 
@@ -121,7 +121,7 @@ class Context:
         return np.asarray(value, float)
 
     def expanded(self, node: Node) -> Node:
-        """The node itself; or if it is a formula for a list or a mapping, that value as if written in its place."""
+        """The node, with a formula whose value is a list or a mapping replaced by that value written out."""
         value = self.evaluate(node) if isinstance(node, Text) else None
         if isinstance(value, np.ndarray) and value.size > limits.ALIASED_VALUES:
             raise node.error(f"expected a short list here, not {describe_shape(value.shape)}")
@@ -136,7 +136,7 @@ class Context:
         self.params[name] = self.scope[name] = value
 
     def _formula(self, text: Text) -> Any:
-        """Each is worked out once, since a table may have 1/3 in every cell."""
+        """A formula's value, cached by its text, since a table may have 1/3 in every cell."""
         if isinstance(self.scope.get(text), dict):
             return self.scope[text]
         if text not in self._results:
@@ -160,7 +160,7 @@ class Context:
         return np.array(rows)
 
     def _count(self, numbers: int, node: Node) -> None:
-        """Params that are made of each other can grow without bound, as aliases can."""
+        """Counts numbers towards the limit on tables. Params that are built from each other can grow exponentially."""
         self._numbers_made += numbers
         if self._numbers_made > limits.TABLE_NUMBERS:
             raise node.error(
@@ -196,13 +196,13 @@ def _read_npy(node: Node, blanks: bool) -> Floats:
 
 
 def refuse_flag(node: Node) -> None:
-    """In a formula `true` is 1, but on its own it is no number."""
+    """Refuses a bare `true` or `false` where a number is expected. Within a formula they are 1 and 0."""
     if isinstance(node, Text) and node.lower() in ("true", "false"):
         raise node.error(f"expected a number here, not {node.shown}")
 
 
 def texts(node: Node) -> Iterator[Text]:
-    """The single values in it, but for keys and the names of files."""
+    """The scalars in a node, without the keys of mappings and the names of files."""
     if isinstance(node, Text):
         yield node
     elif not is_file(node):
@@ -217,7 +217,7 @@ def describe_shape(shape: tuple[int, ...]) -> str:
 
 
 def _weight(value: Any) -> int:
-    """In numbers of a table. An entry of a mapping takes as long to handle as hundreds of those."""
+    """The cost of a value in table entries. An entry of a mapping takes as long to handle as hundreds of those."""
     if isinstance(value, dict | list):
         return sum(_ENTRY_WEIGHT + _weight(item) for item in (value.values() if isinstance(value, dict) else value))
     return getattr(value, "size", 0)

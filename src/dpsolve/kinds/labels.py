@@ -54,7 +54,7 @@ def find_levels(axis: Axis, names: Sequence[Any], snap: bool = False) -> Ints:
 
 
 def to_numbers(items: Sequence[Any], separator: str = ",") -> Floats:
-    """From numbers or their text; NaN for anything else."""
+    """An array from numbers or their texts, with NaN for any item that is neither."""
     if set(map(type, items)) <= {int, float}:
         with suppress(OverflowError):
             return np.array(arithmetic.from_python(items), float)

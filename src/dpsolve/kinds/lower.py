@@ -1,4 +1,4 @@
-"""From a kind's `outcomes` to the arrays that solvers see, a bounded number of outcomes at a time."""
+"""Builds the sparse `MDP` of a grid, a line or an mdp from its `outcomes` function, a block of states at a time."""
 
 from collections.abc import Callable
 
@@ -51,9 +51,10 @@ def describe_bad_distribution(probabilities: Floats) -> tuple[str, str]:
 
 
 def expected(probability: Floats, payoff: Floats, starts: Ints) -> tuple[Floats, float]:
-    """The mean payoff of each row, and the most rounding that terms of opposite signs leave in any.
+    """The expected payoff of each row, and a bound on the error that cancellation causes in any of them.
 
-    A payoff that all of a row's outcomes share is kept exactly, and a mean that is only rounding is 0.
+    If all of a row's outcomes pay the same, that payoff is returned unrounded. A mean that is smaller than its own
+    rounding error is returned as 0, so that a fair bet does not look like a gain.
     """
     mean, lengths = payoff[starts[:-1]], np.diff(starts)
     differs = payoff != np.repeat(mean, lengths)
@@ -73,7 +74,7 @@ def expected(probability: Floats, payoff: Floats, starts: Ints) -> tuple[Floats,
 
 
 def offered_pairs(offered: Bools) -> tuple[Ints, Ints]:
-    """From a table of states by actions: each state's number of actions, and their codes end to end."""
+    """From a Boolean table of states by actions: each state's number of actions, and all their codes in order."""
     codes = np.broadcast_to(np.arange(offered.shape[1], dtype=np.int32), offered.shape)
     return offered.sum(axis=1, dtype=np.int32), codes[offered]
 
@@ -124,7 +125,7 @@ def lower(
 
 
 def _with_loops(outcomes: Callable[[int, Ints, Ints], Outcomes], states: Ints, actions: Ints) -> Outcomes:
-    """The outcomes of these pairs, with a free loop for each that belongs to a terminal state."""
+    """The outcomes of these pairs. A terminal state's one pair stays in that state and pays 0."""
     idle = actions == NO_ACTION
     if not idle.any():
         return outcomes(0, states, actions)
@@ -137,7 +138,7 @@ def _with_loops(outcomes: Callable[[int, Ints, Ints], Outcomes], states: Ints, a
 
 
 def _without_forbidden(mdp: MDP, error: MakeError) -> MDP:
-    """Drop the pairs whose reward is -inf. A state that has no other keeps its first, and is worth -inf."""
+    """Drops the pairs whose reward is -inf. A state that has no other keeps its first, and is worth -inf."""
     allowed = mdp.reward != -np.inf
     if (wrong := allowed & ~is_finite(mdp.reward)).any():
         raise error(int(mdp.state_of_pair[wrong.argmax()]), "has a step that is infinitely good", INFINITE_PAYOFFS)

@@ -39,7 +39,7 @@ class StepPayoffs(NamedTuple):
     move: Floats
 
     def of(self, states: Ints, actions: Ints, reached: Ints, bumped: Bools) -> Floats:
-        """`reached` and `bumped` have a row for each pair and a column for each of its outcomes."""
+        """The payoff of each outcome. `reached` and `bumped` have a row for each pair and a column for each outcome."""
         payoff = self.step[states, None]
         if self.enter is not None:
             entered = self.enter[reached]
@@ -52,7 +52,7 @@ class StepPayoffs(NamedTuple):
 
 
 def read_payoffs(spec: MovingSpec, context: Context, variables: Sequence[str]) -> dict[str, PerState]:
-    """Those of `step`, `enter` and `bump` that the file gives."""
+    """The payoffs `step`, `enter` and `bump`, as far as the file gives them."""
     given = {key: getattr(spec.payoffs, key, None) for key in ("step", "enter", "bump")}
     return {key: PerState(node, context, variables) for key, node in given.items() if node is not None}
 
@@ -60,7 +60,7 @@ def read_payoffs(spec: MovingSpec, context: Context, variables: Sequence[str]) -
 def step_payoffs(
     given: Mapping[str, PerState], states: States, paying: Bools, terminal: Bools, move: Floats, kind: str
 ) -> StepPayoffs:
-    """`paying` are the states from which the block's `step` is paid."""
+    """Evaluates the payoffs in every state. `paying` marks the states in which the file's `step` applies."""
     step, enter, bump = np.broadcast_to(0.0, len(states)), None, None
     if "step" in given:
         step = given["step"].as_step(states, paying, terminal, kind)

@@ -111,11 +111,15 @@ def _setting(option: str, value: float | None, written: Text | None) -> Text | N
 
 
 def _key(name: str, spec: ProblemSpec) -> str:
+    """The entry that a name in a formula depends on: a param, or else the criterion's gamma or T."""
     return name if name in spec.params else {"gamma": _DISCOUNT, "T": _HORIZON}.get(name, name)
 
 
 def _labels(spec: ProblemSpec, params: Mapping[str, Any]) -> set[str]:
-    """The words in params that name nothing, where a domain lists them or no number stands beside them."""
+    """The words in a system's params that are labels, such as `idle`, and not misspelt names.
+
+    A word is a label if a domain lists it, or if its list or mapping holds nothing but words.
+    """
     listed = {text for key in ("states", "actions") if key in spec.written for text in texts(spec.written.field(key))}
     taken, labels = {*params, "gamma", "T", "pi", "inf", "true", "false", "True", "False"}, set[str]()
     for node in params.values():

@@ -59,7 +59,10 @@ class PerState:
         return None if self.is_formula or isinstance(self.node, Fields) else self.context.evaluate(self.node)
 
     def over(self, states: States, needed: Bools, elsewhere: float = 0.0) -> Floats:
-        """One payoff per state; a mapping leaves `elsewhere`. Where it is not needed, a payoff may be NaN."""
+        """One payoff for each state. States that a mapping leaves out get `elsewhere`.
+
+        Only the `needed` states must have a payoff. That of any other may be NaN.
+        """
         if is_file(self.written) and not self.is_drawn and (matrix := read_table(self.written, blanks=True)):
             from dpsolve.kinds.tables import by_state
 
@@ -75,7 +78,7 @@ class PerState:
         return self._from_mapping(self.context.expanded(self.node), states, elsewhere)  # type: ignore[arg-type]
 
     def as_step(self, states: States, paying: Bools, terminal: Bools, kind: str) -> Floats:
-        """The payoff of a step from each of the `paying` states. One meant for a terminal state is refused."""
+        """The payoff of a step from each of the `paying` states. Refuses a payoff that is meant for a terminal state."""
         payoffs = self.over(states, paying)
         if not terminal.any():
             return payoffs
@@ -131,9 +134,10 @@ def read_objective(spec: FiniteSpec, context: Context) -> Literal["cost", "rewar
 
 
 def singles_out(formula: Formula, payoffs: Floats) -> bool:
-    """Whether a formula of the state gives states payoffs one by one, as `prize[x]` and `10 * (x == 4)` do.
+    """Whether a formula picks out particular states, as `prize[x]` and `10 * (x == 4)` do.
 
-    `payoffs` are its values in the states that are not terminal. Any other formula only happens to extend to those.
+    Its value in a terminal state is then deliberate, whereas that of a formula such as `x^2` is incidental. `payoffs`
+    are its values in the states that are not terminal.
     """
     from dpsolve.expr.syntax import COMPARISONS, walk
 
@@ -145,9 +149,10 @@ def singles_out(formula: Formula, payoffs: Floats) -> bool:
 def refuse_unpaid_step(
     payoffs: Floats, paying: Bools, terminal: Bools, by_name: bool, node: Node, states: States, kind: str
 ) -> None:
-    """No step is taken from a terminal state, so a `step` that singles one out would never be paid.
+    """Refuses a step payoff that is meant for a terminal state, from which no step is ever taken.
 
-    A table does so by an entry outside the range of the others. `by_name`, any does that is not the same everywhere.
+    In a table, an entry is taken to be meant if it lies outside the range of the non-terminal states' entries. If the
+    states were given `by_name`, any entry but 0 is, unless all states have the same.
     """
     if not paying.any():
         return
@@ -183,7 +188,7 @@ def read_final(
 
 
 def checked_final(payoffs: Floats, terminal: Bools, objective: str, node: Node, states: States, kind: str) -> Floats:
-    """With 0 in the terminal states."""
+    """The final payoffs, with 0 in terminal states. Refuses an infinitely good one, or one meant for such a state."""
     _refuse_unpaid_final(payoffs, terminal, node, states, kind)
     payoffs = np.where(terminal, 0.0, payoffs)
     if (unbounded := SIGNS[objective] * payoffs == np.inf).any():
@@ -193,6 +198,6 @@ def checked_final(payoffs: Floats, terminal: Bools, objective: str, node: Node, 
 
 
 def _refuse_unpaid_final(payoffs: Floats, terminal: Bools, node: Node, states: States, kind: str) -> None:
-    """One number for all states is meant for those that are not terminal."""
+    """Refuses a final payoff in a terminal state, unless it is one number that all states share."""
     if (unpaid := terminal & (abs(payoffs) > 0)).any() and (payoffs != payoffs[0]).any():
         raise _unpaid("final", payoffs, int(unpaid.argmax()), node, states, kind)

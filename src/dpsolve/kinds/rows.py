@@ -19,7 +19,10 @@ def are_clean(rows: Rows, n_states: int) -> bool:
 
 
 def shared(rows: Rows) -> tuple[Rows, Ints | None]:
-    """The distinct rows and which of them each row is, if that at least halves the work of a backup."""
+    """Deduplicates rows if that at least halves the work of a backup.
+
+    Returns the distinct rows and, for each original row, its index among them; or else the same rows and None.
+    """
     entries = len(rows.probability)
     if entries < max(_WORTH_SHARING, _LONG_ROW * rows.n_rows):
         return rows, None
@@ -36,7 +39,7 @@ def shared(rows: Rows) -> tuple[Rows, Ints | None]:
 
 
 def _first_equal_rows(rows: Rows, expected: int) -> Ints:
-    """For each row, an earlier one that equals it, or else itself. About `expected` rows are distinct."""
+    """For each row, the index of an earlier row that equals it, or else its own. `expected` sizes the hash table."""
     first_equal, table = np.empty(rows.n_rows, np.int32), np.full(1 << (8 * expected).bit_length(), -1, np.int64)
     # Threads share the table. A lost update only leaves two equal rows apart, since every match is compared.
     _find_equal_rows.over(rows.n_rows, len(rows.probability), *rows, table, first_equal)

@@ -26,12 +26,12 @@ def state_name(states: States, state: int) -> str:
 
 
 def state_at(states: States) -> Ints:
-    """The state in each cell of the box, or NO_STATE."""
+    """The number of the state in each cell of the product of the variables' domains; NO_STATE in a wall or a hole."""
     return states.boxed(np.arange(len(states), dtype=np.int32), NO_STATE).ravel()
 
 
 def state_numbers(states: States, cells: Ints) -> Ints:
-    """The state in each of these cells of the box, or NO_STATE."""
+    """As `state_at`, for these cells only."""
     if states.cells is None:
         return cells
     state = np.minimum(np.searchsorted(states.cells, cells), len(states) - 1)
@@ -51,7 +51,7 @@ class StateFinder:
         return state
 
     def cell(self, node: Node) -> int:
-        """The flat position in the box of states, whether or not a state is there."""
+        """The flat index in the product of the variables' domains, whether or not that cell is a state."""
         cell = 0
         for axis, part in enumerate(self._parts(node)):
             cell = cell * len(self.states.axes[axis].levels) + self._level(axis, expect(part, Text))

@@ -22,7 +22,7 @@ _CORNERS = ("", "s", "state", "states")  # besides the variable's name, what sta
 
 
 class Join(NamedTuple):
-    """One way to read a table: for each edge, the variable that runs along it and where its labels fall."""
+    """A candidate reading of a table: which state variable runs along each edge, and which value each label names."""
 
     matrix: Matrix
     axes: Sequence[Axis | None]
@@ -38,12 +38,12 @@ class Join(NamedTuple):
 
     @property
     def score(self) -> tuple[int, bool]:
-        """The labels that are known less those that are not; and whether the corner names the side's variable."""
+        """Ranks readings: by recognised labels less unknown ones, then by whether the corner names the row variable."""
         labels = sum(len(found) for found in self.positions if found is not None)
         return labels - 2 * self.unknown, _heads(self.matrix, self.axes[SIDE])
 
     def numbers(self, blanks: bool) -> Floats:
-        """Each labelled edge in the order of its variable's values, with NaN for those that it leaves out."""
+        """The table with each labelled edge in the order of its variable's values. Missing values get NaN."""
         for edge in EDGES:
             self._check_labels(edge)
         numbers = self.matrix.numbers(blanks)
@@ -143,6 +143,7 @@ def _without_shared_ends(labels: list[str]) -> list[str]:
 
 
 def _heads(matrix: Matrix, axis: Axis | None) -> bool:
+    """Whether the table's corner cell names this variable."""
     return axis is not None and re.split(r"\W", matrix.corner.lower())[0] == axis.name.lower()
 
 
@@ -162,7 +163,10 @@ def _are_labels(cells: list[str]) -> bool:
 
 
 def _is_labelled(join: Join, written: Matrix) -> bool:
-    """For a param, whose shape is free: each variable must be named, and numbers are labels only under its name."""
+    """Whether this reading is safe for a param, whose shape gives no clue.
+
+    Each variable must have labels, and numbers count as labels only if the corner names the variable.
+    """
     named = [found is not None for found in join.positions]
     if not any(named) or named != [axis is not None for axis in join.axes]:
         return False
@@ -182,7 +186,7 @@ def _are_reversed(indices: Sequence[Formula], along: Sequence[Axis | None]) -> b
 
 
 def _is_by_position(indices: Sequence[Formula], along: Sequence[Axis | None], axes: Iterable[Axis]) -> bool:
-    """Whether a formula counts rows and columns as they stand in the file, as `c[stock, 1]` or `R[0, 1]` does."""
+    """Whether a formula indexes the table by row and column number, as `c[stock, 1]` or `R[0, 1]` does."""
     numbered = {axis.name for axis in axes if not axis.has_names}
     for index, axis in zip(indices, along, strict=False):
         may_be_label = index.op in ("name", "label", "index", "if") and index.atom not in numbered

@@ -53,10 +53,11 @@ class Cells:
         self.start = self._start(spec)
 
     def having(self, key: str) -> Bools:
+        """For each state, whether its cell has this property."""
         return np.array([key in kind for kind in self.kinds])[self.kind_of]
 
     def overlay(self, payoffs: Floats | float, key: str) -> Floats:
-        """Per state: the cell's own payoff where it has one."""
+        """The payoffs by state, with a cell's own payoff for `key` in place wherever it has one."""
         own = [kind.get(key) for kind in self.kinds]
         if all(text is None for text in own):
             return np.broadcast_to(payoffs, len(self.kind_of))
@@ -113,7 +114,7 @@ class Cells:
         return kinds  # type: ignore[return-value]
 
     def _exit(self, symbol: str, drawing: Map) -> Properties | None:
-        """For a symbol that is a number, or a formula of the params."""
+        """The exit cell that a map symbol stands for, if the symbol is a number or a formula of the params."""
         formula = re.sub(r"^([-+]?\d+),(\d\d?)$", r"\1.\2", symbol.replace("−", "-").replace("–", "-"))
         payoff = Text(formula).beside(drawing.place)
         with suppress(InputError):
@@ -139,7 +140,7 @@ class Cells:
 
 
 def _over(old: Properties, new: Properties) -> Properties:
-    """A new role takes the place of the old one, and `false` takes a flag away."""
+    """A cell's properties with later ones laid over them. A new role replaces the old one, and `false` clears a flag."""
     if any(new.get(role, False) is not False for role in ROLES):
         old = {key: value for key, value in old.items() if key not in ROLES}
     return {key: value for key, value in (old | new).items() if value is not False}

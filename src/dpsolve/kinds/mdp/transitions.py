@@ -33,7 +33,7 @@ class Transitions(NamedTuple):
 
 
 class Model(NamedTuple):
-    """What a source says. The problem file may add to it."""
+    """What a source of transitions provides. The problem file may add payoffs, terminal states and a start."""
 
     dynamics: Dynamics
     objective: Objective | None
@@ -111,7 +111,10 @@ def listed_dynamics(
 
 
 def _grouped(key: Ints, state: Ints) -> tuple[Ints | None, Ints]:
-    """An order that puts each pair's items together, state by state (None if they are so), and where each begins."""
+    """Sorts outcomes by state, and then by pair in order of first appearance.
+
+    Returns the permutation, or None if they are in order already, and the index at which each pair begins.
+    """
     first = _run_starts(key)
     keys = key[first]
     if (np.diff(state[first]) >= 0).all() and np.diff(np.sort(keys)).all():

@@ -13,6 +13,7 @@ from dpsolve.model.solution import Decisions, Iteration, Solution
 from dpsolve.model.spaces import Column
 from dpsolve.report.formats.columns import CHUNK, Texts, chunks, column, constant, interleave, json_items, texts
 from dpsolve.report.formats.json import Items, label_pieces
+from dpsolve.report.fractions import solution_fields
 from dpsolve.report.names import action_column, distinct
 from dpsolve.report.style import Style
 lazy from dpsolve.analysis.lookahead import greedy_policy
@@ -61,6 +62,8 @@ def data(solution: Solution, style: Style, optimising: bool = True) -> dict[str,
             | ({} if decisions is None else {"policy": policy_items(problem, t, decisions.action)})
             for t, to_go, values, decisions in solution.stages
         )
+    if solution.fractions:
+        fields["fractions"] = solution_fields(solution.fractions, style)
     return fields | route_fields(solution) if optimising and is_network(problem) else fields
 
 
