@@ -1,4 +1,4 @@
-"""The values that a variable can take, and where among them a next state falls."""
+"""The domain of each variable, and the mapping of a next value to the neighbouring points of its domain."""
 
 import math
 from collections import Counter
@@ -24,7 +24,11 @@ _FORMS = "Write a range such as 0..10, a list such as [low, high], or {from: 0, 
 
 
 class Domain(NamedTuple):
-    """`size` values. That at position i is the formula `rule`, with i for `digit` and `parts` for other names."""
+    """A finite, ordered set of `size` values, which may depend on other variables.
+
+    A value is known by its index, called its digit, since the indices of several variables make a mixed-radix code. The
+    value at an index is the formula `rule`, in which `digit` is the index and other names are the `parts`.
+    """
 
     size: Term
     rule: str
@@ -92,7 +96,10 @@ def _continuous(spec: ContinuousSpec, names: Names) -> Domain:
 
 
 def _as_decimal(point: str, scale: float) -> str:
-    """A point within rounding of 0.3 becomes 0.3, so that 'x >= 0.3' holds there, as does 'u <= x' across two grids."""
+    """The formula for a grid point, rounded to a short decimal if it is within rounding error of one.
+
+    Then 'x >= 0.3' holds at the point 0.3, and so does 'u <= x' where two grids share a point.
+    """
     if not 1e-9 < scale < 1e11 or arithmetic.is_exact():
         return point
     decimal = f"round({point}, {11 - math.floor(math.log10(scale))})"
@@ -107,7 +114,10 @@ def shown_levels(levels: Floats, continuous: bool, codes: LabelCodes) -> Array:
 
 
 class Position(NamedTuple):
-    """Where values fall: at `point`, or a `fraction` of the way on to the point after it."""
+    """Where values fall in a domain: at index `point`, or a `fraction` of the way from there to the next point.
+
+    `beyond` marks values outside the domain.
+    """
 
     point: Ints
     fraction: Floats | None
@@ -143,7 +153,10 @@ class StateVariable:
         return formula(rule, target.span, x=target, low=self.points.min(), high=self.points.max())
 
     def locate(self, values: Array, whole: bool = False) -> Position:
-        """`whole` promises that there are no fractions among the values."""
+        """Finds each value in the domain, for linear interpolation if that is continuous.
+
+        `whole` promises that all values are whole numbers, which spares a check.
+        """
         last = len(self.points) - 1
         if self.step is None and not self.continuous:
             index, found = find(self.points, values.astype(float, copy=False))
@@ -186,7 +199,7 @@ class StateVariable:
 
 
 def fixed_points(name: Text, domain: Domain) -> Floats:
-    """The values of a state variable, whose domain depends on nothing."""
+    """The values of a state variable, checked. A state's domain cannot depend on other variables."""
     count = int(domain.size.value.data) + domain.wrap
     if "items" in domain.parts:
         points = domain.parts["items"].value.data[:count].astype(float)
@@ -204,7 +217,7 @@ def fixed_points(name: Text, domain: Domain) -> Floats:
 
 
 def distinct(domain: Domain, codes: LabelCodes, strict: bool) -> Domain:
-    """A fixed list without its repeats, which are a mistake if `strict`."""
+    """A constant list of values without its duplicates. If `strict`, a duplicate is an error."""
     items = domain.parts.get("items")
     if not items or items.level > Level.CONSTANT:
         return domain

@@ -1,7 +1,7 @@
-"""Lists what the noise can do to some formulas, one noise variable after another.
+"""Enumerates the joint distribution of some formulas, by summing over one noise variable at a time.
 
-After each variable, only the parts of the formulas that are still needed are kept, and outcomes that agree
-in those are merged. So a sum of ten dice has about 50 outcomes at every step, not 6^10.
+After each variable, only the subterms that later steps need are kept, and outcomes that agree in those are merged, as
+in variable elimination. So a sum of ten dice has about 50 outcomes at every step, not 6^10.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Batch(NamedTuple):
-    """Outcomes in rows. All those of a row come from one pair, and a pair may have several rows."""
+    """A block of outcomes as a table. All outcomes in a row belong to one pair, and a pair may have several rows."""
 
     origin: Ints  # per row: its pair; ascending
     probability: Floats  # by row and column; 0 for an outcome that does not exist
@@ -51,7 +51,7 @@ class Expansion:
         return frontier(roots + arguments, lambda term: all(noise.digit not in term.uses for noise in later))
 
     def groups(self, pairs: Pairs) -> Groups | None:
-        """Pairs that are bound to have the same outcomes; None if too few are alike for that to pay."""
+        """Groups the pairs that have the same distribution of outcomes; None if too few do for that to save work."""
         if len(pairs) <= grouping.CHUNK:
             return in_case_order(self.alike(pairs))
         # In a sample of m from n, if each pair has r others like it, about r m^2 / 2n of them meet one.
@@ -70,13 +70,17 @@ class Expansion:
         return Groups(of_member[of_pair], member[chosen])
 
     def alike(self, pairs: Pairs) -> Groups:
+        """Groups the pairs that agree in every noise-free subterm, and so have the same distribution of outcomes."""
         return group(self._keys(pairs), len(pairs))
 
     def _keys(self, pairs: Pairs) -> list[Array]:
         return [np.broadcast_to(or_nan(value), len(pairs)) for value in pairs.values(self.needed[0])]
 
     def batches(self, pairs: Pairs, spread: int = 1, generator: Generator | None = None) -> Iterator[Batch]:
-        """Every outcome, or with a generator one per pair. The caller makes `spread` items of each."""
+        """All outcomes of the pairs; or with a generator, one sampled outcome for each.
+
+        `spread` is how many array items the caller will make of each outcome, which sets the size of a batch.
+        """
         run = _Run(self, pairs.now, spread, generator)
         for block in blocks(len(pairs), 1 if self.noise else spread):
             known = dict(zip(self.kept[0], pairs[block].values(self.kept[0]), strict=True))
@@ -91,7 +95,10 @@ class _Run(NamedTuple):
     generator: Generator | None
 
     def draw(self, drawn: int, origin: Ints, weight: Floats, known: Known, scale: float) -> Iterator[Batch]:
-        """Go on from partial outcomes, which are about 1 / scale of all those at this step."""
+        """Extends partial outcomes, in which `drawn` noise variables have values, by the remaining variables.
+
+        These are about 1 / `scale` of all the partial outcomes at this depth, from which the total work is estimated.
+        """
         plan, count = self.plan, len(origin)
         if not plan.noise:
             yield self._finish(
@@ -135,6 +142,7 @@ class _Run(NamedTuple):
         return Batch(origin, probability, values[: len(roots)], values[len(roots) :])
 
     def _flatten(self, drawn: int, origin: Ints, probability: Floats, known: Known) -> tuple[Ints, Floats, Known]:
+        """Turns a table of partial outcomes into a list, without the impossible ones, and merges equal ones."""
         plan, possible = self.plan, probability > 0
         values = evaluate(plan.kept[drawn], {**self.now, **known})
         kept = {
@@ -150,6 +158,6 @@ class _Run(NamedTuple):
 
 
 def _in_working_order(system: System, roots: Sequence[Term]) -> list[Noise]:
-    """The noise that the formulas use: each formula's together, so that its outcomes can be merged early."""
+    """The elimination order: each formula's noise variables together, so that its outcomes can be merged early."""
     order = (noise for root in roots for noise in system.noise if noise.digit in root.uses)
     return list(dict.fromkeys(order))

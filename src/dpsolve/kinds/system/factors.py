@@ -14,7 +14,9 @@ from dpsolve.model.arrays import Bools, Floats, Ints
 
 
 class Arrivals(NamedTuple):
-    """Where the outcomes of a batch fall. `cell` and `probability` have a third axis, for interpolation."""
+    """The next cells of a batch of outcomes. `cell` and `probability` have a third axis for the corners of
+    interpolation.
+    """
 
     cell: Ints  # the flat position in the box of states, counting only the variables concerned
     probability: Floats  # 0 where the run ends
@@ -24,7 +26,7 @@ class Arrivals(NamedTuple):
 
 
 class Factor:
-    """The next values of some state variables, given by their `axes`, and perhaps whether the run ends."""
+    """Some state variables, given by their `axes`, whose next values share noise. One factor also decides `end`."""
 
     def __init__(self, system: System, moves: Sequence[Term], axes: Sequence[int], end: Term | None) -> None:
         self.system, self.axes, self.end = system, axes, end
@@ -64,7 +66,7 @@ def _side_by_side(arrays: list[Array]) -> Array:
 
 
 def independent_factors(system: System, moves: Sequence[Term], end: Term | None) -> list[Factor]:
-    """Sets of state variables that share no noise with each other. The one with `end` comes first."""
+    """Partitions the state variables into sets that share no noise. The one that decides `end` comes first."""
     sets: list[tuple[frozenset[Term], list[int]]] = [(end.noise, [])] if end else []
     for axis, move in enumerate(moves):
         joined = [i for i, (noise, _) in enumerate(sets) if noise & move.noise or noise == move.noise]

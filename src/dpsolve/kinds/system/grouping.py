@@ -1,4 +1,4 @@
-"""Finds the cases that look alike, so that work is done once for each group."""
+"""Groups equal cases, so that work is done once for each group, and splits work into cache-sized blocks."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ class Groups(NamedTuple):
 
 
 def group(columns: Iterable[Array], count: int) -> Groups:
-    """Cases that agree in every column, numbered in the order of their values."""
+    """Groups the cases that are equal in every column. Groups are numbered in the order of their values."""
     key: Ints = np.zeros(count, np.int64)
     span = 1
     for column in columns if count > 1 else ():
@@ -31,7 +31,7 @@ def group(columns: Iterable[Array], count: int) -> Groups:
 
 
 def _digits(column: Array) -> tuple[Ints, int]:
-    """Whole numbers from 0 up to a radix, which are equal where the column's items are."""
+    """Encodes a column as whole numbers below a radix, which are equal exactly where its items are."""
     low, high = float(column.min()), float(column.max())
     if -(2**30) < low <= high < 2**30 and ((digits := column.astype(np.int64)) == column).all():
         return digits - int(low), int(high - low) + 1
@@ -61,7 +61,7 @@ def _sorted_rank(key: Ints) -> Groups:
 
 
 def in_case_order(groups: Groups) -> Groups:
-    """Renumbered so that neighbouring cases have neighbouring groups, which a solver reads faster."""
+    """Renumbers groups in the order of their members, which gives a solver better locality of reference."""
     member = np.zeros(len(groups.of_case), bool)
     member[groups.member] = True
     number = np.cumsum(member, dtype=np.int32)[groups.member] - 1
@@ -69,13 +69,13 @@ def in_case_order(groups: Groups) -> Groups:
 
 
 def scattered(count: int, seed: int = 0) -> Floats:
-    """Fixed numbers in [0, 1) that behave like random ones, without the cost of importing numpy.random."""
+    """A fixed pseudo-random sequence in [0, 1), which spares importing numpy.random."""
     steps = np.arange(1, count + 1, dtype=np.uint64) + np.uint64(seed * 1_000_003)
     return (steps * steps * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) / 2.0**53
 
 
 def sample(count: int, size: int) -> Ints:
-    """About `size` different cases from all over, in order; or all of them, if they are not many more."""
+    """About `size` indices spread over range(count), ascending; or all of them, if there are at most twice as many."""
     if count <= 2 * size:
         return np.arange(count)
     cases = np.sort((scattered(size) * count).astype(np.int64))

@@ -28,7 +28,7 @@ def span_of(node: Node) -> Span:
 
 
 class Names:
-    """The terms of the names. Each is defined when it is first used, so `let` may be written in any order."""
+    """Resolves names to terms. A name is defined when it is first used, so `let` may be written in any order."""
 
     def __init__(self, context: Context, declared: Iterable[Text]) -> None:
         self.context = context
@@ -98,7 +98,7 @@ class Names:
         return self.terms[name]
 
     def forget_params(self, kept: Container[str]) -> None:
-        """After params have changed: drop what was defined from them, except these names."""
+        """Drops the terms that were built from params that have since changed, except those of the `kept` names."""
         self.terms = {name: term for name, term in self.terms.items() if name in kept}
         self._keys = dict.fromkeys(values.labels_in(list(self.context.params.values())))
 
@@ -152,12 +152,12 @@ class Names:
         return formula("x + 0", _span(given), x=term) if term.value.labelled else term
 
     def fixed(self, node: Node) -> Text:
-        """A number that depends on no variable, though perhaps on `let`, as if it had been written out."""
+        """A constant formula, which may use `let`, as the text of its value."""
         restrict([term := self.number(node)], (), node, "this")
         return Text(arithmetic.to_text(float(self.without_faults(term).value.data))).beside(node)
 
     def without_faults(self, term: Term) -> Term:
-        """The term of a constant that is certain to be used, so that a fault in it is an error."""
+        """The term of a constant that is certain to be used. Any fault in it is raised now."""
         for fault in term.value.faults:
             raise self.codes.error(fault)
         return term
@@ -188,7 +188,7 @@ class Names:
 
 
 def restrict(terms: Iterable[Term], allowed: Sequence[Level], node: Node, what: str) -> None:
-    """Refuses formulas that depend on variables of other levels than these."""
+    """Refuses terms that depend on a variable whose level is not among those `allowed`."""
     if wrong := [(used.level, used.atom) for term in terms for used in term.uses if used.level not in allowed]:
         level, name = max(wrong)
         known = ", ".join(["params", *(_LEVEL_NAMES[level] for level in allowed)])

@@ -87,7 +87,7 @@ class Steps:
 
 
 class _Search:
-    """Looks through a batch of one pair's outcomes for one that shows what is wrong."""
+    """Searches the outcomes of one pair for an example to show in an error message."""
 
     def __init__(self, pair: Pairs, expansion: Expansion, batch: Batch) -> None:
         self.pair, self.expansion, self.batch = pair, expansion, batch

@@ -1,4 +1,4 @@
-"""States and the actions that they offer, as arrays on which formulas are evaluated."""
+"""State-action pairs as arrays, on which a system's formulas are evaluated."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +19,11 @@ from dpsolve.model.spaces import States
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Some states at time t, each with the digits of its first few action variables (perhaps none)."""
+    """A batch of states at time t, each with values for its first few action variables.
+
+    `digits` has an array for each such variable: the index of its value in its domain. With none, these are just
+    states.
+    """
 
     system: System
     states: States
@@ -50,6 +54,7 @@ class Pairs:
         return evaluate(roots, known)
 
     def _once_each(self, parts: list[Term], numbers: Ints, variables: Callable[[Ints, list[Term]], Known]) -> Known:
+        """Evaluates subterms of one index once for each distinct index, if that at least halves the work."""
         if not parts:
             return {}
         low, high = (int(numbers.min()), int(numbers.max()) + 1) if len(numbers) > 256 else (0, len(numbers))
@@ -71,7 +76,7 @@ class Pairs:
         return known
 
     def checked(self, term: Term, needed: Bools | bool = True) -> Array:
-        """A formula's value for each pair. A fault in a pair that is needed is an error, and in another is NaN."""
+        """A formula's value for each pair. A fault raises its error in a `needed` pair, and gives NaN in any other."""
         [value] = self.values([term])
         for fault, cases in value.faults.items():
             if (cases := np.broadcast_to(cases & needed, len(self))).any():
@@ -120,7 +125,10 @@ def _digit_variable(digit: Term, digits: Ints, parts: list[Term]) -> Known:
 
 
 def offered(states: Pairs, condition: Term | None, estimate: Callable[[], None] = lambda: None) -> Pairs:
-    """Every action within its bounds that meets the condition. `estimate` is called once they prove to be many."""
+    """All feasible pairs: the actions within their domains that meet the condition.
+
+    `estimate` is called once the pairs prove to be many, so that it can refuse a model that is too large.
+    """
     system, found, total = states.system, [], 0
     for block in blocks(len(states)):
         for pairs in _extended(states[block]):
@@ -157,7 +165,7 @@ def _extended(pairs: Pairs) -> Iterator[Pairs]:
 
 
 def radices(pairs: Pairs) -> tuple[int, ...]:
-    """An action's code is its digits read as one number, in these bases."""
+    """The bases of the mixed-radix number that codes an action, whose digits are its variables' indices."""
     bases = tuple(int(digit.max(initial=0)) + 1 for digit in pairs.digits)
     pairs.system.check_work(math.prod(bases), limits.ENTRIES, "combinations of the action variables")
     return bases

@@ -1,4 +1,4 @@
-"""The expected payoff of each pair, taken over as little of the noise at a time as the formula allows."""
+"""The expected payoff of each pair. Sums and independent products are split, so each part needs only its own noise."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _SUM_DEPTH = 32  # the most roundings in a product of probabilities and a pairwi
 
 
 class Means(NamedTuple):
-    """Of one part of the formula, for each group of pairs. A mean is NaN if an outcome has a fault."""
+    """The expectation of one part of the payoff, for each group of pairs. It is NaN if an outcome has a fault."""
 
     of_pair: Ints | None
     mean: Floats
@@ -32,7 +32,7 @@ class _Part(NamedTuple):
 
 
 def _splits(term: Term) -> bool:
-    """Whether the mean of the term is the same operation on the means of its arguments."""
+    """Whether the expectation passes through this operation, by linearity or by independence."""
     match term.op, term.args:
         case _ if any(arg.value.labelled or arg.value.keys for arg in term.args):
             return False
@@ -78,7 +78,7 @@ class Expectation:
 
 
 def _combined(term: Term, args: list[tuple[Term, Term | None]]) -> tuple[Term, Term]:
-    """The mean of a term that splits, and its rounding, from those of its arguments."""
+    """The terms for the expectation of an operation that `_splits`, and for a bound on its rounding error."""
     mean = operation(term.op, [arg for arg, _ in args], term.span)
     (a, a_error), (b, b_error) = args[-min(2, len(args))], args[-1]
     if term.op == "if":
@@ -97,6 +97,7 @@ def _combined(term: Term, args: list[tuple[Term, Term | None]]) -> tuple[Term, T
 
 
 def means(expansion: Expansion, pairs: Pairs, groups: Groups | None) -> Means:
+    """The expectation of the expansion's one formula, computed for one pair of each group."""
     members = pairs[groups.member] if groups else pairs
     if arithmetic.is_exact():
         return Means(groups.of_case if groups else None, _exact_means(expansion, members), np.zeros(len(members)))

@@ -1,4 +1,4 @@
-"""The rows of next states: one for each group of pairs, as the product of independent factors."""
+"""The sparse rows of the transition matrix, as products of the distributions of independent factors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class Rows(NamedTuple):
 
 
 def tabulate(factor: Factor, pairs: Pairs, groups: Groups | None) -> Table:
+    """One factor's distribution of next cells, computed for one pair of each group."""
     members, room = pairs[groups.member] if groups else pairs, 0
     if len(members) > 2000:
         some = sample(len(members), 200)
@@ -51,7 +52,7 @@ def tabulate(factor: Factor, pairs: Pairs, groups: Groups | None) -> Table:
 
 
 def _tabulate(factor: Factor, pairs: Pairs, room: int) -> Table:
-    """`room` is for the entries. What is not written to costs nothing, and it grows if need be."""
+    """`room` is the number of entries to allocate at first. Memory that is never written to costs nothing."""
     lengths, ended = np.zeros(len(pairs), np.int32), np.zeros(len(pairs), arithmetic.dtype())
     beyond, broken = np.zeros((2, len(pairs)), bool)
     cells, probabilities, used = np.empty(room, np.int32), np.empty(room, arithmetic.dtype()), 0
@@ -90,7 +91,7 @@ def with_room(array: Array, used: int, room: int) -> Array:
 
 
 def _entries(origin: Ints, cell: Ints, probability: Floats) -> tuple[Ints, Ints, Array]:
-    """From outcomes in rows: the number of entries of each pair, and the entries."""
+    """Turns a table of outcomes into sparse rows: the length of each pair's row, its cells and its probabilities."""
     (rows, width), count = cell.shape, int(origin[-1]) + 1
     if rows == count and width < _WORTH_MERGING:
         if probability.all():
@@ -111,12 +112,13 @@ def _entries(origin: Ints, cell: Ints, probability: Floats) -> tuple[Ints, Ints,
 
 
 def _added_up(owner: Ints, cell: Ints, probability: Floats, count: int) -> tuple[Ints, Ints, Array]:
+    """Sums the probabilities of the entries that have the same pair and cell."""
     of_entry, member = group([owner, cell], len(cell))
     return np.bincount(owner[member], minlength=count), cell[member], sums_by(of_entry, probability)
 
 
 def multiply(tables: Sequence[Table], pairs: Pairs, kept: Ints | None, sink: int) -> Rows:
-    """The rows of the kept pairs (None keeps all)."""
+    """The joint distribution of the factors, for the `kept` pairs or for all. Runs that end go to the cell `sink`."""
     first = tables[0]
     if len(tables) == 1 and kept is None and not first.ended.any():
         return Rows(first.of_pair, first.start, first.cell, first.probability)

@@ -1,4 +1,4 @@
-"""Formulas joined into one graph, in which each part knows the variables that it depends on."""
+"""A system's formulas as one expression graph, in which each node knows which variables it depends on."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -30,7 +30,7 @@ class Level(IntEnum):
 
 
 class Term(Node):
-    """A constant, a variable or an operation on terms."""
+    """A node of the graph: a constant, a variable, or an operation on other terms."""
 
     __slots__ = ("level", "uses", "value", "whole")
     args: tuple[Term, ...]
@@ -59,7 +59,7 @@ def are_whole(data: Array) -> bool:
 
 
 def variable(name: str, level: Level, span: Span, like: Array | None = None, given: Iterable[Term] = ()) -> Term:
-    """A variable whose values are `like` these (by default whole numbers) and depend on the `given` terms."""
+    """A new variable. `like` are sample values, by default whole numbers; its distribution depends on `given`."""
     term = Term("variable", (), span, name)
     term.level, term.uses = level, frozenset([term]).union(*(other.uses for other in given))
     term.value = Value(np.zeros(0), labelled=like is not None and bool(is_label(like).any()))
@@ -68,7 +68,7 @@ def variable(name: str, level: Level, span: Span, like: Array | None = None, giv
 
 
 def operation(op: str, args: Sequence[Term], span: Span, atom: str = "") -> Term:
-    """Checks the operation, and works it out at once if it depends on no variable."""
+    """The term for an operation on terms. It is type-checked, and folded to a constant if it uses no variable."""
     term = Term(op, tuple(args), span, atom)
     with np.errstate(all="ignore"):
         value = apply(term, [arg.value for arg in args])
@@ -114,13 +114,13 @@ def formula(text: str, span: Span, **parts: Term | float | Array) -> Term:
 
 
 def failure(span: Span, cause: str, hint: str = "") -> Term:
-    """A constant that is a mistake wherever it is used."""
+    """A constant that raises this error in any case that uses it."""
     fault = Fault(span, cause, hint)
     return constant(Value(np.asarray(0.0), faults={fault: np.asarray(True)}), span)
 
 
 def below(roots: Iterable[Term], known: Any = ()) -> list[Term]:
-    """The roots and all their parts, each after its arguments, down to the `known` terms."""
+    """The roots and the terms that they use, in post-order. The search does not enter `known` terms."""
     return walk(roots, known)  # type: ignore[return-value]
 
 
@@ -141,6 +141,8 @@ def evaluate(roots: Sequence[Term], known: Known) -> list[Value]:
 
 
 def _end_to_end(first: Value, second: Value, shape: tuple[int, ...]) -> Value:
+    """Concatenates the values of the two halves of a batch of cases."""
+
     def joined(a: Array | bool, b: Array | bool, table: tuple[int, ...] = ()) -> Array:
         halves = (a, shape[0] // 2), (b, shape[0] - shape[0] // 2)
         return np.concatenate([np.broadcast_to(half, (count, *shape[1:], *table)) for half, count in halves])
@@ -161,7 +163,10 @@ def _program(roots: tuple[Term, ...], known: frozenset[Term]) -> tuple[Program, 
 
 
 def frontier(roots: Iterable[Term], available: Callable[[Term], bool]) -> list[Term]:
-    """The largest available parts of some formulas: all that must be kept to finish evaluating them later."""
+    """The maximal subterms of the roots that are `available`.
+
+    Their values are all that has to be kept in order to finish evaluating the roots later.
+    """
     found, seen, stack = [], set(), list(roots)[::-1]
     while stack:
         term = stack.pop()
@@ -194,7 +199,7 @@ def faulty(values: Iterable[Value]) -> Array:
 
 
 def or_nan(value: Value) -> Array:
-    """Its data, with NaN in the cases that have a fault."""
+    """The value's data, with NaN in the cases that have a fault."""
     return np.where(faulty([value]), np.nan, value.data) if value.faults else value.data
 
 
