@@ -21,6 +21,7 @@ from dpsolve.operators.base import QValues, Rounding
 from dpsolve.operators.implicit import OnTheFlyOperator, PolicyOperator
 from dpsolve.operators.team import ALONE, Team
 
+_RUN = 1 << 16  # values that the states of a run of slices read
 _EVERY_ROW = np.empty(0, bool)
 
 
@@ -31,8 +32,7 @@ class FactoredOperator(OnTheFlyOperator):
         # Each member of the team has a run of slices, with about equally many states.
         quotas = np.arange(team.size + 1) * len(self.slices.state) / team.size
         self._first_slice = np.searchsorted(self.slices.first_state, quotas)
-        numbers = np.arange(*self._first_slice[team.rank : team.rank + 2])
-        self.own_slices: list[int] = numbers[np.diff(self.slices.first_state)[numbers] > 0].tolist()
+        self.own_slices = range(*self._first_slice[team.rank : team.rank + 2])
 
     @property
     def rounding(self) -> Rounding:
@@ -46,16 +46,16 @@ class FactoredOperator(OnTheFlyOperator):
     def for_policy(self, policy: Ints) -> PolicyOperator:
         return _FactoredPolicy(self, policy)
 
-    def places(self, number: int) -> slice:
-        """Those of a slice's states, in the order of the slices."""
-        return slice(*self.slices.first_state[number : number + 2].tolist())
+    def places(self, number: int, count: int = 1) -> slice:
+        """Where the states of some consecutive slices are listed."""
+        return slice(int(self.slices.first_state[number]), int(self.slices.first_state[number + count]))
 
     def at_sink(self, values: Floats) -> float:
         """Outcomes that end the run are left out of the steps, which is right for values relative to the sink's."""
         return float(values[-1]) if self.model.has_sink else 0.0
 
-    def expectations(self, values: Floats, down_to: int = 0) -> Callable[[int], Floats]:
-        """For each slice, the array that the steps from the last down to this one make of the values."""
+    def expectations(self, values: Floats, down_to: int = 0) -> Callable[[int, int], Floats]:
+        """For any run of slices, the array that the steps from the last down to this one make of the values."""
         form, (_, _, first_index, length, depth, by_rows) = self.form, self.slices
         reading = float(self.gamma), self.at_sink(values), form.excluded, values
         shared = np.empty(0)
@@ -65,10 +65,10 @@ class FactoredOperator(OnTheFlyOperator):
             for step in reversed(form.steps[max(depth, down_to) :]):
                 shared = _shared_product(step, shared)
 
-        def of_slice(number: int) -> Floats:
+        def of_slices(number: int, slices: int) -> Floats:
             if not depth:
                 return shared
-            first, last = first_index[number : number + 2].tolist()
+            first, last = int(first_index[number]), int(first_index[number + slices])
             array = shared
             if not by_rows:
                 cells = form.cells.reshape(length, -1)[first:last].ravel()
@@ -84,7 +84,7 @@ class FactoredOperator(OnTheFlyOperator):
                 _multiply(_work(step, len(array)), *rows, rows[0], copies, step, needed, source, array)
             return array
 
-        return of_slice
+        return of_slices
 
     @cached_property
     def _needed(self) -> list[Bools]:
@@ -114,16 +114,17 @@ class FactoredOperator(OnTheFlyOperator):
         numbers = float(self.gamma) * self.at_sink(values), float(slack), self.rounding.relative
 
         def in_slice(number: int) -> int:
-            places = self.places(number)
+            if (places := self.places(number)).start == places.stop:
+                return 0
             work = min((places.stop - places.start) * form.n_actions, jit.UNINTERRUPTED)
             room = np.empty(form.n_actions, np.int32), np.empty(form.n_actions)
-            return int(_choose(work, places.start, places.stop, *pairs, *numbers, expected(number), *room, new, policy))
+            return int(_choose(work, places.start, places.stop, *pairs, *numbers, expected(number, 1), *room, new, policy))
 
         return any(jit.each(in_slice, self.own_slices))
 
-    def shifts(self, places: Ints, actions: Ints | None = None) -> Ints:
-        """For some states: that of one action in each, or a row with those of all."""
-        return np.asarray(sum(_items(self.form.shift, self.form.n_actions, places, actions)))
+    def addresses(self, places: Ints) -> Ints:
+        """Where E[V(s')] is in the array of its slice, for each action of some states."""
+        return sum(_items(self.form.shift, self.form.n_actions, places, None), self.form.offset[places, None])
 
     def rewards(self, places: Ints, actions: Ints | None = None) -> Floats:
         """For some states: that of one action in each, or a row with those of all."""
@@ -154,7 +155,7 @@ class FactoredOperator(OnTheFlyOperator):
         order, expected = np.argsort(numbers, kind="stable"), self.expectations(values)
         for rows in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
             if numbers[rows[0]] >= 0:
-                table[rows] = self.table(places[rows], expected(int(numbers[rows[0]])), values)
+                table[rows] = self.table(places[rows], expected(int(numbers[rows[0]]), 1), values)
         if not np.isfinite(values).all():  # then -inf does not tell a forbidden action from a hopeless one
             table[:] = np.nan
         plain = np.isfinite(table.max(axis=1))
@@ -168,7 +169,7 @@ class FactoredOperator(OnTheFlyOperator):
     def table(self, places: Ints, expected: Floats, values: Floats) -> Floats:
         """The Q-values of some states of one slice, with -inf for the actions that are not offered."""
         reward = self.rewards(places)
-        later = expected.take(self.form.offset[places, None] + self.shifts(places))
+        later = expected.take(self.addresses(places))
         with np.errstate(invalid="ignore"):
             return np.where(reward == -inf, reward, reward + later + self.gamma * self.at_sink(values))
 
@@ -180,42 +181,50 @@ class _FactoredPolicy(PolicyOperator):
 
     def __init__(self, whole: FactoredOperator, policy: Ints) -> None:
         super().__init__(whole, policy)
-        form, slices, step = whole.form, whole.slices, whole.form.steps[0]
+        form, slices, step, own = whole.form, whole.slices, whole.form.steps[0], whole.own_slices
+        # Without that array a slice is little work, and so several are taken together.
+        length = 1 if len(form.steps) > 1 else max(_RUN * (len(slices.first_state) - 1) // len(form.cells), 1)
+        self.runs = [(number, min(length, own.stop - number)) for number in own[::length]]
         self.row, self.start = np.empty((2, len(slices.state)), np.int32)
         self.reward = np.empty(len(slices.state))
-        has_copies = slices.depth > 1 or (slices.depth == 1 and not slices.by_rows)
+        # What one position of the leading axis adds to the row, or else to the copy of the source.
+        rows_each = len(step.reward) // slices.length if slices.depth == 1 and slices.by_rows else 0
+        copies_each = int(slices.depth > 0 and not rows_each)
 
-        def in_slice(number: int) -> None:
-            at = whole.places(number)
-            places, actions = np.arange(at.start, at.stop), policy[slices.state[at]]
-            first_row = 0 if has_copies or not slices.depth else len(step.reward) // slices.length
-            first_row *= int(slices.first_index[number]) if first_row else 0
-            address = (form.offset[at] + whole.shifts(places, actions)).astype(np.int32)
-            _locate(len(places), address, step, first_row, self.row[at], self.start[at])
-            self.reward[at] = whole.rewards(places, actions) + step.reward[self.row[at]]
+        def locate(run: tuple[int, int]) -> None:
+            for number in range(run[0], sum(run)):
+                at, index = whole.places(number), int(slices.first_index[number]) if slices.depth else 0
+                origin = rows_each * index, copies_each and index - int(slices.first_index[run[0]])
+                pairs = slices.state, policy, form.n_actions, form.offset, form.shift
+                _locate(at.stop - at.start, at.start, at.stop, *pairs, step, *origin, self.row, self.start)
+            at = whole.places(*run)
+            rewards = whole.rewards(np.arange(at.start, at.stop), policy.take(slices.state[at]))
+            np.add(rewards, step.reward.take(self.row[at]), out=self.reward[at])
 
-        jit.each(in_slice, whole.own_slices)
+        jit.each(locate, self.runs)
 
-    def apply(self, values: Floats) -> Floats:
+    def sweep(self, values: Floats) -> Floats:
         whole, new, step = self.whole, np.empty(self.n_states), self.whole.form.steps[0]
         later, ended = whole.expectations(values, down_to=1), float(self.gamma) * whole.at_sink(values)
         rows = whole.slices.state, self.row, self.start, self.reward
 
-        def in_slice(number: int) -> int:
-            at = whole.places(number)
-            work = _work(step, at.stop - at.start)
-            return int(_follow(work, at.start, at.stop, *rows, step, ended, later(number), new))
+        def follow(run: tuple[int, int]) -> int:
+            at = whole.places(*run)
+            return int(_follow(_work(step, at.stop - at.start), at.start, at.stop, *rows, step, ended, later(*run), new))
 
-        if any(jit.each(in_slice, whole.own_slices)):
+        if any(jit.each(follow, self.runs)):
             for block, mdp in whole.parts(whole.not_finite(new), self.policy):
                 new[block] = sparse.q_values(mdp, self.gamma, values)
-        return self.finished(values, new)
+        return new
 
 
 def _items(tables: Tables, n_actions: int, places: Ints, actions: Ints | None) -> list[NDArray[Any]]:
-    items = tables.items.reshape(-1, n_actions)
-    rows = tables.row.reshape(-1, tables.terms)[places].T if len(tables.row) else np.zeros((1, len(places)), int)
-    return [items[row] if actions is None else items[row, actions] for row in rows]
+    rows = np.zeros((1, len(places)), np.int32)
+    if len(tables.row):
+        rows = tables.row.reshape(-1, tables.terms).take(places, axis=0).T
+    if actions is None:
+        return [tables.items.reshape(-1, n_actions)[row] for row in rows]
+    return [tables.items.take(row * np.intp(n_actions) + actions) for row in rows]
 
 
 def _work(step: Step, numbers: int) -> int:
@@ -302,14 +311,11 @@ def _choose(
             for action in range(n_actions):
                 reward_sum[action] = reward[action] + extra[action] if reward[action] != -inf else -inf
             reward = reward_sum
-        # Neither loop branches on a value, which the processor could not predict.
-        later, best, failed = expected[offset[place] :], -inf, False
-        for action in range(n_actions):
-            q = reward[action] + later[shift[action]] if reward[action] != -inf else -inf
-            reward_sum[action], best, failed = q, q if q > best else best, failed | (q != q)
-        bar, choice = best - slack - relative * abs(best), 0
-        for action in range(n_actions - 1, -1, -1):
-            choice = action if reward_sum[action] >= bar else choice
+        first, best, bar, choice, failed = offset[place], -inf, -inf, 0, False
+        for action in range(n_actions):  # without a branch on a value, which the processor could not predict
+            q = reward[action] + expected[first + shift[action]]
+            choice, bar = action if q > bar else choice, q + slack + relative * abs(q) if q > bar else bar
+            best, failed = q if q > best else best, failed | ((q != q) & (reward[action] != -inf))
         best = nan if failed else best
         best += ended + (state_reward[place] if len(state_reward) else 0.0)
         new[states[place]], policy[states[place]] = best, choice
@@ -318,14 +324,20 @@ def _choose(
 
 
 @Kernel
-def _locate(address: Ints, step: Step, first_row: int, row: Ints, start: Ints) -> None:
-    """For positions in the array that a step makes: the row of its matrix, and where its source's column starts."""
+def _locate(
+    first: int, last: int, states: Ints, policy: Ints, n_actions: int, offset: Ints, shifts: Tables, step: Step,
+    first_row: int, first_copy: int, row: Ints, start: Ints,
+) -> None:  # fmt: skip
+    """For the policy's pairs: the row of the step's matrix, and where the column of its source starts."""
     rows, before, width, after = len(step.reward), step.before, step.width, step.after
-    for place in range(len(address)):
-        line, inner = divmod(0 + address[place], before * after)
+    for place in range(first, last):
+        address = 0 + offset[place]
+        for number in range(shifts.terms):
+            address += shifts.items[_start_of(shifts, place, number, n_actions) + policy[states[place]]]
+        line, inner = divmod(address, before * after)
         outer, inner = divmod(inner, after) if before > 1 else (0, inner)
-        copy, line = divmod(line, rows)
-        row[place], start[place] = first_row + line, (copy * before + outer) * width * after + inner
+        copy, line = divmod(line, rows) if line >= rows else (0, line)
+        row[place], start[place] = first_row + line, ((first_copy + copy) * before + outer) * width * after + inner
 
 
 @Kernel
@@ -334,11 +346,11 @@ def _follow(
     source: Floats, new: Floats,
 ) -> int:  # fmt: skip
     row_start, column, probability, _, _, _, after = step
-    doubtful = 0
+    doubtful, after = 0, after & 0x7FFFFFFF  # shows the compiler that no index is negative
     for place in range(first, last):
-        total, read = reward[place] + ended, source[start[place] :]
+        total, read = reward[place] + ended, start[place]
         for entry in range(row_start[row[place]], row_start[row[place] + 1]):
-            total += probability[entry] * read[column[entry] * after]
+            total += probability[entry] * source[read + column[entry] * after]
         new[states[place]] = total
         doubtful += not abs(total) < inf
     return doubtful

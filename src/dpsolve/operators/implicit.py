@@ -4,6 +4,7 @@ This needs no structure, and is slow. The factored operator overrides its loops,
 which a formula may have failed: there it either names the mistake or gives the right value.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from math import inf
@@ -28,6 +29,7 @@ class OnTheFlyOperator:
     def __init__(self, model: Implicit, t: int, gamma: float, team: Team = ALONE) -> None:
         self.model, self.t, self.gamma, self.team = model, t, gamma, team
         self.idle = np.flatnonzero(model.idle)
+        self.infeasible: Ints = np.empty(0, int)  # states that are known to be worth -inf, and are left out
         self._listed = Rounding(3 * EPS)  # of the blocks that have been listed so far
 
     @property
@@ -40,7 +42,7 @@ class OnTheFlyOperator:
 
     @remembering_the_last
     def backup(self, values: Floats, slack: float = 0.0) -> Backup:
-        return self.completed(values, *self._maximise(values, slack))
+        return self.completed(values, *self._maximise(self.masked(values), slack))
 
     def apply(self, values: Floats) -> Floats:
         return self.backup(values).values
@@ -88,48 +90,63 @@ class OnTheFlyOperator:
             bar = best - slack - np.where(np.isfinite(best), self._listed.relative * np.abs(best), 0.0)
             policy[block] = mdp.action[sparse.first_per_state(mdp, q >= bar[mdp.state_of_pair])]
 
+    def masked(self, values: Floats) -> Floats:
+        if len(self.infeasible):
+            values = values.copy()
+            values[self.infeasible] = -inf
+        return values
+
+    def fill_in(self, values: Floats, new: Floats) -> Floats:
+        """Adds the states that do not act. An infeasible one changes as some other does, so that no bound sees it."""
+        new[self.idle] = self.gamma * values[self.idle]
+        if len(self.infeasible):
+            other = int(np.isfinite(new).argmax())
+            new[self.infeasible] = values[self.infeasible] + (new[other] - values[other])
+        return new
+
     def completed(self, values: Floats, new: Floats, policy: Ints) -> Backup:
         """From the best values and actions of the acting states."""
-        new[self.idle], policy[self.idle] = self.gamma * values[self.idle], NO_ACTION
+        policy[self.idle] = NO_ACTION
+        return self.measured(values, self.fill_in(values, new), policy)
+
+    def measured(self, values: Floats, new: Floats, policy: Ints) -> Backup:
         lows, highs, sizes = zip(*_measure.over(len(new), len(new), values, new), strict=True)
         relative, absolute = map(self.team.largest, self.rounding)
         # The reward of a good action is at most |TV| + |V| in size, and V is read relative to the sink's value.
         return Backup(new, policy, min(lows), max(highs), 5 * relative * max(sizes) + absolute)
 
 
-class PolicyOperator:
-    """The operator T_pi of one policy of a model that is not stored. Subclasses say how it is applied."""
+class PolicyOperator(ABC):
+    """The operator T_pi of one policy of a model that is not stored."""
 
     def __init__(self, whole: OnTheFlyOperator, policy: Ints) -> None:
         self.whole, self.policy, self.gamma, self.n_states = whole, policy, whole.gamma, whole.n_states
+
+    @abstractmethod
+    def sweep(self, values: Floats) -> Floats:
+        """An array in which this member's states have their new values."""
 
     @property
     def rounding(self) -> Rounding:
         return self.whole.rounding
 
     def apply(self, values: Floats) -> Floats:
-        raise NotImplementedError
+        whole = self.whole
+        whole.team.exchange(whole.shares, new := self.sweep(whole.masked(values)))
+        return whole.fill_in(values, new)
 
-    @remembering_the_last
     def backup(self, values: Floats, slack: float = 0.0) -> Backup:
-        return self.whole.completed(values, self.apply(values), self.policy)
+        return self.whole.measured(values, self.apply(values), self.policy)
 
     def for_policy(self, policy: Ints) -> PolicyOperator:
         return self
 
     def q_values(self, values: Floats, states: Ints | None = None) -> QValues:
         states = np.arange(self.n_states) if states is None else states
-        return QValues(states, self.policy[states], self.backup(values).values[states])
+        return QValues(states, self.policy[states], self.apply(values)[states])
 
     def actions(self, policy: Ints) -> Ints:
         return policy
-
-    def finished(self, values: Floats, new: Floats) -> Floats:
-        """From the values of this member's states."""
-        whole = self.whole
-        whole.team.exchange(whole.shares, new)
-        new[whole.idle] = self.gamma * values[whole.idle]
-        return new
 
 
 class _StoredPolicy(PolicyOperator):
@@ -140,7 +157,7 @@ class _StoredPolicy(PolicyOperator):
         self._kept: list[tuple[Ints, MDP]] = []
         self._rest, self._room = whole.shares[whole.team.rank], limits.available_memory() / 4 / whole.team.size
 
-    def apply(self, values: Floats) -> Floats:
+    def sweep(self, values: Floats) -> Floats:
         new = np.empty(self.n_states)
         for block, mdp in self._kept:
             new[block] = sparse.q_values(mdp, self.gamma, values)
@@ -150,7 +167,7 @@ class _StoredPolicy(PolicyOperator):
             if self._room > 0:
                 self._kept.append((block, mdp))
                 self._rest = self._rest[len(block) :]
-        return self.finished(values, new)
+        return new
 
 
 @Kernel

@@ -25,6 +25,7 @@ _AROUND = np.array([0, -3, -2, -1, 1, 2, 3])
 
 class SearchingOperator(FactoredOperator):
     _incumbent: Ints | None = None  # the last policy, which is where the next search starts
+    _reach = inf  # how far from it that search looks
 
     @property
     def formula(self) -> RewardFormula:
@@ -37,12 +38,12 @@ class SearchingOperator(FactoredOperator):
         form = self.form
         keys = np.column_stack([form.offset, form.shift.row.reshape(len(form.offset), -1)])
         _, member, profile = np.unique(keys if keys.shape[1] > 1 else keys[:, 0], True, True, axis=0)
-        return form.offset[member, None] + self.shifts(member), profile
+        return self.addresses(member), profile
 
     def search(self, values: Floats) -> Backup:
         """Like a backup, but with a policy that is only locally greedy, and no worse than the last one."""
         new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        self._in_blocks(values, new, policy, CASES // len(_AROUND), self._climb)
+        self._in_blocks(self.masked(values), new, policy, CASES // len(_AROUND), self._climb)
         self.team.exchange(self.shares, new, policy)
         return self.completed(values, new, policy)
 
@@ -61,7 +62,7 @@ class SearchingOperator(FactoredOperator):
         size: int,
         choose: Callable[[Ints, _Later], tuple[Floats, Ints]],
     ) -> None:
-        later = _Later(self.expectations(values)(0), *self._profiles)
+        later = _Later(self.expectations(values)(0, 1), *self._profiles)
         own, ended = self.form.state_reward, self.gamma * self.at_sink(values)
         first = sum(map(len, self.shares[: self.team.rank]))
         last = first + len(self.shares[self.team.rank])
@@ -74,6 +75,9 @@ class SearchingOperator(FactoredOperator):
                 new[states], policy[states] = best + ended + (own[places] if len(own) else 0.0), choice
 
         jit.each(in_block, range(first, last, size))
+        if self._incumbent is not None:
+            moves = np.abs(policy - self._incumbent)[self.shares[self.team.rank]]
+            self._reach = 4 + 2 * self.team.largest(int(moves.max(initial=0)))
         self._incumbent = policy
 
     def _q(self, places: Ints, actions: Ints, later: _Later) -> Floats:
@@ -85,7 +89,7 @@ class SearchingOperator(FactoredOperator):
         """Pattern search: tries a few actions on either side of the best so far, at ever shorter distances."""
         count, rows = self.form.n_actions, np.arange(len(places))
         choice = rows * 0 if self._incumbent is None else self._incumbent[self.slices.state[places]]
-        distance = count
+        distance = int(min(count, self._reach))
         while True:
             distance = -(-distance // 4)
             actions = np.clip(choice[:, None] + distance * _AROUND, 0, count - 1)

@@ -1,9 +1,10 @@
-"""Inexact policy iteration for a model that is not stored (Gargiani et al., iPI; Puterman, 6.5 and 8.7).
+"""Inexact policy iteration for a model that is not stored (Puterman, Markov Decision Processes, 6.5 and 8.7).
 
 Each greedy policy is evaluated only until its residual is a fraction of the Bellman residual, by applying its operator.
 All the equations are solved up to a constant, which no policy depends on and which the certificates supply.
 """
 
+from itertools import count
 from math import inf
 
 import numpy as np
@@ -16,52 +17,64 @@ from dpsolve.solvers import tuning
 from dpsolve.solvers.iterates import Iterate, Iterates
 
 
-def inexact_policy_iteration(operator: BellmanOperator, values: Floats, average: bool, tol: float) -> Iterates:
-    """Yields the values before each exact backup. `tol` only spares work that the certificate would not need."""
-    enough = tol * (1 if average else 1 - operator.gamma)
-    while True:
+def inexact_policy_iteration(
+    operator: BellmanOperator, values: Floats, average: bool, enough: float, most_sweeps: float = inf
+) -> Iterates:
+    """Yields the values before each exact backup, until it has used up its sweeps or they have ceased to help.
+
+    No policy is evaluated beyond a residual whose span is `enough`.
+    """
+    evaluator, least, improved = _Evaluator(operator), inf, 0
+    for k in count():
         greedy = operator.backup(values)
         gain = np.broadcast_to((greedy.low + greedy.high) / 2, len(values)) if average else None
         yield Iterate(Method.MODIFIED_POLICY_ITERATION, values, gain=gain)
-        values = _evaluated(operator, greedy, enough)
+        if greedy.span < 0.99 * least:
+            least, improved = greedy.span, k
+        if evaluator.sweeps > most_sweeps or (operator.gamma == 1 and k > improved + tuning.FRUITLESS_POLICIES):
+            return
+        values = evaluator.values(greedy, enough)
         if isinstance(operator, SearchingOperator):
-            values = _by_local_search(operator, values)
+            values = _by_local_search(operator, evaluator, values)
 
 
-def _by_local_search(operator: SearchingOperator, values: Floats) -> Floats:
+def _by_local_search(operator: SearchingOperator, evaluator: _Evaluator, values: Floats) -> Floats:
     """Improves on the values until only rounding is left, since neighbouring actions may differ by very little."""
     for _ in range(tuning.MOST_SEARCHES):
         found = operator.search(values)
         if not found.rounding < found.span < inf:
             break
-        values = _evaluated(operator, found, 0.0)
+        values = evaluator.values(found, 0.0)
     return values
 
 
-def _evaluated(operator: BellmanOperator, greedy: Backup, enough: float) -> Floats:
-    target = max(tuning.FORCING * greedy.span, enough, greedy.rounding / 2)
-    return evaluate(operator.for_policy(greedy.policy), greedy.values, target)
+class _Evaluator:
+    """Evaluates greedy policies: by plain sweeps while they contract quickly, and then by Anderson acceleration."""
+
+    def __init__(self, operator: BellmanOperator) -> None:
+        self.operator, self.sweeps = operator, 0
+
+    def values(self, greedy: Backup, enough: float) -> Floats:
+        of_policy, values, span = self.operator.for_policy(greedy.policy), greedy.values, inf
+        target = max(tuning.FORCING * greedy.span, enough, greedy.rounding / 2)
+        stays_plain = len(values) > tuning.ANDERSON_STATES and self.sweeps < tuning.SWEEPS_BEFORE_ANDERSON
+        for done in count(1):
+            values, _, low, high, *_ = of_policy.backup(values)
+            span, before, self.sweeps = high - low, span, self.sweeps + 1
+            if not span > target or (stays_plain and done >= tuning.PLAIN_SWEEPS * (1 + self.sweeps / 20)):
+                break
+            if not (stays_plain or span < tuning.QUICK_CONTRACTION * before):
+                values, sweeps = _accelerated(of_policy, values, target)
+                self.sweeps += sweeps
+                break
+        return values
 
 
-def evaluate(of_policy: BellmanOperator, values: Floats, target: float) -> Floats:
-    """Values whose residual has a span of at most `target`, or the best that a limited number of sweeps gives.
+def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> tuple[Floats, int]:
+    """Anderson acceleration (Walker and Ni, 2011), which on a linear equation is GMRES with a limited memory.
 
-    Plain sweeps are taken while they contract quickly, and then those of Anderson acceleration.
+    Returns the values with the least span of the residual, and the number of sweeps taken.
     """
-    patience = 1 if len(values) < tuning.ANDERSON_STATES else tuning.PLAIN_SWEEPS
-    spans: list[float] = []
-    while True:
-        swept = of_policy.backup(values)
-        spans.append(swept.span)
-        if not swept.span > target:
-            return swept.values
-        if len(spans) > patience and not swept.span < tuning.QUICK_CONTRACTION**patience * spans[-1 - patience]:
-            return _accelerated(of_policy, swept.values, target)
-        values = swept.values
-
-
-def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> Floats:
-    """Anderson acceleration (Walker and Ni, 2011), which on a linear equation is GMRES with a limited memory."""
     depth = int(np.clip(tuning.ANDERSON_NUMBERS // (2 * len(values)), 2, tuning.ANDERSON_DEPTH))
     steps, changes = np.empty((2, depth, len(values)))
     products = np.zeros((depth, depth))
@@ -85,4 +98,4 @@ def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> F
             gram, right = products[:used, :used] / scale / scale[:, None], np.einsum("ij,j", changes[:used], residual)
             values = swept - np.einsum("i,ij", np.linalg.lstsq(gram, right / scale, 1e-12)[0] / scale, steps[:used])
         previous = swept, residual
-    return best
+    return best, k + 1
