@@ -7,7 +7,7 @@ import pytest
 from random_systems import random_system
 
 import dpsolve
-from dpsolve.errors import InputError
+from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.kinds.system import grouping
 from dpsolve.kinds.system.elimination import assembly, planning
 from dpsolve.kinds.system.implicit import ImplicitSystem
@@ -68,3 +68,61 @@ def test_a_random_system_has_the_same_backup_or_is_refused_alike(seed, load, mon
     assert type(operator) is not OnTheFlyOperator and isinstance(operator, SearchingOperator) == searches
     assert_same_backup(stored, problem, operator)
     assert_same_backup(stored, problem, OnTheFlyOperator(problem.stage, 0, 0.9))
+
+
+CRITERIA = [{"gamma": 0.9}, {"horizon": 4}, {"average": True}]
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_a_random_system_has_the_same_answer_within_the_bounds(seed, load):
+    text = random_system(1000 + seed, CRITERIA[seed % 3])
+    try:
+        expected = dpsolve.solve(load(text), tol=1e-9)
+    except InputError:
+        return
+    try:
+        found = dpsolve.solve(load(text, factored=True), operator="factored")
+    except NoAnswerError as error:
+        finite = expected.gain[np.isfinite(expected.gain)]
+        assert np.ptp(finite) > 1e-6 and "gain may differ" in str(error)
+        return
+    assert found.converged and found.problem.operator == "factored"
+    if expected.gain is None:
+        np.testing.assert_allclose(found.values, expected.values, rtol=0, atol=found.error_bound + expected.error_bound)
+    else:
+        np.testing.assert_allclose(found.gain, expected.gain, rtol=0, atol=found.gain_bound + expected.gain_bound)
+
+
+WALK = """
+kind: system
+gamma: 1
+states: {x: 0..12, y: 0..3}
+terminal: x == 0
+actions: {step: 0..3}
+noise: {w: {0: 0.6, 1: 0.4}}
+next: {x: x - step + w, y: y + w - 1}
+outside: clip
+cost: COST
+"""
+
+
+@pytest.mark.parametrize("cost", ["1 + step^2 + y", "step^2 - 3 * (step == 3) * x + 0.1"])
+def test_a_shortest_path_problem_is_certified_without_its_graph(cost, load):
+    problem = load(
+        WALK.replace("COST", cost).replace("x - step + w", "x - step - w" if "-" in cost else "x - step + w")
+    )
+    expected, found = dpsolve.solve(problem, tol=1e-10), dpsolve.solve(problem, operator="factored")
+    assert found.converged and found.error_bound <= 1e-6
+    assert (abs(found.values - expected.values) <= found.error_bounds + expected.error_bounds).all()
+
+
+def test_a_free_loop_is_refused_without_the_graph(load):
+    problem = load(WALK.replace("COST", "step").replace("0..12", "0..3"))
+    with pytest.raises(NoAnswerError, match="--operator sparse"):
+        dpsolve.solve(problem, operator="factored")
+
+
+def test_the_stored_model_is_the_way_out_where_gains_differ(load):
+    text = "kind: system\naverage: true\nstates: {x: 0..2}\nreward: x"
+    solution = dpsolve.solve(load(text, factored=True))
+    assert solution.problem.operator == "sparse" and solution.gain.tolist() == pytest.approx([0, 1, 2])

@@ -82,6 +82,7 @@ class Size(NamedTuple):
     pairs: float
     entries: float  # of the stored model
     stored_bytes: float
+    fits: bool  # the stored model, in memory
     factored_bytes: float
     has_structure: bool  # whether it has a factored form; otherwise its transitions are computed on the fly
 

@@ -118,7 +118,9 @@ class FactoredOperator(OnTheFlyOperator):
                 return 0
             work = min((places.stop - places.start) * form.n_actions, jit.UNINTERRUPTED)
             room = np.empty(form.n_actions, np.int32), np.empty(form.n_actions)
-            return int(_choose(work, places.start, places.stop, *pairs, *numbers, expected(number, 1), *room, new, policy))
+            return int(
+                _choose(work, places.start, places.stop, *pairs, *numbers, expected(number, 1), *room, new, policy)
+            )
 
         return any(jit.each(in_slice, self.own_slices))
 
@@ -210,7 +212,9 @@ class _FactoredPolicy(PolicyOperator):
 
         def follow(run: tuple[int, int]) -> int:
             at = whole.places(*run)
-            return int(_follow(_work(step, at.stop - at.start), at.start, at.stop, *rows, step, ended, later(*run), new))
+            return int(
+                _follow(_work(step, at.stop - at.start), at.start, at.stop, *rows, step, ended, later(*run), new)
+            )
 
         if any(jit.each(follow, self.runs)):
             for block, mdp in whole.parts(whole.not_finite(new), self.policy):

@@ -101,7 +101,8 @@ class OnTheFlyOperator:
         new[self.idle] = self.gamma * values[self.idle]
         if len(self.infeasible):
             other = int(np.isfinite(new).argmax())
-            new[self.infeasible] = values[self.infeasible] + (new[other] - values[other])
+            change = new[other] - values[other] if np.isfinite(new[other]) else 0.0
+            new[self.infeasible] = values[self.infeasible] + change
         return new
 
     def completed(self, values: Floats, new: Floats, policy: Ints) -> Backup:

@@ -25,6 +25,8 @@ from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certi
 from dpsolve.solvers.methods.gauss_seidel import gauss_seidel
 from dpsolve.solvers.methods.policy_iteration import modified_policy_iteration, policy_iteration
 from dpsolve.solvers.methods.value_iteration import relative_value_iteration, value_iteration
+lazy from dpsolve.operators.implicit import OnTheFlyOperator
+lazy from dpsolve.solvers.undiscounted.perturbed import OwnBounds, solve_by_perturbation
 
 
 class Task(NamedTuple):
@@ -36,6 +38,7 @@ class Task(NamedTuple):
     values: Floats  # V_0
     policy: Ints | None = None  # where policy iteration starts
     is_small: bool = False  # `auto` starts with sweeps of value iteration, and ties are settled exactly
+    most_sweeps: float = inf  # without the stored model, where that is the alternative
 
     @property
     def tolerance(self) -> Tolerance:
@@ -54,7 +57,7 @@ class Task(NamedTuple):
         """The operator, for what needs the graph or the matrix."""
         if not isinstance(self.operator, SparseOperator):
             cause = f"--method {self.options.chosen_method} needs the stored model under the {self.criterion} criterion"
-            raise InputError(cause, "Use --method auto.")
+            raise InputError(cause, "Use --method auto, or --operator sparse.")
         return self.operator
 
 
@@ -103,7 +106,8 @@ def _matrix_free(task: Task, certificate: Certificate) -> Iterates:
     from dpsolve.solvers.methods.matrix_free import inexact_policy_iteration
 
     is_average = task.criterion == CriterionName.AVERAGE
-    return inexact_policy_iteration(task.operator, task.values, is_average, task.tolerance.absolute)
+    enough = task.tolerance.absolute * (1 if is_average else 1 - task.operator.gamma)
+    return inexact_policy_iteration(task.operator, task.values, is_average, enough, task.most_sweeps)
 
 
 def _sweeps(method: Callable[[Task, Certificate], Iterates]) -> Callable[[Task], Plan]:
@@ -119,6 +123,8 @@ def _sweeps(method: Callable[[Task, Certificate], Iterates]) -> Callable[[Task],
             from dpsolve.solvers.certificates.odoni import OdoniCertificate
 
             certificate = OdoniCertificate(task.operator, task.tolerance)
+        elif not task.is_stored and task.options.stop_is_asked:
+            certificate = OwnBounds(task.operator, task.tolerance)
         else:
             certificate = against_reference(task)
         return Plan(method(task, certificate), certificate)
@@ -189,6 +195,9 @@ def _discounted_linear_program(task: Task) -> Plan:
 def _undiscounted_auto(task: Task) -> Plan:
     if task.criterion == CriterionName.AVERAGE and not task.is_stored:
         return _sweeps(_matrix_free)(task)
+    if not task.is_stored and isinstance(task.operator, OnTheFlyOperator):
+        iterates = solve_by_perturbation(task.operator, task.values, task.tolerance)
+        return Plan(iterates, OwnBounds(task.operator, task.tolerance))
     if not task.is_small:
         iterates = chain([Iterate(Method.POLICY_ITERATION, task.values)], _certified_solver(task))
         return Plan(iterates, ReferenceCertificate(task.sparse.mdp, None, task.tolerance))

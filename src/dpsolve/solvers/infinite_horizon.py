@@ -1,5 +1,6 @@
 """Solves a problem without a horizon: runs the planned method, and makes an answer of where it ends."""
 
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from dpsolve.solvers.dispatch import Task
 from dpsolve.solvers.driver import Ending, Record, Run, drive
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates
 from dpsolve.solvers.lookahead import decisions
+lazy from dpsolve.operators.implicit import OnTheFlyOperator
+lazy from dpsolve.solvers import unstored
 lazy from dpsolve.solvers.certificates.supersolution import Candidate, constant_bound
 lazy from dpsolve.solvers.checkpoint import Checkpoint, Saved
 
@@ -41,8 +44,25 @@ class Outcome(NamedTuple):
 
 
 def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = None) -> Solution:
-    task = _task(problem, options)
-    if task.has_infinite_costs and not _counts_sweeps(task):
+    if not (problem.factored and options.operator == "auto" and not options.distributed and problem.factored.size.fits):
+        return _solve(problem, _task(problem, options), checkpoint)
+    if problem.criterion.name != CriterionName.TOTAL:
+        try:
+            return _solve(
+                problem, _task(problem, options)._replace(most_sweeps=tuning.SWEEPS_BEFORE_STORING), checkpoint
+            )
+        except NoAnswerError as error:
+            if error.solution and error.solution.iterations >= options.max_iter:
+                raise
+    return solve(replace(problem, prefers_factored=False), options, checkpoint)
+
+
+def _solve(problem: Problem, task: Task, checkpoint: Checkpoint | None) -> Solution:
+    options = task.options
+    if problem.factored and isinstance(task.operator, OnTheFlyOperator) and not _counts_sweeps(task):
+        unstored.find_infeasible_states(task.operator, task.values)
+        outcome = unstored.with_infeasible_states(task.operator, solve_task(task, problem.drawable, checkpoint))
+    elif task.has_infinite_costs and not _counts_sweeps(task):
         from dpsolve.solvers.infeasible import solve_with_infeasible_states
 
         outcome = solve_with_infeasible_states(
@@ -55,7 +75,10 @@ def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = No
         return solution
     if outcome.run.ending is Ending.EXHAUSTED and options.stop_is_asked:
         return solution
-    raise NoAnswerError(_failure(options, outcome), solution)
+    gave_up = (
+        problem.factored and outcome.run.ending in (Ending.EXHAUSTED, Ending.STALLED) and not options.stop_is_asked
+    )
+    raise NoAnswerError((gave_up and unstored.failure(task.criterion)) or _failure(options, outcome), solution)
 
 
 def solve_task(task: Task, drawable: bool = False, checkpoint: Checkpoint | None = None) -> Outcome:

@@ -20,8 +20,11 @@ DRAWN_UNIFORM_ERROR = 1e-8
 # Inexact policy iteration on a model that is not stored, timed on `benchmarks/factored.py`.
 FORCING = 0.02  # of the Bellman residual's span, down to which a policy is evaluated
 QUICK_CONTRACTION = 0.8  # per sweep
-# Once its vectors leave the cache, acceleration doubles the cost of a sweep. It then waits out a slow start.
-ANDERSON_STATES, PLAIN_SWEEPS = 500_000, 12
+# On more states than this, acceleration doubles the cost of a sweep and the memory, so it waits for a model to prove
+# slow. Until then the first policies get few sweeps: evaluating them fully took lost sales from 60 sweeps to 100.
+ANDERSON_STATES, SWEEPS_BEFORE_ANDERSON, PLAIN_SWEEPS = 500_000, 150, 2
+FRUITLESS_POLICIES = 30  # in a row, after which an undiscounted problem is given up
+SWEEPS_BEFORE_STORING = 1500  # which take about as long as storing a model that fits, and solving it with its graph
 ANDERSON_DEPTH = 20  # earlier sweeps; it must exceed the period of a weekly or monthly cycle
 ANDERSON_NUMBERS = 30_000_000  # kept for them, which limits the depth on millions of states
 MOST_EVALUATION_SWEEPS = 200

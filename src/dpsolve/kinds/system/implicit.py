@@ -71,10 +71,12 @@ class ImplicitSystem(Implicit):
         return self._factoring(0)
 
     @cached_property
-    def _stored(self) -> tuple[float, float, float]:
-        """Its pairs, entries and bytes."""
+    def _stored(self) -> tuple[float, float, float, bool]:
+        """Its pairs, entries and bytes, and whether it fits with room for the error of the estimate."""
         pairs, entries = stored_size(self.stages.acting, self.stages.factors, self.stages.allowed)
-        return pairs, entries, limits.model_bytes(len(self.idle), 1.5 * pairs, entries)
+        memory = limits.model_bytes(len(self.idle), 1.5 * pairs, entries)
+        fits = max(pairs, entries) < limits.ENTRIES and memory < 0.6 * limits.available_memory()
+        return float(pairs), float(entries), float(memory), bool(fits)
 
     @cached_property
     def size(self) -> Size:
@@ -85,10 +87,10 @@ class ImplicitSystem(Implicit):
         """Judged from samples. A model that can be solved in neither way is refused."""
         if not len(self.stages.acting) or count_pairs(self.stages.acting) < WORTH_SIZING:
             return False
-        pairs, entries, memory = self._stored
-        if pairs + entries < QUICK_TO_STORE and memory < limits.available_memory() / 2:
+        pairs, entries, memory, fits = self._stored
+        if pairs + entries < QUICK_TO_STORE and fits:
             return False
-        if max(pairs, entries) > limits.ENTRIES or memory > 0.7 * limits.available_memory():
+        if not fits:
             if self._first is None and (max(pairs, entries / 2) > limits.ENTRIES or memory > limits.available_memory()):
                 self.system.check_work(pairs + entries, limits.STREAMED_ENTRIES, "transitions in each backup")
                 return True

@@ -15,6 +15,7 @@ from dpsolve.operators.base import Backup, BellmanOperator
 from dpsolve.operators.searching import SearchingOperator
 from dpsolve.solvers import tuning
 from dpsolve.solvers.iterates import Iterate, Iterates
+from dpsolve.solvers.methods.policy_iteration import EVALUATION_SWEEPS
 
 
 def inexact_policy_iteration(
@@ -26,12 +27,19 @@ def inexact_policy_iteration(
     """
     evaluator, least, improved = _Evaluator(operator), inf, 0
     for k in count():
+        if average and k:
+            values = values - values[0]
         greedy = operator.backup(values)
         gain = np.broadcast_to((greedy.low + greedy.high) / 2, len(values)) if average else None
         yield Iterate(Method.MODIFIED_POLICY_ITERATION, values, gain=gain)
-        if greedy.span < 0.99 * least:
-            least, improved = greedy.span, k
-        if evaluator.sweeps > most_sweeps or (operator.gamma == 1 and k > improved + tuning.FRUITLESS_POLICIES):
+        if operator.gamma == 1:
+            # Shortest paths are settled a few states at a time, which shows in the mean residual alone.
+            residual = greedy.span if average else float(np.abs(greedy.values - values).mean())
+            if residual < (1 - (0.01 if average else 1e-6)) * least:
+                least, improved = residual, k
+            if k > improved + tuning.FRUITLESS_POLICIES:
+                return
+        if evaluator.sweeps > most_sweeps:
             return
         values = evaluator.values(greedy, enough)
         if isinstance(operator, SearchingOperator):
@@ -53,39 +61,44 @@ class _Evaluator:
 
     def __init__(self, operator: BellmanOperator) -> None:
         self.operator, self.sweeps = operator, 0
+        self._plain_until = tuning.SWEEPS_BEFORE_ANDERSON * (operator.n_states > tuning.ANDERSON_STATES)
 
     def values(self, greedy: Backup, enough: float) -> Floats:
         of_policy, values, span = self.operator.for_policy(greedy.policy), greedy.values, inf
         target = max(tuning.FORCING * greedy.span, enough, greedy.rounding / 2)
-        stays_plain = len(values) > tuning.ANDERSON_STATES and self.sweeps < tuning.SWEEPS_BEFORE_ANDERSON
+        stays_plain = self.sweeps < self._plain_until
         for done in count(1):
             values, _, low, high, *_ = of_policy.backup(values)
             span, before, self.sweeps = high - low, span, self.sweeps + 1
-            if not span > target or (stays_plain and done >= tuning.PLAIN_SWEEPS * (1 + self.sweeps / 20)):
+            if not span > target or (
+                stays_plain and done >= min(tuning.PLAIN_SWEEPS + self.sweeps / 8, EVALUATION_SWEEPS)
+            ):
                 break
             if not (stays_plain or span < tuning.QUICK_CONTRACTION * before):
-                values, sweeps = _accelerated(of_policy, values, target)
+                values, left, sweeps = _accelerated(of_policy, values, target)
                 self.sweeps += sweeps
+                if not left < span / 2:  # as where the policy has several recurrent classes
+                    self._plain_until = 2 * self.sweeps
                 break
         return values
 
 
-def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> tuple[Floats, int]:
+def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> tuple[Floats, float, int]:
     """Anderson acceleration (Walker and Ni, 2011), which on a linear equation is GMRES with a limited memory.
 
-    Returns the values with the least span of the residual, and the number of sweeps taken.
+    Returns the values with the least span of the residual, that span, and the number of sweeps taken.
     """
     depth = int(np.clip(tuning.ANDERSON_NUMBERS // (2 * len(values)), 2, tuning.ANDERSON_DEPTH))
     steps, changes = np.empty((2, depth, len(values)))
     products = np.zeros((depth, depth))
-    best, least, previous = values, inf, None
+    best, least, found, previous = values, inf, 0, None
     for k in range(tuning.MOST_EVALUATION_SWEEPS):
         swept = of_policy.apply(values)
         residual = swept - values
         residual -= residual.mean()
         if (span := float(np.ptp(residual))) < least:
-            best, least = swept, span
-        if not target < span < inf:
+            best, least, found = swept, span, k if span < 0.999 * least else found
+        if not target < span < inf or k > found + 2 * tuning.ANDERSON_DEPTH:
             break
         values = swept
         if previous is not None:
@@ -98,4 +111,4 @@ def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> t
             gram, right = products[:used, :used] / scale / scale[:, None], np.einsum("ij,j", changes[:used], residual)
             values = swept - np.einsum("i,ij", np.linalg.lstsq(gram, right / scale, 1e-12)[0] / scale, steps[:used])
         previous = swept, residual
-    return best, k + 1
+    return best, least, k + 1

@@ -15,11 +15,26 @@ from dpsolve.model.options import Method
 from dpsolve.model.tolerance import Tolerance
 from dpsolve.operators.base import Backup, BellmanOperator, remembering_the_last
 from dpsolve.operators.implicit import OnTheFlyOperator
-from dpsolve.solvers.certificates.base import ROUNDED_UP
+from dpsolve.solvers.certificates.base import ROUNDED_UP, Certificate
+from dpsolve.solvers.driver import Assessment
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates
 from dpsolve.solvers.methods.matrix_free import inexact_policy_iteration
 
 FIRST_GUESS = 100  # steps of the longest run
+
+
+class OwnBounds(Certificate):
+    """Only an iterate that comes with its answer has a bound."""
+
+    def __init__(self, operator: BellmanOperator, tolerance: Tolerance) -> None:
+        super().__init__(tolerance)
+        self.operator = operator
+
+    def measure(self, iterate: Iterate) -> Assessment:
+        return Assessment()
+
+    def answer(self, iterate: Iterate) -> Answer:
+        return iterate.answer or Answer(iterate.values, self.operator.backup(iterate.values).policy, inf)
 
 
 class _Perturbed:
@@ -46,6 +61,9 @@ class _Perturbed:
 
 def solve_by_perturbation(operator: OnTheFlyOperator, values: Floats, tolerance: Tolerance) -> Iterates:
     """Yields iterates, of which the last has an answer, unless some policy can go on for ever without loss."""
+    if not len(operator.idle):
+        yield Iterate(Method.MODIFIED_POLICY_ITERATION, values)
+        return
     bonus = (tolerance.absolute + tolerance.relative) / FIRST_GUESS
     while True:
         upper = yield from _solved(operator, values, bonus)
