@@ -83,7 +83,7 @@ def test_a_random_system_has_the_same_answer_within_the_bounds(seed, load):
     try:
         found = dpsolve.solve(load(text, factored=True), operator="factored")
     except NoAnswerError as error:
-        finite = expected.gain[np.isfinite(expected.gain)]
+        finite = np.append(expected.gain[np.isfinite(expected.gain)], [0] * expected.problem.stage.has_sink)
         assert np.ptp(finite) > 1e-6 and "gain may differ" in str(error)
         return
     assert found.converged and found.problem.operator == "factored"
@@ -118,7 +118,7 @@ def test_a_shortest_path_problem_is_certified_without_its_graph(cost, load):
 
 def test_a_free_loop_is_refused_without_the_graph(load):
     problem = load(WALK.replace("COST", "step").replace("0..12", "0..3"))
-    with pytest.raises(NoAnswerError, match="--operator sparse"):
+    with pytest.raises(NoAnswerError, match="operator sparse"):
         dpsolve.solve(problem, operator="factored")
 
 

@@ -75,9 +75,7 @@ def _solve(problem: Problem, task: Task, checkpoint: Checkpoint | None) -> Solut
         return solution
     if outcome.run.ending is Ending.EXHAUSTED and options.stop_is_asked:
         return solution
-    gave_up = (
-        problem.factored and outcome.run.ending in (Ending.EXHAUSTED, Ending.STALLED) and not options.stop_is_asked
-    )
+    gave_up = problem.factored and outcome.run.ending is not Ending.MAX_ITER and not options.stop_is_asked
     raise NoAnswerError((gave_up and unstored.failure(task.criterion)) or _failure(options, outcome), solution)
 
 

@@ -9,13 +9,15 @@ from math import inf
 
 import numpy as np
 
-from dpsolve.model.arrays import Floats
+from dpsolve.model.arrays import EPS, Floats
 from dpsolve.model.options import Method
 from dpsolve.operators.base import Backup, BellmanOperator
 from dpsolve.operators.searching import SearchingOperator
 from dpsolve.solvers import tuning
 from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.methods.policy_iteration import EVALUATION_SWEEPS
+
+_ROUNDING, _DIVERGED = 16 * EPS, 1e6
 
 
 def inexact_policy_iteration(
@@ -25,7 +27,7 @@ def inexact_policy_iteration(
 
     No policy is evaluated beyond a residual whose span is `enough`.
     """
-    evaluator, least, improved = _Evaluator(operator), inf, 0
+    evaluator, least, improved = _Evaluator(operator, average), inf, 0
     for k in count():
         if average and k:
             values = values - values[0]
@@ -59,28 +61,29 @@ def _by_local_search(operator: SearchingOperator, evaluator: _Evaluator, values:
 class _Evaluator:
     """Evaluates greedy policies: by plain sweeps while they contract quickly, and then by Anderson acceleration."""
 
-    def __init__(self, operator: BellmanOperator) -> None:
-        self.operator, self.sweeps = operator, 0
+    def __init__(self, operator: BellmanOperator, average: bool) -> None:
+        self.operator, self.average, self.sweeps = operator, average, 0
         self._plain_until = tuning.SWEEPS_BEFORE_ANDERSON * (operator.n_states > tuning.ANDERSON_STATES)
+        self._is_damped = False  # by the aperiodicity transformation
 
     def values(self, greedy: Backup, enough: float) -> Floats:
         of_policy, values, span = self.operator.for_policy(greedy.policy), greedy.values, inf
         target = max(tuning.FORCING * greedy.span, enough, greedy.rounding / 2)
         stays_plain = self.sweeps < self._plain_until
+        most = min(tuning.PLAIN_SWEEPS + self.sweeps / 8, EVALUATION_SWEEPS) if stays_plain else inf
         for done in count(1):
-            values, _, low, high, *_ = of_policy.backup(values)
-            span, before, self.sweeps = high - low, span, self.sweeps + 1
-            if not span > target or (
-                stays_plain and done >= min(tuning.PLAIN_SWEEPS + self.sweeps / 8, EVALUATION_SWEEPS)
-            ):
-                break
+            swept = of_policy.backup(values)
+            values = (values + swept.values) / 2 if self._is_damped else swept.values
+            span, before, self.sweeps = swept.span, span, self.sweeps + 1
+            if not span > target or done >= most:
+                return values
             if not (stays_plain or span < tuning.QUICK_CONTRACTION * before):
-                values, left, sweeps = _accelerated(of_policy, values, target)
-                self.sweeps += sweeps
-                if not left < span / 2:  # as where the policy has several recurrent classes
-                    self._plain_until = 2 * self.sweeps
                 break
-        return values
+        accelerated, left, sweeps = _accelerated(of_policy, values, target)
+        self.sweeps += sweeps
+        if left > span / 2:  # as where the policy has several recurrent classes, and its equation no solution
+            self._plain_until, self._is_damped = 2 * self.sweeps, self.average
+        return values if left > span / 2 and self.operator.gamma == 1 else accelerated
 
 
 def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> tuple[Floats, float, int]:
@@ -96,9 +99,10 @@ def _accelerated(of_policy: BellmanOperator, values: Floats, target: float) -> t
         swept = of_policy.apply(values)
         residual = swept - values
         residual -= residual.mean()
-        if (span := float(np.ptp(residual))) < least:
+        # A residual that is small only because huge values have absorbed it does not count.
+        if (span := float(np.ptp(residual) + _ROUNDING * np.ptp(swept))) < least:
             best, least, found = swept, span, k if span < 0.999 * least else found
-        if not target < span < inf or k > found + 2 * tuning.ANDERSON_DEPTH:
+        if not target < span < _DIVERGED * least or k > found + 2 * tuning.ANDERSON_DEPTH:
             break
         values = swept
         if previous is not None:

@@ -1,7 +1,7 @@
 """The total criterion without the graph, for a stochastic shortest path problem (Bertsekas and Tsitsiklis, 1991).
 
 Let U and L be 0 in the terminal states. If TU < U in every other state, then a policy that may never end loses without
-limit, and V* <= U. If also T_pi L >= L, then pi ends, and L <= V_pi <= V*. Such U and L are approximate solutions of the
+limit, and V* <= U. If also T_pi L >= L, then pi ends, and L <= V_pi <= V*. Such U and L nearly solve the
 problem with a little more, and a little less, reward for each step.
 """
 
