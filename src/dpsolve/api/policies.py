@@ -7,7 +7,7 @@ a gain K or {"K": ..., "k": ...}.
 
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from dpsolve.api.checks import options_for, positive, whole
+from dpsolve.api.checks import options_for, positive, stated, whole
 from dpsolve.api.families import family_of
 from dpsolve.api.types import MethodOptions
 from dpsolve.errors import InputError
@@ -34,6 +34,7 @@ def evaluate(problem: Any, policy: Any, **options: Unpack[MethodOptions]) -> Any
 
     The keywords are those of `solve`: `iterations=K` gives the values after K sweeps, and `trace` keeps each one.
     """
+    problem = stated(problem, options.pop("exact", False))
     return family_of(problem).evaluate(problem, policy, options_for(problem, **options))
 
 
@@ -54,7 +55,7 @@ def explain(problem: Any, state: Any = None, *, policy: Any = None, **options: U
 
     With `iterations=K` it is the backup that makes V_K, and with a policy it is that policy's.
     """
-    family = family_of(problem)
+    family, problem = family_of(problem), stated(problem, options.pop("exact", False))
     if state is None and problem.start is None:
         raise InputError("no state is given, and the problem has no single start", "Add --state.")
     return family.explain(problem, state, policy, options_for(problem, **options))

@@ -33,6 +33,7 @@ def compare(
     params: Mapping[str, Any] | None = None,
     average: bool = False,
     root: str | Path | None = None,
+    exact: bool = False,
     **options: Any,
 ) -> Comparison:
     """Solve a problem, or a file, under every combination of these settings. Each is one value or a list of them.
@@ -46,7 +47,7 @@ def compare(
     def chosen(problem: Any, method: str | None) -> Options:
         return options_for(problem, method=method, **options)
 
-    return compare_variants(Variants(source, root), choices, values, average, chosen)
+    return compare_variants(Variants(source, root, exact), choices, values, average, chosen)
 
 
 def compare_variants(

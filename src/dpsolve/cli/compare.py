@@ -6,7 +6,7 @@ from typer import Exit, Option
 from dpsolve.api.studies import LECTURE_GRID, compare_variants
 from dpsolve.api.variants import Variants
 from dpsolve.cli import several, streams
-from dpsolve.cli.options import FILE, Root, Solving
+from dpsolve.cli.options import FILE, Exact, Root, Solving
 from dpsolve.cli.output import Output
 from dpsolve.cli.progress import progress
 from dpsolve.errors import InputError
@@ -29,6 +29,7 @@ def command(
     ] = None,
     average: Annotated[bool, Option("--average", help="Optimise the long-run average per step.")] = False,
     root: Root = None,
+    exact: Exact = False,
 ) -> None:
     """Solve under several settings and mark where the policies differ.
 
@@ -53,7 +54,7 @@ def command(
             chosen = solving._replace(method=method).options(problem)
             return chosen._replace(keep=output.keep(problem), progress=watched.progress)
 
-        comparison = compare_variants(Variants(file or LECTURE_GRID, root), choices, values, average, options)
+        comparison = compare_variants(Variants(file or LECTURE_GRID, root, exact), choices, values, average, options)
     output.deliver(comparison)
     failed = [trial for trial in comparison.trials if trial.failure]
     if not (output.prints_text and sys.stdout.isatty()):  # a page on the screen has said it already

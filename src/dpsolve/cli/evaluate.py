@@ -6,7 +6,7 @@ from typer import Option
 from dpsolve.analysis.evaluation import Evaluation
 from dpsolve.analysis.lqr.evaluation import LQREvaluation
 from dpsolve.api.policies import evaluate
-from dpsolve.cli.options import Changes, File, Solving
+from dpsolve.cli.options import Changes, Exact, File, Solving
 from dpsolve.cli.output import Output
 from dpsolve.model.options import Keep
 
@@ -20,6 +20,7 @@ def command(
     changes: Changes,
     solving: Solving,
     output: Output,
+    exact: Exact = False,
 ) -> None:
     """The value of a given policy, and its loss against the best.
 
@@ -31,7 +32,7 @@ def command(
       dpsolve evaluate grid4x3 --policy "'up' if col == 0 and row > 0 else 'right'"
       dpsolve evaluate grid4x3 --policy arrows.txt
     """
-    problem = changes.load(file)
+    problem = changes.load(file, exact)
     options = solving.options(problem)
     by_steps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or problem.criterion.horizon is not None
     options = options._replace(keep=output.keep(problem) if by_steps or output.style.show else Keep())

@@ -8,14 +8,14 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, BadParameter, Option
 
-from dpsolve import jit
-from dpsolve.api import problems
+from dpsolve import arithmetic, jit
 from dpsolve.api.checks import options_for, settings_for, whole
 from dpsolve.cli.progress import status
 from dpsolve.errors import InputError, Place
 from dpsolve.io.located import WITHOUT_THOUSANDS
 from dpsolve.model.options import METHODS, Options
 from dpsolve.model.settings import Settings
+lazy from dpsolve.loading import bundled, open_problem
 
 NUMBER = r"(?i)[-+−]?(\d[\d_]*\.?\d*|\.\d+)(e[-+]?\d+)?(/\d+)?|inf"  # the pattern of what `number` reads
 
@@ -30,7 +30,8 @@ def number(text: str) -> float:
     if math.isnan(value):
         hint = f" {WITHOUT_THOUSANDS}" if "," in text else ""
         raise BadParameter(f"{text!r} is not a number.{hint}")
-    return value
+    is_long = bool(slash) or len(text) > 15  # so that a double may not hold all that it says
+    return arithmetic.literal(value, top + slash + bottom) if is_long else value
 
 
 def assignments(given: list[str] | None) -> dict[str, str]:
@@ -49,8 +50,6 @@ def assignments(given: list[str] | None) -> dict[str, str]:
 
 
 def complete_name(incomplete: str) -> list[str]:
-    from dpsolve.loading import bundled
-
     return [name for name in bundled() if incomplete and name.startswith(incomplete)]
 
 
@@ -71,6 +70,9 @@ Root = Annotated[
 ]
 
 
+Exact = Annotated[bool, Option("--exact", help="Work in fractions, in which 0.9 is 9/10.")]
+
+
 class Changes(NamedTuple):
     """What to change in the problem file."""
 
@@ -84,10 +86,11 @@ class Changes(NamedTuple):
     def settings(self) -> Settings:
         return settings_for(self.gamma, self.horizon, self.average, assignments(self.params))
 
-    def load(self, file: str) -> Any:
+    def load(self, file: str, exact: bool = False) -> Any:
         """A `Problem` or an `LQRProblem`."""
         with nullcontext() if file == "-" else status("Building the model"):  # someone may be typing
-            return problems.load(file, **self.settings._asdict(), root=self.root)
+            settings = self.settings
+            return open_problem(file, self.root).build(settings, exact)
 
 
 class Solving(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from dpsolve.api.solving import solve
-from dpsolve.cli.options import Changes, File, Solving
+from dpsolve.cli.options import Changes, Exact, File, Solving
 from dpsolve.cli.output import Output, writable
 from dpsolve.errors import InputError
 
@@ -18,16 +18,18 @@ def command(
     checkpoint: Annotated[
         Path | None, Option(metavar="PATH", help="Save the run here as it goes, and resume from it.", callback=writable)
     ] = None,
+    exact: Exact = False,
 ) -> None:
     """Solve a problem, showing each iteration and the policy.
 
     Examples:
       dpsolve run grid4x4
       dpsolve run grid4x4 --gamma 0.6 --stop-change 0.1
+      dpsolve run machine --exact
       dpsolve run my-problem.yaml --method pi --q --output answer.json
     """
     if checkpoint and checkpoint in (output.output, output.plot):
         raise InputError("the checkpoint and the output are the same file", "Choose another name.")
-    problem = changes.load(file)
+    problem = changes.load(file, exact)
     options = solving.options(problem)._replace(keep=output.keep(problem))
     output.answer(partial(solve, checkpoint=checkpoint), problem, options, object)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dpsolve import limits
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.criterion import CriterionName
@@ -25,7 +26,11 @@ from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certi
 from dpsolve.solvers.methods.gauss_seidel import gauss_seidel
 from dpsolve.solvers.methods.policy_iteration import modified_policy_iteration, policy_iteration
 from dpsolve.solvers.methods.value_iteration import relative_value_iteration, value_iteration
+lazy from dpsolve.model.rounding import rounded
+lazy from dpsolve.operators.fractions import budget
 lazy from dpsolve.operators.implicit import OnTheFlyOperator
+lazy from dpsolve.solvers.certificates.exact import ExactCertificate
+lazy from dpsolve.solvers.exact import solve_exactly
 lazy from dpsolve.solvers.undiscounted.perturbed import OwnBounds, solve_by_perturbation
 
 
@@ -42,7 +47,17 @@ class Task(NamedTuple):
 
     @property
     def tolerance(self) -> Tolerance:
-        return self.options.tolerance
+        return Tolerance(0.0) if self.is_exact else self.options.tolerance
+
+    @property
+    def is_exact(self) -> bool:
+        return self.values.dtype.hasobject
+
+    @property
+    def rounded(self) -> Task:
+        """The same task in double precision."""
+        operator = SparseOperator(rounded(self.sparse.mdp), float(self.operator.gamma))
+        return self._replace(operator=operator, values=rounded(self.values), options=Options())
 
     @property
     def is_stored(self) -> bool:
@@ -67,7 +82,7 @@ class Plan(NamedTuple):
 
 
 def plan(task: Task) -> Plan:
-    return _PLANS[task.criterion, task.options.chosen_method](task)
+    return (_in_fractions if task.is_exact else _PLANS[task.criterion, task.options.chosen_method])(task)
 
 
 def check_method(criterion: CriterionName, method: Method) -> None:
@@ -91,7 +106,7 @@ def _value_iteration(task: Task, certificate: Certificate) -> Iterates:
     is_aperiodic = isinstance(certificate, ReferenceCertificate) and (
         certificate.reference is None or certificate.chain.period() == 1
     )
-    return relative_value_iteration(task.operator, task.values, damping=1 if is_aperiodic else 0.5)
+    return relative_value_iteration(task.operator, task.values, damped=not is_aperiodic)
 
 
 def _gauss_seidel(task: Task, certificate: Certificate) -> Iterates:
@@ -232,6 +247,55 @@ def _undiscounted_linear_program(task: Task) -> Plan:
     iterates = policy_iteration(SparseOperator(ssp, 1.0), optimal_basis(ssp, 1.0))
     lifted = (Iterate(each.method, reduction.lift(each.values)) for each in iterates)
     return _ending_at_reference(task, _from_linear_program(lifted))
+
+
+def _in_fractions(task: Task) -> Plan:
+    """The textbook form of each method, measured against the exact optimum."""
+    certificate = ExactCertificate(task.sparse.mdp, _exact_reference(task), task.options.tolerance)
+    match task.options.chosen_method:
+        case Method.AUTO if task.is_small:
+            sweeps = first_sweeps(task, certificate)
+        case Method.AUTO:
+            sweeps = iter([Iterate(Method.POLICY_ITERATION, task.values)])
+        case Method.VALUE_ITERATION:
+            sweeps = _value_iteration(task, certificate)
+        case Method.GAUSS_SEIDEL:
+            sweeps = _gauss_seidel(task, certificate)
+        case Method.MODIFIED_POLICY_ITERATION:
+            sweeps = _modified_policy_iteration(task, certificate)
+        case Method.POLICY_ITERATION:
+            policy = task.operator.backup(task.values).policy if task.policy is None else task.policy
+            return Plan(_policy_iteration(task, policy), certificate)
+        case Method.LINEAR_PROGRAM:  # HiGHS works in doubles, so its policy is then evaluated and improved exactly
+            vertex = next(plan(task.rounded._replace(options=Options(Method.LINEAR_PROGRAM))).iterates)
+            policy = (
+                task.rounded.operator.backup(np.nan_to_num(vertex.values)).policy
+                if vertex.policy is None
+                else vertex.policy
+            )
+            return Plan(_from_linear_program(_policy_iteration(task, policy)), certificate)
+    return Plan(chain(sweeps, _then_reference(certificate)), certificate)
+
+
+def _exact_reference(task: Task) -> Answer | None:
+    """Iterations that were asked for are shown without a bound if the optimum would take long."""
+
+    def approximately() -> Ints:
+        return answer_of(_certified_solver(task.rounded)).policy
+
+    if task.has_infinite_costs:
+        return None
+    if not task.options.stop_is_asked:
+        return solve_exactly(task.sparse, task.criterion, approximately)
+    with suppress(InputError), budget(limits.EXACT_OPERATIONS / 20):
+        return solve_exactly(task.sparse, task.criterion, approximately)
+    return None
+
+
+def _policy_iteration(task: Task, policy: Ints) -> Iterates:
+    if task.criterion == CriterionName.DISCOUNTED:
+        return policy_iteration(task.sparse, policy)
+    return _multichain(task, policy)
 
 
 def _multichain(task: Task, policy: Ints) -> Iterates:

@@ -108,7 +108,7 @@ def solve_task(task: Task, drawable: bool = False, checkpoint: Checkpoint | None
     answer = _final_answer(task, run.last.iterate, certificate) if is_final else _as_it_stands(task, run, certificate)
     if sweeps_aside and any(map(options.keep.wants, range(SHOWN_SWEEPS + 1))):
         run = run._replace(trace=_shown_sweeps(task, answer, certificate) + run.trace)
-    if task.values.dtype.hasobject and not np.array_equal(answer.values, run.last.iterate.values):
+    if task.is_exact and not np.array_equal(answer.values, run.last.iterate.values):
         methods[Method.POLICY_ITERATION] = None
     return Outcome(
         run, answer, is_final, tuple(methods), isinstance(certificate, ReferenceCertificate) and certificate.is_certain
@@ -180,7 +180,7 @@ def _as_it_stands(task: Task, run: Run[Iterate], certificate: Certificate) -> An
 
 
 def _shown_sweeps(task: Task, answer: Answer, certificate: Certificate) -> list[Record[Iterate]]:
-    if isinstance(certificate, ReferenceCertificate) and not task.values.dtype.hasobject:
+    if isinstance(certificate, ReferenceCertificate) and not task.is_exact:
         certificate = ReferenceCertificate(task.sparse.mdp, answer, task.tolerance)
     options = Options(iterations=SHOWN_SWEEPS, keep=Keep(task.options.keep.ranges))
     return drive(dispatch.first_sweeps(task, certificate), certificate, options).trace
@@ -204,7 +204,7 @@ def _solution(problem: Problem, task: Task, outcome: Outcome) -> Solution:
         bias_is_certified=not on_gain_alone,
         trace=tuple(_iteration(problem, task.operator, record) for record in run.trace),
         strategy=", then ".join(_NAMES[each] for each in methods)
-        if method == Method.AUTO or (task.values.dtype.hasobject and len(methods) > 1)
+        if method == Method.AUTO or (task.is_exact and len(methods) > 1)
         else "",
         rtol=tolerance.relative,
     )

@@ -32,7 +32,7 @@ _IN_FORMULAS = (
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
-_NUMBER = re.compile(r"(?<![^\s(\[±])(-?(?>inf|\d+(?:\.\d+)?(?:e-?\d+)?))(?=i?(?![\w-]))")
+_NUMBER = re.compile(r"(?<![^\s(\[±])(-?(?>inf|\d+/\d+|\d+(?:\.\d+)?(?:e-?\d+)?))(?=i?(?![\w-]))")
 _GAP = "\\hspace{1.5em}%\n"
 _GREEK = "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩλΛ"
 
@@ -67,6 +67,8 @@ def _prose(text: str) -> str:
 
 
 def _number(text: str) -> str:
+    if "/" in text:  # the strut keeps the rows of a table apart
+        return re.sub(r"(-?)(\d+)/(\d+)", r"$\1\\frac{\2}{\3}\\vphantom{\\Big|}$", text)
     return "$" + re.sub(r"e(-?\d+)", r"{\\times}10^{\1}", text).replace("inf", r"\infty") + "$"
 
 
@@ -120,7 +122,8 @@ def _tabulars(table: Table) -> list[str]:
 def _width(cell: Cell) -> int:
     """The width in digits. Arrows, code points and powers of ten take more room than their characters."""
     wide = sum(8 if "U+" in _character(sign) else 1 for sign in cell.text if not sign.isascii())
-    return len(cell.text) + wide + 2 * len(re.findall(r"\de-?\d", cell.text))
+    stacked = sum(1 + min(map(len, parts)) for parts in re.findall(r"(\d+)/(\d+)", cell.text))
+    return len(cell.text) - stacked + wide + 2 * len(re.findall(r"\de-?\d", cell.text))
 
 
 def _text(cell: Cell) -> str:

@@ -19,6 +19,7 @@ from dpsolve.solvers import tuning
 from dpsolve.solvers.linalg.elimination import Elimination, fill_reducing_order
 from dpsolve.solvers.linalg.krylov import Krylov
 from dpsolve.solvers.linalg.ordering import bandwidth, flow_order
+lazy from dpsolve.solvers.linalg.fraction_growth import spend_on_elimination
 
 DENSE_STATES = 400  # up to here an inverse takes a few milliseconds and needs neither scipy nor numba
 _STRIDE = 1e-9  # the most that one round of refinement asks of the iterative solver
@@ -111,7 +112,10 @@ class PolicyEvaluator:
     @cached_property
     def _direct(self) -> Callable[[Floats, str], Floats]:
         if self.chain.probability.dtype.hasobject:
-            elimination = Elimination(self.chain, self.gamma, fill_reducing_order(self.chain))
+            order = fill_reducing_order(self.chain)
+            if self.chain.is_exact:
+                spend_on_elimination(self.chain, self.gamma, order)
+            elimination = Elimination(self.chain, self.gamma, order)
             if elimination.is_singular:
                 raise _beyond_precision()
             return lambda b, transposed: elimination.solve(b, transposed == "T")

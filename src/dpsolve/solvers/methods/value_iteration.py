@@ -13,7 +13,7 @@ def value_iteration(operator: BellmanOperator, values: Floats) -> Iterates:
         values = operator.backup(values).values
 
 
-def relative_value_iteration(operator: BellmanOperator, values: Floats, damping: float = 1.0) -> Iterates:
+def relative_value_iteration(operator: BellmanOperator, values: Floats, damped: bool = False) -> Iterates:
     """White's method: yields values relative to the first state's, each with TV - V as its estimate of the gain.
 
     Damping by a half is the aperiodicity transformation, which lets a periodic model converge.
@@ -21,5 +21,5 @@ def relative_value_iteration(operator: BellmanOperator, values: Floats, damping:
     while True:
         gain = operator.backup(values).values - values
         yield Iterate(Method.VALUE_ITERATION, values, gain=gain)
-        values = values + (gain if damping == 1 else gain / 2)
+        values = values + (gain / 2 if damped else gain)
         values = values - values[0]

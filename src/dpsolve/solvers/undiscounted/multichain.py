@@ -66,11 +66,11 @@ def _evaluate_and_improve(mdp: MDP, pairs: Ints, chain: Chain, tol: float) -> tu
     run = chain.long_run()
     state = mdp.state_of_pair
     gain_slack, bias_slack = _slack(run.gain, run.gain_error, tol / 10), _slack(run.bias, run.bias_error, tol)
-    second_slack = bias_slack + 8 * EPS * np.abs(run.second).max()
+    second_slack = bias_slack + 8 * mdp.epsilon * np.abs(run.second).max()
     everything = np.ones(mdp.n_pairs, bool)
 
     if np.ptp(run.gain) > gain_slack:
-        by_gain, keeps_gain = _improve(mdp, pairs, np.zeros(mdp.n_pairs), run.gain, everything, gain_slack)
+        by_gain, keeps_gain = _improve(mdp, pairs, np.zeros_like(mdp.reward), run.gain, everything, gain_slack)
     else:
         by_gain, keeps_gain = pairs, everything
     by_bias, keeps_bias = _improve(mdp, pairs, mdp.reward, run.bias, keeps_gain, bias_slack)
