@@ -107,6 +107,6 @@ INTERPRETED_COMPONENT_STATES = 40  # above this, an interpreted elimination is s
 BRANCHING = 2
 ELIMINATION_FILL = 100  # operations for each state; with 10, consensus takes 0.27 s in place of 0.09 s
 COMPONENT_EVALUATIONS = 40  # a component that needs more is handed to the iterative solvers
-FIRST_SWEEPS = 16
+COMPONENT_SWEEPS = 400  # 200 random components of 500 states take 0.2 to 0.6 s with these, and 1.3 to 1.7 s without
 IMPROVEMENT_SWEEPS = 4  # after each evaluation; with 1, zeroconf takes a tenth longer
 REORDERED_COMPONENT_STATES = 20_000  # in its own numbering, zeroconf takes 1.10 s in place of 0.39 s

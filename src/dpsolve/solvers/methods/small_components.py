@@ -1,7 +1,7 @@
 """The compiled loop of the topological solver, which solves strongly connected components one after another.
 
-A single state has a closed form. A larger component gets Gauss-Seidel value iteration if that contracts quickly, and
-otherwise policy iteration with subtraction-free elimination.
+A single state has a closed form. A larger component gets policy iteration with subtraction-free elimination. Where
+that fills in too much, the chain usually mixes fast, so Gauss-Seidel value iteration is tried.
 """
 
 from math import inf
@@ -38,7 +38,7 @@ class Limits(NamedTuple):
     states: int
     operations: float  # of an elimination, for each state of the component
     evaluations: int
-    first_sweeps: int
+    sweeps: int  # of value iteration
     improvement_sweeps: int  # after each evaluation
 
 
@@ -64,12 +64,10 @@ def solve_components(
         states = components.order[low:high]
         if len(states) > limits.states:
             return component
-        if _value_iteration(problem, states, limits, values, policy):
+        is_proper = _make_proper(problem, states, space, policy)
+        if is_proper and _policy_iteration(problem, states, limits, space, values, policy):
             continue
-        if not (
-            _make_proper(problem, states, space, policy)
-            and _policy_iteration(problem, states, limits, space, values, policy)
-        ):
+        if not _value_iteration(problem, states, limits, values, policy):
             return component
     return last
 
@@ -78,12 +76,12 @@ def solve_components(
 def _value_iteration(problem: Rewarded, states: Ints, limits: Limits, values: Floats, policy: Ints) -> bool:
     """Gauss-Seidel sweeps, for as long as their contraction promises the goal soon. Says whether they reached it."""
     previous = inf
-    for sweep in range(limits.first_sweeps if limits.goal else 0):
+    for sweep in range(limits.sweeps if limits.goal else 0):
         change, _ = _sweep(problem, states, values, policy)
         if change <= limits.goal:
             return True
         rate = min(change / previous, 1.0)
-        if sweep > 1 and not change * rate ** (limits.first_sweeps - sweep) <= limits.goal:
+        if sweep > 1 and not change * rate ** (limits.sweeps - sweep) <= limits.goal:
             break
         previous = max(change, limits.goal)
     return False

@@ -70,7 +70,7 @@ class TopologicalSolver:
             self._most_states,
             tuning.ELIMINATION_FILL,
             tuning.COMPONENT_EVALUATIONS,
-            tuning.FIRST_SWEEPS,
+            tuning.COMPONENT_SWEEPS,
             tuning.IMPROVEMENT_SWEEPS,
         )
         work, done = (mdp.n_pairs + mdp.expanded_entries) * (1 if self.largest == 1 else 10), 0
