@@ -251,3 +251,30 @@ def test_ties_that_delay_the_end_beyond_double_precision(cli, criterion, prize):
     result = cli("run p.yaml --format json", files).json
     assert result["converged"]
     assert np.allclose(result["values"][:-1], prize, atol=1e-9)
+
+
+@pytest.mark.parametrize(("staying", "taken"), [(0.79, "slow"), (0.81, "quick")])
+def test_the_first_tied_action_stays_unless_it_takes_five_times_as_long(cli, staying, taken):
+    slow = f"slow: {{to: {{s: {staying}, t: {1 - staying:.2f}}}, reward: {1 - staying:.2f}}}"
+    files = mdp("gamma: 1", f"s: {{{slow}, quick: {{reward: 1, to: t}}}}", terminal="t")
+    answer = cli("run p.yaml --format json", files).json
+    assert (answer["policy"][0], sorted(answer["optimal_actions"][0])) == (taken, ["quick", "slow"])
+
+
+def test_ties_do_not_dawdle_on_the_frozen_lake(cli):
+    lake = "{kind: mdp, gamma: 1, source: {gymnasium: FrozenLake-v1, options: {map_name: 8x8}}}"
+    assert cli("simulate p.yaml --runs 500 --steps 200 --format json", {"p.yaml": lake}).json["mean"] > 0.8
+
+
+def test_the_chain_of_haddad_and_monmege(cli):
+    text = """
+        kind: system
+        gamma: 1
+        states: {x: 0..200}
+        terminal: x == 0 or x == 200
+        noise: {w: {bernoulli: 0.7 if x == 100 else 0.5}}
+        next: {x: (x - 1 if w else x + 1) if x == 100 else x + sign(x - 100) if w else 100}
+        reward: next.x == 0
+        """
+    answer = cli("run p.yaml --format json", {"p.yaml": text}).json
+    assert abs(answer["values"][100] - 0.7) <= answer["error_bounds"][100] <= 1e-6

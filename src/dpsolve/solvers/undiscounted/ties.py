@@ -12,7 +12,7 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import induced_chain, stopped
-from dpsolve.operators.sparse import first_per_state
+from dpsolve.operators.sparse import expect, first_per_state
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.methods.topological import TopologicalSolver
 
@@ -79,7 +79,8 @@ def without_dawdling(graph: Graph, optimal: Bools, policy: Ints, solver: Topolog
     steps = np.full(mdp.n_states, np.inf)
     with suppress(NoAnswerError):  # if there are too many to count
         steps = -solver.solve(own, policy, ROUGHLY)[0] if may_stop else steps
-    if steps.max() <= DAWDLING:
+    # If no optimal action saves more than DAWDLING steps, then steps / DAWDLING is a lower bound on the fewest.
+    if steps.max() < np.inf and not (usable & (steps[mdp.state_of_pair] > DAWDLING + expect(mdp, steps))).any():
         return policy
     with suppress(NoAnswerError):
         fewest, quickest = solver.solve(step, policy if steps.max() < 1e6 else None, ROUGHLY)
