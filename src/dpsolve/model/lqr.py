@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from dpsolve.errors import InputError
 from dpsolve.model.arrays import EPS, Floats
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
@@ -287,6 +288,20 @@ class LQRSolution(Displayed):
         if self.schedule:
             return self.schedule(t)
         return (self.stages[int(t)].feedback if self.stages else None) or self.feedback
+
+    def act(self, state: ArrayLike, t: float = 0) -> Floats:
+        """The best input at time t in this state, or with a Kalman filter for this estimate."""
+        x, horizon = np.atleast_1d(np.asarray(state, float)), self.problem.criterion.horizon
+        if x.shape[-1] != len(self.P):
+            raise InputError(f"a state is a list of {len(self.P)} numbers, not of {x.shape[-1]}")
+        if horizon is None or self.schedule:
+            if not 0 <= t <= (horizon or t):
+                raise InputError(f"t must be from 0 to the horizon, not {t}")
+            return self.feedback_at(t)(x)
+        feedback = self.feedback if t == 0 else next((stage.feedback for stage in self.stages if stage.t == t), None)
+        if feedback is None:
+            raise InputError(f"the solution has no gain for time {t}", "Solve with trace=True to keep every stage.")
+        return feedback(x)
 
     @property
     def controller(self) -> Controller:

@@ -41,6 +41,7 @@ class ClosedLoop:
     ) -> None:
         self.problem, self.controller, self.dt, self.kalman, self.random = problem, controller, dt, kalman, random
         self.is_time_invariant = isinstance(controller, Feedback) and not problem.time_varying
+        self.tolerance = 1e-5 if random else 1e-10  # of the integrator, far below the sampling error if there is one
         self._step = lru_cache(maxsize=2)(self._with_error)
         self._roots: tuple[Floats | None, Floats | None] = (None, None)  # the last covariance, and its square root
 
@@ -101,7 +102,9 @@ class ClosedLoop:
                 return np.hstack([plant.f(rows), np.zeros_like(rows[:, n:])])
 
             rows = np.hstack([z[:, :n], u])
-            true = integrate(held, rows, np.array([0, self.problem.sample_time]), _sizes(rows))[-1, :, :n]
+            true = integrate(held, rows, np.array([0, self.problem.sample_time]), _sizes(rows), self.tolerance)[
+                -1, :, :n
+            ]
         return np.hstack([true, moved[:, n:] + true - moved[:, :n]]) if self.kalman else true
 
     def _discrete_step(self, t: float, z: Floats, count: int) -> Stretch:
@@ -150,8 +153,8 @@ class ClosedLoop:
         inputs = abs(self.feedback(times[0]).K) @ sizes + abs(self.feedback(times[0]).k)
         cost = (sizes @ abs(step.Q) @ sizes + inputs @ abs(step.R) @ inputs or 1) * min(self.dt, times[-1] - times[0])
         longest = horizon / 200 if horizon and self.problem.time_varying else math.inf  # so that no pulse is missed
-        rows, tolerance = np.column_stack([z, np.zeros(len(z))]), 1e-5 if self.random else 1e-10
-        found = integrate(derivative, rows, times, np.append(sizes, cost), tolerance, longest)
+        rows = np.column_stack([z, np.zeros(len(z))])
+        found = integrate(derivative, rows, times, np.append(sizes, cost), self.tolerance, longest)
         return found[..., :-1], found[..., -1]
 
     def _noise(self, covariance: Floats, count: int) -> Floats:
