@@ -25,6 +25,7 @@ def results():
     return [
         *found,
         dpsolve.thresholds("forest"),
+        dpsolve.simulate(dpsolve.load("pendulum", params={"points": 11}), steps=3, off_grid=True),
         dpsolve.explain(dpsolve.lqr(1, 1, 1, 1, continuous=True), 1),
         dpsolve.evaluate(dpsolve.load("line4"), "uniform"),
         dpsolve.evaluate(dpsolve.load("line4", horizon=0), "uniform"),

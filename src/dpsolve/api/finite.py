@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpsolve.analysis import stages
 from dpsolve.analysis.fractions import in_doubles
-from dpsolve.errors import InputError
+from dpsolve.errors import InputError, warn
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
@@ -46,9 +46,24 @@ def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Opt
     if plan.duration or plan.dt:
         raise InputError("--duration and --dt are for lqr problems in continuous time", "Use --steps.")
     if plan.off_grid:
-        raise InputError("there is no grid to leave", "Leave out --off-grid.")
+        return _simulate_off_grid(problem, policy, start, plan, options)
     start = _start(problem, start)
     return finite.simulate(problem, None if policy is None else _policy(problem, policy), start, plan, options)
+
+
+def _simulate_off_grid(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
+    from dpsolve.analysis.simulation import off_grid
+
+    if (system := problem.true_dynamics) is None or not problem.discretised:
+        raise InputError("--off-grid is for a system with continuous states, in discrete time", "Leave it out.")
+    if policy is not None:
+        raise InputError("a policy says what to do only at the points of the grid", "Leave out --policy or --off-grid.")
+    point = system.start if start is None else system.point(start, "--start")
+    if point is None and not problem.has_start:
+        raise InputError("the problem has no start", "Add --start.")
+    if problem.reports:
+        warn("off the grid, the quantities under 'report' are not measured")
+    return off_grid.simulate(problem, system, point, plan, options)
 
 
 def turnpike(problem: Problem, options: Options) -> Turnpike:

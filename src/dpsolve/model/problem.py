@@ -13,6 +13,7 @@ from dpsolve.model.criterion import Criterion
 from dpsolve.model.display import Displayed
 from dpsolve.model.factored import Implicit
 from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.off_grid import TrueDynamics
 from dpsolve.model.options import Options
 from dpsolve.model.spaces import DRAWABLE_STATES, ActionNames, Column, Drawing, Marks, States
 
@@ -80,6 +81,7 @@ class Problem(Displayed):
     drawing: Drawing | None = None
     definition: Callable[[], bytes] | None = None  # gives a digest of the file and the params that state the model
     reports: Mapping[str, Report] = field(default_factory=dict)  # the file's `report` block
+    true_dynamics: TrueDynamics | None = None  # of a system, also between the points of its grid
     clock: Clock | None = None  # only in continuous time
     incomplete: InputError | None = None  # a plain Markov chain may lack payoffs or a criterion; solving it raises this
     options: Options = field(default_factory=Options)  # the file's `solver` block

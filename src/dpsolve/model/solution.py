@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.display import Displayed
 from dpsolve.model.mdp import NO_ACTION
@@ -94,6 +95,35 @@ class Solution(Displayed):
     def policy(self) -> NDArray[Any]:
         """The action in each state by its name or number; None in terminal states."""
         return self.decisions.named(self.problem)
+
+    def act(self, state: Any, t: int = 0) -> Any:
+        """For a system: the best action at any point, by one lookahead on the values interpolated from its grid.
+
+        The state is a value, or a sequence or mapping of them. The action is named as in `policy`, and is None where
+        the state is terminal.
+        """
+        system = self.problem.true_dynamics
+        if system is None:
+            hint = "`policy` has the action of each state."
+            raise InputError("only a system in discrete time, solved in floating point, can act off its grid", hint)
+        points, later = system.point(state, "state")[None], self.discounted_values_after(t)
+        if system.is_terminal(points)[0]:
+            return None
+        actions = system.best_actions(t, points, later)
+        return labels(actions)[0] if actions else "none"
+
+    def discounted_values_after(self, t: int) -> Floats:
+        """What a lookahead at time t reads."""
+        gamma, horizon, _ = self.problem.criterion
+        values = self.values
+        if horizon is not None:
+            if t not in range(horizon):
+                raise InputError(f"t must be a whole number from 0 to {horizon - 1}, not {t}")
+            stages = [self.stages[int(t) + 1]] if len(self.stages) > horizon else self.stages
+            if (stage := next((stage for stage in stages if stage.t == t + 1), None)) is None:
+                raise InputError(f"the solution has not kept the values of time {t + 1}", "Solve with trace=True.")
+            values = stage.values
+        return gamma * values if gamma else np.zeros(len(values))
 
     def __repr__(self) -> str:
         status = "converged" if self.converged else "not converged"

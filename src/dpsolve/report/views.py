@@ -53,6 +53,7 @@ def view_of(result: object) -> ModuleType:
     from dpsolve.analysis.explanation import Explanation
     from dpsolve.analysis.grading import Grading
     from dpsolve.analysis.learning.result import Learning
+    from dpsolve.analysis.simulation.off_grid import OffGridSimulation
     from dpsolve.analysis.simulation.result import Simulation
     from dpsolve.analysis.thresholds.result import Thresholds
     from dpsolve.analysis.turnpike.result import Turnpike
@@ -72,6 +73,8 @@ def view_of(result: object) -> ModuleType:
             import dpsolve.report.results.grading as view
         case Learning():
             import dpsolve.report.results.learning as view
+        case OffGridSimulation():
+            import dpsolve.report.results.off_grid as view
         case Problem():
             import dpsolve.report.results.problem as view
         case Simulation():
@@ -93,6 +96,7 @@ def figures_of(result: object, style: Style) -> Figures:
     from dpsolve.analysis.explanation import Explanation
     from dpsolve.analysis.grading import Grading
     from dpsolve.analysis.learning.result import Learning
+    from dpsolve.analysis.simulation.off_grid import OffGridSimulation
     from dpsolve.analysis.simulation.result import Simulation
     from dpsolve.analysis.thresholds.result import Thresholds
     from dpsolve.analysis.turnpike.result import Turnpike
@@ -118,6 +122,7 @@ def figures_of(result: object, style: Style) -> Figures:
         Explanation: Figures(explanation.figure),
         Grading: Figures(grading.figure),
         Learning: Figures(learning.figure, partial(learning.frames, style=style)),
+        OffGridSimulation: Figures(simulation.off_grid_figure),
         Simulation: Figures(simulation.figure),
         Solution: Figures(partial(solution.figure, style=style), partial(solution.frames, style=style)),
         Thresholds: Figures(partial(thresholds.figure, style=style)),

@@ -80,7 +80,10 @@ def test_a_sampled_plant_holds_its_input(build):
 def test_a_linear_plant_written_as_formulas_has_the_exact_cost(build, continuous):
     plant = "dynamics: {x: v, v: u - x - 0.2 * v}, about: {x: 3, v: 0, u: 3}, C: [1, 0], V: 0.2, W: 0.5"
     run = dpsolve.simulate(
-        build(f"{{kind: lqr, continuous: {continuous}, {plant}, Q: 1, R: 1}}"), runs=2000, steps=10, dt=0.3 if continuous == "true" else None
+        build(f"{{kind: lqr, continuous: {continuous}, {plant}, Q: 1, R: 1}}"),
+        runs=2000,
+        steps=10,
+        dt=0.3 if continuous == "true" else None,
     )
     assert abs(run.completed_mean - run.exact) < 3.5 * run.completed_standard_error < 0.1 * run.exact
 

@@ -10,6 +10,7 @@ estimate    the size of a large model, from a sample
 stages      the stored model of each time step, or of some of its states
 implicit    the model as one that need not be stored, which `elimination` factors
 outcomes    single steps for explaining and simulating, and for naming where a mistake happens
+off_grid    the true steps and the best actions between the points of the grid
 reports     the means of the formulas in `report`
 """
 
@@ -31,6 +32,7 @@ from dpsolve.kinds.system.events import Events, read_events
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.implicit import ImplicitSystem
 from dpsolve.kinds.system.names import restrict, span_of
+from dpsolve.kinds.system.off_grid import OffGridSystem
 from dpsolve.kinds.system.outcomes import Steps, column
 from dpsolve.kinds.system.pairs import Pairs, offered
 from dpsolve.kinds.system.reports import Reported
@@ -70,15 +72,20 @@ def build(spec: SystemSpec, context: Context) -> Problem:
         payoff, clock = events.payoff(payoff, objective, criterion.gamma), Clock(events.clock_rate, criterion.gamma)
         criterion = criterion._replace(gamma=events.tick_discount(criterion.gamma))
     final = read_final(spec, context, states.states, terminal, partial(_final, states, terminal))
-    start = Start()
+    start, finder = Start(), _StartFinder(states, context)
     if spec.start is not None:
-        start = read_start(spec.start, _StartFinder(states, context), terminal, partial(_start_weights, states))
+        start = read_start(spec.start, finder, terminal, partial(_start_weights, states))
     stages = Stages(states, terminal, payoff, sign)
     model = ImplicitSystem(stages, payoff)
     is_factored = not arithmetic.is_exact() and model.is_better_factored(context.criterion)
     if not is_factored:
         stages.stage(0)
     queries = _Queries(model)
+    off_grid = None
+    if not (clock or arithmetic.is_exact()):
+        written = spec.payoffs.final if spec.payoffs and final is not None else None
+        final_formula = written if written is not None and _is_formula(written, system) else None
+        off_grid = OffGridSystem(stages, start.start, finder.between_points, final_formula)
     return Problem(
         kind="system",
         objective=objective,
@@ -95,6 +102,7 @@ def build(spec: SystemSpec, context: Context) -> Problem:
         start_distribution=start.start_distribution,
         reports={str(name): Reported(stages, term, name) for name, term in reported.items()},
         clock=clock,
+        true_dynamics=off_grid,
         marks={"terminal": np.flatnonzero(terminal)} if terminal.any() else {},
     )
 
@@ -191,6 +199,7 @@ class _StartFinder(StateFinder):
     def __init__(self, states: Pairs, context: Context) -> None:
         super().__init__(states.states, context)
         self.variables, self.names = states.system.states, states.system.names
+        self.between_points: dict[int, float] = {}  # by variable, the value that was written
 
     def _level(self, index: int, text: Text) -> int:
         state = self.variables[index]
@@ -203,6 +212,7 @@ class _StartFinder(StateFinder):
         point, fraction, beyond, _ = state.locate(np.atleast_1d(value))
         if beyond.any() or fraction is None:
             raise text.error(f"{text.shown} is outside the domain of '{state.name}', {state}")
+        self.between_points[index] = float(value)
         return int(point[0] + (fraction[0] > 0.5)) % len(state.levels)
 
 

@@ -63,10 +63,16 @@ def _corners(grid: Pairs, points: Floats) -> tuple[Ints, Floats]:
 
 
 class OffGridSystem:
-    """The `TrueDynamics` of a system. `final` is the formula of its final payoff, if it has one."""
+    """The `TrueDynamics` of a system. `final` is the formula of its final payoff, if it has one.
 
-    def __init__(self, stages: Stages, start: Floats | None, final: Node | None) -> None:
-        self.stages, self.system, self.start, self.final = stages, stages.system, start, final
+    `start` is the state nearest to the file's start, and `written` its continuous variables before that rounding.
+    """
+
+    def __init__(self, stages: Stages, start: int | None, written: Mapping[int, float], final: Node | None) -> None:
+        self.stages, self.system, self.final = stages, stages.system, final
+        self.start = None if start is None else self.grid_points(np.array([start]))[0].astype(float)
+        if self.start is not None:
+            self.start[list(written)] = list(written.values())
 
     @property
     def has_noise(self) -> bool:
@@ -178,6 +184,8 @@ class OffGridSystem:
             value = float(parse(given, place).evaluate(self.system.context.scope) if isinstance(given, str) else given)
         except TypeError:
             raise InputError(f"{variable.name} must be a number, not {given!r}", "", place) from None
+        if variable.matrix is not None and math.isfinite(value):  # an autoregression is known only at its points
+            return float(variable.points[abs(variable.points - value).argmin()])
         low, high = float(variable.points.min()), float(variable.points.max())
         if variable.wrap and math.isfinite(value):
             value = low + (value - low) % (high - low)

@@ -149,7 +149,7 @@ class Stages:
         if is_whole and self._last_transitions and np.array_equal(self._last_transitions.finite, finite):
             return self._last_transitions
         kept: Ints | slice = slice(None) if finite.all() else np.flatnonzero(finite)
-        within, rows = self._rows(pairs[kept], is_whole and bool(finite.all()))
+        within, rows = self.rows(pairs[kept], is_whole and bool(finite.all()))
         if within is not None:
             kept = np.flatnonzero(finite)[within]
         if states is None:
@@ -159,7 +159,7 @@ class Stages:
             self._last_transitions = transitions
         return transitions
 
-    def _rows(self, pairs: Pairs, every_pair: bool) -> tuple[Ints | None, Rows]:
+    def rows(self, pairs: Pairs, every_pair: bool) -> tuple[Ints | None, Rows]:
         """Which pairs stay within the states (None if all do), and their rows, by state number."""
         tables = [tabulate(factor, pairs, self._groups(factor.expansion, pairs, every_pair)) for factor in self.factors]
         forbid, kept = self.system.spec.outside == "forbid", None

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
+from dpsolve.analysis.simulation.off_grid import OffGridSimulation
 from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.model.arrays import Ints
 from dpsolve.model.problem import Problem
@@ -35,6 +36,23 @@ def figure(result: Simulation) -> Figure:
     run = first_steps(result.trajectory)
     drawn, last = _visits(title(result), result.problem, run.states[run.states >= 0])
     draw_running_total(last, run, result.problem.objective)
+    return drawn
+
+
+def off_grid_figure(result: OffGridSimulation) -> Figure:
+    if result.trajectory is None:
+        return histogram(result)
+    columns = [*result.variables[:DRAWN_VARIABLES], *result.choices[:1]]
+    drawn, (*parts, last) = panels(len(columns) + 1, f"{title(result)}, off the grid")
+    for index, (axes, column) in enumerate(zip(parts, columns, strict=True)):
+        is_state, values = index < len(columns) - len(result.choices[:1]), column.values[: DRAWN_STEPS + 1]
+        axes.plot(
+            values if values.dtype.kind in "if" else values.astype(str),
+            drawstyle="default" if is_state else "steps-post",
+        )
+        label(axes, "State" if is_state else "Action", "time t", column.name)
+        whole_ticks(axes.xaxis)
+    draw_running_total(last, first_steps(result.trajectory), result.problem.objective)
     return drawn
 
 
