@@ -87,7 +87,7 @@ def recalculated(name: str, arrays: Sequence[Array], rounded: Array) -> tuple[Ar
     if name in _KEEP_WHOLE and all(map(_are_whole, (*arrays, rounded))):
         return rounded, np.asarray(False)
     if arrays[0].ndim > rounded.ndim:  # over the entries of a table, whose gaps are NaN
-        rows = arrays[0].reshape(rounded.size, -1)
+        rows = arrays[0].reshape(rounded.size, arrays[0].shape[-1])
     else:
         rows = np.stack(np.broadcast_arrays(*arrays), -1).reshape(rounded.size, len(arrays))
     results, irrational = rounded.flatten(), np.zeros(rounded.size, bool)

@@ -78,7 +78,7 @@ class PerState:
         return self._from_mapping(self.context.expanded(self.node), states, elsewhere)  # type: ignore[arg-type]
 
     def as_step(self, states: States, paying: Bools, terminal: Bools, kind: str) -> Floats:
-        """The payoff of a step from each of the `paying` states. Refuses a payoff that is meant for a terminal state."""
+        """The payoff of a step from each of the `paying` states. Refuses one that is meant for a terminal state."""
         payoffs = self.over(states, paying)
         if not terminal.any():
             return payoffs

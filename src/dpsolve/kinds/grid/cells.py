@@ -140,7 +140,7 @@ class Cells:
 
 
 def _over(old: Properties, new: Properties) -> Properties:
-    """A cell's properties with later ones laid over them. A new role replaces the old one, and `false` clears a flag."""
+    """A cell's properties, updated by later ones. A new role replaces the old one, and `false` clears a flag."""
     if any(new.get(role, False) is not False for role in ROLES):
         old = {key: value for key, value in old.items() if key not in ROLES}
     return {key: value for key, value in (old | new).items() if value is not False}
