@@ -17,6 +17,7 @@ from dpsolve.kinds.system import grouping
 from dpsolve.loading import read_problem
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import ENDED
+from dpsolve.model.rounding import rounded
 from dpsolve.model.spaces import labels
 
 PARAMS = {"c": [2, -1, 0.5], "rate": {"lo": 0.25, "hi": 0.5}, "Pi": [[0.5, 0.5, 0], [0.25, 0, 0.75], [0, 0, 1]]}
@@ -282,7 +283,7 @@ def compare(problem, t, expected):
         assert reached <= rows.keys()
 
 
-def check(seed, monkeypatch):
+def check(seed, monkeypatch, exact=False):
     """Whether the system was sound. If not, both builders must say so."""
     if seed % 3 == 0:  # as in a large model: several chunks, and outcomes that are not listed draw by draw
         monkeypatch.setattr(grouping, "CHUNK", 24)
@@ -293,9 +294,14 @@ def check(seed, monkeypatch):
         expected = [reference(file, t) for t in range(2)]
     except Mistake:
         with pytest.raises(InputError, match=r"p\.yaml:\d+"):
-            source.build().stage(1)
+            source.build(exact=exact).stage(1)
         return False
-    problem = source.build()
+    try:
+        problem = rounded(source.build(exact=exact))
+        problem.stage(1)
+    except InputError as refusal:
+        assert exact and re.search("sqrt|poisson|normal", refusal.cause), refusal
+        return False
     for t in (1, 0):
         compare(problem, t, expected[t])
     return True
@@ -308,3 +314,11 @@ def test_random_systems_match_plain_loops(first):
         with pytest.MonkeyPatch.context() as monkeypatch:
             sound += check(seed, monkeypatch)
     assert sound >= 6
+
+
+def test_random_systems_in_fractions():
+    sound = 0
+    for seed in range(100, 120):
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            sound += check(seed, monkeypatch, exact=True)
+    assert sound >= 4
