@@ -28,7 +28,7 @@ def seems_decomposable(mdp: MDP) -> bool:
     for root in _ROOTS:
         states = _explore(mdp, root, size, depth_first=True)[0]
         if len(states) == size:  # a search that ends early may have begun in a trap
-            return _largest_component(mdp, states) < size / 4
+            return _largest_component(mdp, states) < size * 2 / 3
     return True
 
 

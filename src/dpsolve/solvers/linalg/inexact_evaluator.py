@@ -29,7 +29,6 @@ class InexactEvaluator:
         self._built: dict[tuning.Preconditioner, Krylov | TwoLevel] = {}
         self._fallback: PolicyEvaluator | None = None
         self._fallback_failures: list[float] = []
-        self._order: tuple[Ints, Ints] | None = None  # the states, and the policy along whose flow they are ordered
         self._aggregates: Ints | None = None
 
     def correction(self, policy: Ints, b: Floats, reduction: float) -> Floats:
@@ -57,9 +56,7 @@ class InexactEvaluator:
 
     def _build(self, kind: tuning.Preconditioner, policy: Ints) -> Krylov | TwoLevel:
         chain = induced_chain(self.mdp, policy)
-        if self._order is None or np.count_nonzero(self._order[1] != policy) > tuning.REORDERING_SHARE * len(policy):
-            self._order = flow_order(chain), policy
-        krylov = Krylov(chain, self.gamma, self._order[0], kind.lumping, np.float32)
+        krylov = Krylov(chain, self.gamma, flow_order(chain), kind.lumping, np.float32)
         if not kind.aggregate_states:
             return krylov
         if self._aggregates is None:

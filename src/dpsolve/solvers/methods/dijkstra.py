@@ -11,7 +11,7 @@ from math import inf
 
 import numpy as np
 
-from dpsolve.jit import Kernel, prefetch
+from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Bools, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.operators.sparse import backup
@@ -133,7 +133,6 @@ def _settle(
                 if at != _SETTLED and guess > values[source]:
                     if not at:
                         size = at = size + 1
-                        prefetch(entering, entering_start[source])
                     while at > 1 and keys[at // 2] < guess:
                         heap[at], keys[at], slot[heap[at // 2]], at = heap[at // 2], keys[at // 2], at, at // 2
                     heap[at], keys[at], slot[source], values[source], policy[source] = source, guess, at, guess, pair
