@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-BENCHMARKS = ["startup", "coursework", "systems", "lqr", "large", "files", "criteria", "families"]
+BENCHMARKS = [
+    "startup",
+    "coursework",
+    "systems",
+    "lqr",
+    "large",
+    "files",
+    "criteria",
+    "protocols",
+    "families",
+    "heuristics",
+]
 
 for name in sys.argv[1:] or BENCHMARKS:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -40,7 +40,6 @@ def _scipy_bicgstab(multiply, b, reduction, most_products):
 SWITCHES = {
     "components": {"tuning.LEAST_SAMPLE_STATES": inf},
     "sampling": {"methods.auto.seems_decomposable": lambda mdp: True},
-    "row sharing": {"tuning.MOST_ROW_SHARING": inf},
     "handover limit": {"tuning.STATES_PER_HANDOVER": 1},
     "modified policy iteration": {"tuning.SWEEP_BUDGET": 0},
     "action elimination": {"tuning.MOST_REMAINING_ACTIONS": 0},
@@ -60,9 +59,8 @@ SWITCHES = {
 }
 
 MODELS = {
-    "components": [(w.layers, {}), (w.retries, {})],
+    "components": [(w.layers, {}), (w.retries, {}), (w.seasons, {"periods": 100})],
     "sampling": [(w.garnet, {})],
-    "row sharing": [(w.seasons, {"periods": 100})],
     "handover limit": [(w.clusters, {"count": 1000})],
     "modified policy iteration": [(w.garnet, {})],
     "action elimination": [(w.garnet, {}), (w.garnet, {"n": 20_000, "n_actions": 5, "gamma": 0.9})],
@@ -78,7 +76,12 @@ MODELS = {
     "lookahead": [(w.lake, {}), (w.orchard, {})],
     "single precision": [(w.maze, {}), (w.lake, {})],
     "two levels": [(w.queue, {}), (w.queue, {"n": 500, "gamma": 0.9999})],
-    "own BiCGStab": [(w.maze, {}), (w.queue, {}), (w.corridor, {}), (w.inventory, {}), (w.replacement, {})],
+    "own BiCGStab": [
+        (w.maze, {}),
+        (w.queue, {}),
+        (w.maze, {"side": 300, "gamma": 1}),
+        (w.lake, {"side": 100, "holes": 0.2, "gamma": 1}),
+    ],
 }
 
 

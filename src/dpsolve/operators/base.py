@@ -88,3 +88,8 @@ def remembering_the_last[Method: Callable[..., "Backup"]](backup: Method) -> Met
         return last[2]
 
     return remembered  # type: ignore[return-value]
+
+
+def forget_last_backup(operator: Any) -> None:
+    """Frees the remembered backup, which may hold a number for each pair."""
+    operator._last_backup = None

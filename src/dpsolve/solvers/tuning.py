@@ -45,44 +45,71 @@ CHAIN_SQUARED_STATES = 3000  # two dense matrices then take 150 MB
 CHAIN_DENSE_SPEEDUP = 20  # of a multiplication in BLAS, over following a transition
 
 
-class Preconditioner(NamedTuple):
-    lumping: float
-    products: int
-    aggregate_states: int = 0
+# `auto` on a stored discounted model. "Without" gives the time with a heuristic switched off, over the time with it on,
+# from `benchmarks/heuristics.py`.
 
-
-SAMPLE_STATES = 2048
+# Solving by component. Without: 11 on layers, 22 on retries and 3.6 on seasons. Finding the components where there is
+# only one would take garnet 1.7 times as long, so a sample of one state in SAMPLE_DIVISOR decides first.
 SAMPLE_DIVISOR = 128
-LEAST_SAMPLE_STATES = 32
+LEAST_SAMPLE_STATES, SAMPLE_STATES = 32, 2048
+# Handing a component to the iterative solvers costs about as much as solving this many states as part of the whole
+# model. Without a limit: 2.6 on clusters.
+STATES_PER_HANDOVER = 20_000
+
+# Paths are long if a breadth-first search needs this many steps to find SAMPLE_STATES. Taking all paths as long: 4.7 on
+# a garnet with 3 successors.
 LONG_PATH = 12
-MOST_ROW_SHARING = 4
-SWEEP_BUDGET = 300
-IMPROVEMENT_COST = 10
-CREEPING = 0.5
-MANY_ACTIONS = 30
-BRIEF_REDUCTION = 0.15
-FAR_REDUCTION = 0.01
-ELIMINATION_MARGIN = 0.25
-MOST_REMAINING_ACTIONS = 2
-FEW_ENTRIES = 50
+
+# Modified policy iteration. Without: 5.3 on garnet. Costs are in sweeps of one policy, and the budget is about that of
+# inexact policy iteration.
+SWEEP_BUDGET, IMPROVEMENT_COST = 300, 10
+BRIEF_REDUCTION, FAR_REDUCTION = 0.15, 0.01  # of the span, in evaluating a policy that is changing or has settled
+CREEPING = 0.5  # on long paths, it stops once an improvement leaves this share of the span. Without: 1.3 on lake
+
+# Action elimination. Without: 1.6 on garnet. With shorter rows, finding the rivals costs as much as a backup.
+ELIMINATION_MARGIN = 0.25  # of the span
+MOST_REMAINING_ACTIONS = 2  # for each state, on average
 LONG_ROW = 8
+
+# Asynchronous sweeps. Without: 6.4 on a corridor at gamma 0.99, and 1.2 on a lake at 0.9.
+FEW_ENTRIES = 50  # for each state, over all actions; with more, a sweep costs as much as evaluating a policy
 SWEEPS_PER_ROUND = 5
-LEAST_ROUNDS = 4
-ASYNCHRONOUS_BUDGET = 70
-LONG_HORIZON = 500
-DIJKSTRA_RETRY = 12
-LARGEST_FORCING = 0.1
-FORCING_WITH_MANY_ACTIONS = 0.01
+LEAST_ROUNDS = 4  # with 2, the lake needs 11 iterations afterwards in place of 9
+ASYNCHRONOUS_BUDGET = 70  # backups, which is about what inexact policy iteration costs on a grid
+
+# Dijkstra's policy. Without: 1.5 on maze and 14 on a corridor. Beyond LONG_HORIZON it follows the first evaluation
+# (without: 2.4 on corridor), which is then more exact (without: 1.7 on a lake at gamma 0.9999). It comes before any
+# evaluation if the best state is absorbing (without: 1.2 on maze).
+LONG_HORIZON = 500  # 1 / (1 - gamma)
 FORCING_BEFORE_DIJKSTRA = 0.025
-LEAST_FORCING = 1e-4
+DIJKSTRA_RETRY = 12  # iterations, each of which costs about half as much as Dijkstra's algorithm
+
+# Forcing terms: the share of the residual that an evaluation leaves. With always the least: 1.4 on queue. The least is
+# near what single precision can reach.
+LARGEST_FORCING, LEAST_FORCING = 0.1, 1e-4
+# With many actions for each state, an improvement costs more than an evaluation. Without: 1.8 on inventory.
+MANY_ACTIONS, FORCING_WITH_MANY_ACTIONS = 30, 1e-3
+
+# Looking ahead, after an iteration that leaves more than SLOW_PROGRESS of the residual. Without: 1.6 on lake and 1.2 on
+# orchard. From 2 to 8 rounds, and at thresholds up to 0.05, the time is the same within the noise.
 SLOW_PROGRESS = 0.1
 LOOKAHEAD_ROUNDS = 4
-LOOKAHEAD_THRESHOLD = 0.01
+LOOKAHEAD_THRESHOLD = 0.01  # of the residual
+
+# Single precision serves where 1 - gamma is at least this. It saves little time, but memory: maze takes 43 MiB in place
+# of 52, and queue 24 in place of 33.
 SINGLE_PRECISION_RATE = 1e-5
+
+
+class Preconditioner(NamedTuple):
+    lumping: float
+    products: int  # allowed for each tenfold reduction, and once more to get going
+    aggregate_states: int = 0  # on the second level, if there is one
+
+
+# In the order in which they are tried. Without the second level: 1.3 on queue, and 1.5 on a larger one at gamma 0.9999.
 PRECONDITIONERS = Preconditioner(1.0, 6), Preconditioner(0.9, 22), Preconditioner(0.5, 30, 64)
-MOST_FAILURES = 2
-REORDERING_SHARE = 0.01
-STATES_PER_HANDOVER = 20_000
+MOST_FAILURES = 2  # of one preconditioner, since the first may be the fault of a poor first policy
 
 # Exact policy evaluation. On a chain like a plane, whose bandwidth is a few times the square root of its states, a
 # sparse LU wins once BiCGStab needs more than a trial's products: an average-cost queue of 490,000 states takes 12 s

@@ -1,4 +1,8 @@
-"""BiCGStab (van der Vorst, 1992; Saad, Iterative Methods for Sparse Linear Systems, 7.4.2)."""
+"""BiCGStab (van der Vorst, 1992; Saad, Iterative Methods for Sparse Linear Systems, 7.4.2).
+
+SciPy's is not used because it stops at a breakdown, where this one restarts, and cannot fuse its vector operations
+with the product. With it, undiscounted grids take 1.3 to 1.5 times as long (`benchmarks/heuristics.py`).
+"""
 
 from collections.abc import Callable
 from math import isfinite, sqrt

@@ -14,6 +14,7 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Method
 from dpsolve.model.submodels import packed
+from dpsolve.operators.base import forget_last_backup
 from dpsolve.operators.sparse import SparseOperator, near_best, sweep
 from dpsolve.solvers import tuning
 from dpsolve.solvers.iterates import Iterate
@@ -49,6 +50,8 @@ def _evaluate(operator: SparseOperator, before: _Progress, goal: float) -> _Prog
     reduction = 0 if rivals is not None else tuning.BRIEF_REDUCTION if is_brief else tuning.FAR_REDUCTION
     enough = max(goal, reduction * greedy.span)
 
+    greedy = greedy._replace(expected=None)
+    forget_last_backup(operator)
     remaining = _RemainingActions(mdp, greedy.policy, np.empty(0, np.int32) if rivals is None else rivals)
     values, span, rate, budget = greedy.values, greedy.span, before.rate, before.budget - tuning.IMPROVEMENT_COST
     while True:

@@ -57,8 +57,7 @@ def discounted(operator: SparseOperator, values: Floats, tol: float) -> Iterates
 
 def _topological_solver(mdp: MDP, gamma: float) -> TopologicalSolver | None:
     """None unless the model falls into components of which none has most of the states."""
-    is_shared = mdp.expanded_entries > tuning.MOST_ROW_SHARING * (mdp.n_pairs + mdp.n_entries)
-    if is_shared or not seems_decomposable(mdp):
+    if not seems_decomposable(mdp):
         return None
     components = find_components(mdp, np.ones(mdp.n_pairs, bool))
     return TopologicalSolver(mdp, gamma, components) if components.largest <= mdp.n_states / 2 else None
