@@ -145,6 +145,12 @@ def test_learning_steps_through_episodes_and_shows_estimates(opened):
     expect(page.locator("#player")).not_to_contain_text("≤")
 
 
+def test_a_regulator_steps_through_its_matrices(opened):
+    page = opened("run p.yaml", {"p.yaml": "{kind: lqr, A: 1, B: 1, Q: 1, R: 1, horizon: 3}"})
+    page.keyboard.press("End")
+    assert values(page) == [1.6, 0.6]  # P_k and K_k are ratios of Fibonacci numbers
+
+
 def test_hostile_names_stay_text(opened):
     rows = "".join(f"  '{name}': {{'{name}': {{cost: 1, to: '{HOSTILE[0]}'}}}}\n" for name in HOSTILE)
     text = f"kind: mdp\nname: '</title>{HOSTILE[1]}'\ngamma: 0.5\ntransitions:\n{rows}"

@@ -4,11 +4,22 @@ from dpsolve.analysis.lqr.comparison import LQRComparison
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import LQRSolution
 from dpsolve.report.document import Document, Heading, Note
+from dpsolve.report.lqr import solution as solution_view
 from dpsolve.report.lqr.matrices import matrices, parts_of
-from dpsolve.report.results.comparison import answer_label, closing, data, is_abridged, opening, records
+from dpsolve.report.results.comparison import (
+    answer_label,
+    closing,
+    data,
+    is_abridged,
+    label,
+    opening,
+    played_trials,
+    records,
+)
 from dpsolve.report.style import Style, significant
+lazy from dpsolve.report.page.matrices import MatrixTrack
 
-__all__ = ["data", "document", "records"]
+__all__ = ["data", "document", "records", "tracks"]
 
 
 def document(comparison: LQRComparison, style: Style) -> Document:
@@ -23,6 +34,14 @@ def document(comparison: LQRComparison, style: Style) -> Document:
             Note(f"V(x) = x'Px + 2p'x + constant and u = -Kx - k{origin}; p and k are left out where 0.", "muted")
         )
     return page + closing(comparison, lambda trial: _facts(trial.solution, style), "P")
+
+
+def tracks(comparison: LQRComparison, style: Style) -> list[MatrixTrack]:
+    return [
+        track
+        for trial in played_trials(comparison)
+        for track in solution_view.tracks(trial.solution, style, label(trial))
+    ]
 
 
 def _parts(solution: LQRSolution) -> dict[str, Floats]:

@@ -22,11 +22,14 @@ from dpsolve.report.lqr.matrices import (
 from dpsolve.report.lqr.problem import introduction, linearisation, per_time
 from dpsolve.report.lqr.solution_data import data, records, step_parts
 from dpsolve.report.style import Style, counted, significant
+lazy from dpsolve.report.page.matrices import MatrixFrame, MatrixTrack
+lazy from dpsolve.report.parts.steps import early
 
-__all__ = ["data", "document", "records"]
+__all__ = ["data", "document", "records", "tracks"]
 
 DRAWN_SIDE_BY_STEP = 6  # and above this, so is each step of the recursion
 LISTED_MODES = 8
+PLAYED_STEPS = 200
 SHOWN_INTERVAL = 5  # in continuous time, one stage in so many is shown by default
 
 
@@ -34,6 +37,29 @@ def document(result: LQRSolution, style: Style) -> Document:
     steps = _stages(result, style) if result.stages else _iterations(result, style)
     top = [*introduction(result.problem), *linearisation(result.problem, style)]
     return [*top, *steps, *_answer(result, style), *_closed_loop(result), *verdict(result)]
+
+
+def tracks(solution: LQRSolution, style: Style, title: str = "") -> list[MatrixTrack]:
+    """The stages or the iterations, if there are several and their matrices are small enough to draw."""
+    if max(solution.problem.size) > DRAWN_SIDE:
+        return []
+    if solution.stages:
+        stages = list(enumerate(reversed(solution.stages)))
+        numbered = {k if solution.problem.continuous else int(stage.to_go): stage for k, stage in stages}
+        played = _played(list(numbered), style)
+        described = zip(played, *_stage_parts(solution, [numbered[k] for k in played], style), strict=True)
+        frames = [MatrixFrame(k, heading, caption, parts) for k, heading, parts, caption in described]
+    else:
+        trace = {step.k: step for step in solution.trace}
+        frames = [
+            MatrixFrame(k, f"k = {k}", _change(trace[k].change), step_parts(trace[k]))
+            for k in _played(list(trace), style)
+        ]
+    return [MatrixTrack(title, frames)] if len(frames) > 1 else []
+
+
+def _played(kept: list[int], style: Style) -> list[int]:
+    return early(kept if style.show is None else _chosen(kept, style), PLAYED_STEPS)
 
 
 def _closed_loop(solution: LQRSolution) -> list[Note]:
@@ -114,7 +140,14 @@ def _stages(solution: LQRSolution, style: Style) -> Document:
     else:
         stages = {stage.to_go: stage for stage in reversed(solution.stages)}
         chosen = _chosen(list(stages), style)
-    shown = [stage_about_operating_point(solution.problem, stages[k]) for k in chosen]
+    return _steps(*_stage_parts(solution, [stages[k] for k in chosen], style), solution.iterations + 1, style)
+
+
+def _stage_parts(
+    solution: LQRSolution, stages: list[LQRStage], style: Style
+) -> tuple[list[str], list[dict[str, Floats]], list[str]]:
+    """The title, matrices and caption of each stage."""
+    shown = [stage_about_operating_point(solution.problem, stage) for stage in stages]
     affine = any(stage.value.p.any() or (stage.feedback and stage.feedback.k.any()) for stage in shown)
 
     def parts(stage: LQRStage) -> dict[str, Floats]:
@@ -123,7 +156,7 @@ def _stages(solution: LQRSolution, style: Style) -> Document:
 
     titles = [f"t = {s.t:.6g}" if solution.problem.continuous else f"k = {s.to_go}, t = {s.t}" for s in shown]
     captions = [f"constant {style.number(s.value.constant, 4)}" if s.value.constant else "" for s in shown]
-    return _steps(titles, list(map(parts, shown)), captions, solution.iterations + 1, style)
+    return titles, list(map(parts, shown)), captions
 
 
 def _iterations(solution: LQRSolution, style: Style) -> Document:
@@ -132,8 +165,12 @@ def _iterations(solution: LQRSolution, style: Style) -> Document:
     trace = {step.k: step for step in solution.trace}
     shown = [trace[k] for k in _chosen(list(trace), style)]
     parts = list(map(step_parts, shown))
-    captions = ["" if step.change is None else f"change {significant(step.change, 3)}" for step in shown]
+    captions = [_change(step.change) for step in shown]
     return _steps([f"k = {step.k}" for step in shown], parts, captions, max(trace, default=0) + 1, style)
+
+
+def _change(change: float | None) -> str:
+    return "" if change is None else f"change {significant(change, 3)}"
 
 
 def _chosen(kept: list[int], style: Style) -> list[int]:

@@ -20,9 +20,10 @@ from dpsolve.report.formats import html
 from dpsolve.report.style import Style
 lazy from dpsolve.report.page.data import player_data
 lazy from dpsolve.report.page.frames import Track
+lazy from dpsolve.report.page.matrices import MatrixTrack
 
 
-def write(document: Document, tracks: Sequence[Track], style: Style) -> str:
+def write(document: Document, tracks: Sequence[Track | MatrixTrack], style: Style) -> str:
     title = visible(document[0].text) if document and isinstance(document[0], Heading) else ""
     body = document[bool(title) :]
     opening = list(takewhile(lambda block: isinstance(block, Note), body))

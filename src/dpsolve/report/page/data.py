@@ -19,6 +19,7 @@ from dpsolve.report.parts.diagram import RADIUS, Diagram, diagram_of
 from dpsolve.report.parts.tables import Scale, key
 from dpsolve.report.results.explanation import WRITTEN_ACTIONS, WRITTEN_OUTCOMES, route_words
 from dpsolve.report.style import Style
+lazy from dpsolve.report.page.matrices import MatrixTrack, matrix_track_data
 
 WRITTEN_OF_MANY = 5  # actions, in a state that has more than WRITTEN_ACTIONS
 LISTED_OUTCOMES, LISTED_OF_A_SAMPLE = 40_000, 6000  # on the whole page
@@ -26,12 +27,15 @@ SEARCHED_OUTCOMES = 3_000_000  # a track with more shows its Q-values without th
 OUTCOMES_AT_ONCE = 200_000
 
 
-def player_data(tracks: Sequence[Track], style: Style) -> dict[str, Any]:
+def player_data(tracks: Sequence[Track | MatrixTrack], style: Style) -> dict[str, Any]:
     return {
         "shades": SHADES,
         "digits": style.digits,
         "figures": style.sig or 6,
-        "tracks": [_track(track, style, len(tracks)) for track in tracks],
+        "tracks": [
+            _track(track, style, len(tracks)) if isinstance(track, Track) else matrix_track_data(track, style)
+            for track in tracks
+        ],
     }
 
 

@@ -180,6 +180,7 @@ function addTrack(track) {
   const buttons = track.names.map((name, state) => {
     const parts = [element("span", "name", name), element("span", "action"), element("span", "value")];
     const button = element("button", state === track.start ? "state start" : "state", ...parts);
+    button.disabled = !track.pairs; // the entries of a matrix have no backup
     button.addEventListener("click", () => choose(name === chosen ? null : name));
     return button;
   });
@@ -197,7 +198,7 @@ function addTrack(track) {
     title,
     facts,
     picture.root,
-    element("p", "muted scale", track.range[0], ramp, track.range[1]),
+    ...(track.range ? [element("p", "muted scale", track.range[0], ramp, track.range[1])] : []),
   ];
   byId("pictures").append(element("article", "picture", ...parts));
   byId("backups").append(backup);
@@ -220,7 +221,7 @@ function addTrack(track) {
     const state = track.names.indexOf(chosen);
     const invitation = element("p", "muted invitation", "Click a state to write out its backup.");
     const owner = data.tracks.length > 1 ? [element("h2", "", track.title)] : [];
-    const otherwise = track === data.tracks[0] ? [invitation] : [];
+    const otherwise = track === data.tracks[0] && track.pairs ? [invitation] : [];
     backup.replaceChildren(...(state < 0 ? otherwise : [...owner, ...backupOf(track, frame, state)]));
   };
 }

@@ -7,8 +7,9 @@ import numpy as np
 from dpsolve.analysis.routes import Route, Routes, Stage, optimal_routes
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
+from dpsolve.model.spaces import Column, labels
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table
-from dpsolve.report.names import action_names, reached_names, state_labels, state_names
+from dpsolve.report.names import action_names, names, reached_names, state_labels, state_names
 from dpsolve.report.style import Style, counted
 
 MOST_STAGES, MOST_ROWS, MOST_COLUMNS = 12, 25, 12
@@ -28,7 +29,10 @@ def route_fields(solution: Solution) -> dict[str, Any]:
         return {}
     problem = solution.problem
     listed = [
-        {"states": state_labels(problem, np.array(route.states)), "actions": _actions(problem, route)}
+        {
+            "states": state_labels(problem, np.array(route.states)),
+            "actions": [labels(each)[0] for each in _actions(problem, route)],
+        }
         for route in routes.listed
     ]
     return {"routes": listed, "route_count": routes.total}
@@ -47,14 +51,14 @@ def _stages(solution: Solution, stages: list[Stage], style: Style) -> Document:
 
 def _stage(problem: Problem, number: int, stage: Stage, style: Style) -> Table:
     state, action, q, optimal = stage.lookahead
-    names, write = action_names(problem, stage.t, state, action), style.numbers(q)
-    columns = list(dict.fromkeys(names[place] for place in np.argsort(action, kind="stable")))
+    named, write = action_names(problem, stage.t, state, action), style.numbers(q)
+    columns = list(dict.fromkeys(named[place] for place in np.argsort(action, kind="stable")))
     states, rows = np.array(list(dict.fromkeys(state.tolist()))), []
     for s, name in zip(states.tolist(), state_names(problem, states), strict=True):
         own = np.flatnonzero(state == s).tolist()
-        cells = {names[pair]: Cell(write(q[pair]), tone="strong" if optimal[pair] else "") for pair in own}
+        cells = {named[pair]: Cell(write(q[pair]), tone="strong" if optimal[pair] else "") for pair in own}
         best = [pair for pair in own if optimal[pair]]
-        choices = " | ".join(names[pair] for pair in best)
+        choices = " | ".join(named[pair] for pair in best)
         rows.append([name, *(cells.get(column, "") for column in columns), write(q[best[0]]), choices])
     header = [problem.states.axes[0].name, *columns, "value", "best"]
     title = f"Stage {number}" if problem.criterion.horizon is None else f"Stage {number}, t = {stage.t}"
@@ -66,7 +70,10 @@ def _routes(problem: Problem, routes: Routes, style: Style) -> Document:
     heading = "Optimal routes" if routes.total is None else counted(routes.total, "optimal route")
     page: Document = [Heading(heading + ("" if len(shown) == routes.total else f", the first {len(shown)}"))]
     for route in shown:
-        states, actions = reached_names(problem, np.array(route.states)), _actions(problem, route)
+        states, actions = (
+            reached_names(problem, np.array(route.states)),
+            [names(each)[0] for each in _actions(problem, route)],
+        )
         how = "" if actions == states[1:] else f", by actions {', '.join(actions)}"
         page.append(Note(" → ".join(states) + how))
     if len(shown) < len(routes.listed):
@@ -74,8 +81,7 @@ def _routes(problem: Problem, routes: Routes, style: Style) -> Document:
     return page
 
 
-def _actions(problem: Problem, route: Route) -> list[str]:
-    states, actions = np.array(route.states[:-1]), np.array(route.actions)
-    if not problem.time_varying:
-        return action_names(problem, 0, states, actions)
-    return [action_names(problem, t, states[t : t + 1], actions[t : t + 1])[0] for t in range(len(actions))]
+def _actions(problem: Problem, route: Route) -> list[list[Column]]:
+    """One column per action variable, for each step."""
+    steps = enumerate(zip(np.array(route.states[:-1])[:, None], np.array(route.actions)[:, None], strict=True))
+    return [problem.actions(t * problem.time_varying, state, action) for t, (state, action) in steps]

@@ -82,5 +82,5 @@ def _label(axes: Axes, edge: Edge, shown: Sequence[Transition], taken: Sequence[
         axes.annotate(
             text, (z.real, z.imag), (0, offset), textcoords="offset points", fontsize=LABEL_POINTS, ha="center",
             va="center", color=COLOURS[0] if each in taken else "0.35",
-            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 0.5},
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.9, "pad": 1.0},
         )  # fmt: skip

@@ -171,6 +171,8 @@ def _convergence(axes: Axes, solution: Solution) -> None:
     if 0 < gamma < 1 and trace[0].method in ("vi", "gs"):
         swept = k[[step.method == trace[0].method for step in trace]]
         axes.plot(swept, error[0] * gamma ** (swept - k[0]), color="black", label="γ^k bound")
+    if solution.converged and solution.bias_is_certified and 0 < solution.error_bound < error[-1]:
+        axes.plot(k[-1], solution.error_bound, "*", markersize=9, color="black", label="answer, made from the last")
     label(axes, "Convergence", "iteration k", "largest over the states")
     whole_ticks(axes.xaxis)
     logarithmic(axes)

@@ -23,7 +23,7 @@ from dpsolve.report.parts.sample import Sample
 from dpsolve.report.results.solution import noise_of
 from dpsolve.report.style import Style, bound, counted, significant
 from dpsolve.report.views import view_of
-lazy from dpsolve.report.page.frames import Track
+lazy from dpsolve.report.page.frames import MOST_TRACKS, Track
 lazy from dpsolve.report.page.tracks import track_of
 
 DRAWN = 8  # with more settings than this, only the distinct policies are drawn
@@ -55,15 +55,20 @@ def document(comparison: Comparison, style: Style) -> Document:
 
 
 def tracks(comparison: Comparison, style: Style) -> list[Track]:
-    """One for each setting, or for an even spread of many. Its last frame marks where the policies differ."""
-    solved = [trial for trial in comparison.trials if trial.solution is not None]
-    trials, found = [solved[place] for place in evenly(len(solved), DRAWN)], []
+    """The last frame of each marks where the policies differ."""
+    trials, found = played_trials(comparison), []
     for trial in trials:
         title, sample, (*steps, last), note = track_of(trial.solution, style, label(trial), len(trials))
         if comparison.differing:
             note = "; ".join(filter(None, [note, "red boxes, at the end: no action is optimal in every setting"]))
         found.append(Track(title, sample, [*steps, last._replace(marked=trial.differs)], note))
     return found
+
+
+def played_trials(comparison: Comparison) -> list[Trial]:
+    """Those that the page sets side by side: all with a solution, or an even spread of many."""
+    solved = [trial for trial in comparison.trials if trial.solution is not None]
+    return [solved[place] for place in evenly(len(solved), MOST_TRACKS)]
 
 
 def opening(comparison: Comparison, style: Style) -> Document:
