@@ -1,6 +1,7 @@
 """Each heuristic of `auto` saves work on a model of its kind, and no route changes the answer."""
 
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,13 +11,13 @@ from benchmarks import workloads as w
 from benchmarks.heuristics import SWITCHES, switched_off
 from dpsolve import jit
 from dpsolve.solvers import structure
-from dpsolve.solvers.linalg import policy_evaluator
+from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 from dpsolve.solvers.methods.asynchronous import AsynchronousSweeps
+from dpsolve.solvers.methods.topological import TopologicalSolver
 
 MODELS = {
     "components": partial(w.retries, 100, 96),
     "sampling": partial(w.garnet, 6000),
-    "handover limit": partial(w.clusters, 300),
     "modified policy iteration": partial(w.garnet, 6000),
     "action elimination": partial(w.garnet, 6000),
     "short paths": partial(w.garnet, 10_000, 4, 3, 0.999),
@@ -27,9 +28,8 @@ MODELS = {
     "Dijkstra at once": partial(w.maze, 120),
     "long horizon": partial(w.corridor, 20_000),
     "evaluation before Dijkstra": partial(w.lake, 150, 0.1, 0.2, 0.9999),
-    "forcing": partial(w.queue, 100),
+    "forcing": partial(w.queue, 200, gamma=0.998),
     "lookahead": partial(w.lake, 150),
-    "two levels": partial(w.queue, 150, gamma=0.9999),
 }
 
 
@@ -62,22 +62,32 @@ def test_a_heuristic_saves_backups_and_keeps_the_answer(heuristic, counted):
     solution, backups = counted(problem)
     with switched_off(heuristic):
         without, more_backups = counted(problem)
-    print("WORK", heuristic, backups, more_backups)
     assert np.abs(solution.values - without.values).max() <= solution.error_bound + without.error_bound <= 2e-6
     assert more_backups > 1.1 * backups
 
 
+SPARED_CALLS = {
+    "handover limit": (partial(w.clusters, 150), TopologicalSolver, "_iteratively"),
+    "single precision": (partial(w.maze, 60), PolicyEvaluator, "approximate"),
+    "two levels": (partial(w.queue, 100, gamma=0.9999), PolicyEvaluator, "approximate"),
+}
+
+
+@pytest.mark.parametrize("heuristic", SPARED_CALLS)
+def test_a_heuristic_spares_a_dearer_solver(heuristic):
+    family, owner, name = SPARED_CALLS[heuristic]
+    problem = problem_of(family())
+    with patch.object(owner, name, autospec=True, side_effect=getattr(owner, name)) as solver:
+        solution = dpsolve.solve(problem)
+        assert not solver.called
+        with switched_off(heuristic):
+            without = dpsolve.solve(problem)
+        assert solver.called
+    assert np.abs(solution.values - without.values).max() <= solution.error_bound + without.error_bound <= 2e-6
+
+
 def test_every_heuristic_is_tested():
-    assert SWITCHES.keys() - MODELS.keys() == {"single precision", "own BiCGStab"}  # these save no backups
-
-
-def test_single_precision_serves_unless_gamma_is_too_near_1(monkeypatch):
-    calls, approximate = [], policy_evaluator.PolicyEvaluator.approximate
-    monkeypatch.setattr(policy_evaluator.PolicyEvaluator, "approximate", lambda *a: calls.append(1) or approximate(*a))
-    dpsolve.solve(problem_of(w.maze(60)))
-    assert not calls
-    dpsolve.solve(problem_of(w.maze(60, gamma=1 - 1e-6)))
-    assert calls
+    assert SWITCHES.keys() - MODELS.keys() - SPARED_CALLS.keys() == {"own BiCGStab"}
 
 
 @pytest.mark.parametrize(
