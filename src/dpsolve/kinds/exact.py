@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Integral, Real
 from typing import Any
 
 from dpsolve import arithmetic, limits
@@ -22,8 +23,8 @@ def exact_form(problem: Any) -> Problem:
     if problem.is_exact:
         return problem
     if problem.build_exactly is None:
-        limits.check_exact_size(problem.mdp.n_entries)
-        raise InputError("the model is too large for --exact in this form", "Give P as a sparse matrix.")
+        limits.check_exact_size(problem.mdp.expanded_entries)
+        raise InputError("the model is too large for --exact, or could not be copied", "Give P as a sparse matrix.")
     return problem.build_exactly()
 
 
@@ -52,10 +53,22 @@ def in_fractions(problem: Problem) -> Problem:
 
 def with_snapshot(problem: Problem, build: Callable[..., Problem], *arguments: Any) -> Problem:
     """Lets `build(*arguments, criterion)` state the problem exactly later, even if the caller changes its arrays."""
-    largest = max(getattr(argument, "size", 0) for argument in arguments)
-    if problem.mdp.n_entries > limits.EXACT_ENTRIES or largest > arithmetic.MOST_NUMBERS:
+    if problem.mdp.expanded_entries > limits.EXACT_ENTRIES or sum(map(_size, arguments)) > arithmetic.MOST_NUMBERS:
         return problem
-    return replace(problem, build_exactly=partial(_from_snapshot, build, pickle.dumps(arguments), problem.criterion))
+    try:
+        snapshot = pickle.dumps(arguments)
+    except Exception:  # an object that acts as an array may refuse in any way
+        return problem
+    return replace(problem, build_exactly=partial(_from_snapshot, build, snapshot, problem.criterion))
+
+
+def _size(given: Any) -> int:
+    """About how many numbers there are in an array, or in lists of them."""
+    if getattr(given, "dtype", None) == object:  # noqa: E721
+        given = given.ravel().tolist()
+    if not isinstance(given, list | tuple):
+        return int(size) if isinstance(size := getattr(given, "size", 1), Integral) else 1
+    return len(given) if not given or isinstance(given[0], Real) else sum(map(_size, given))
 
 
 def _from_snapshot(build: Callable[..., Problem], arguments: bytes, criterion: Criterion) -> Problem:

@@ -8,10 +8,10 @@ import numpy as np
 
 from dpsolve import arithmetic
 from dpsolve.model.arrays import Floats
-from dpsolve.model.problem import Problem
-from dpsolve.model.solution import Solution
-from dpsolve.report.names import action_column
 from dpsolve.report.style import Style
+lazy from dpsolve.model.problem import Problem
+lazy from dpsolve.model.solution import Solution
+lazy from dpsolve.report.names import action_column
 
 
 def as_shown(result: Any, style: Style) -> Any:

@@ -2,9 +2,8 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from numbers import Real
-from pickle import PicklingError
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -34,9 +33,13 @@ _TRANSPARENT |= {"RecordVideo", "RenderCollection", "HumanRendering"}
 def from_environment(env: Any, criterion: Criterion) -> Problem:
     """States and actions keep the environment's numbers, so `solution.policy[observation]` can be played."""
     problem = _problem(env, criterion)
-    with suppress(PicklingError, TypeError, AttributeError):  # an environment may hold anything
-        return with_snapshot(problem, _problem, getattr(env, "unwrapped", env))
-    return with_snapshot(problem, _problem, env.unwrapped.P if hasattr(env, "unwrapped") else getattr(env, "P", env))
+    env = getattr(env, "unwrapped", env)
+    if type(env).__module__.startswith(_TABULAR):
+        problem = with_snapshot(problem, _problem, env)
+    if problem.build_exactly:
+        return problem
+    table = SimpleNamespace(P=getattr(env, "P", env), initial_state_distrib=getattr(env, "initial_state_distrib", ()))
+    return with_snapshot(problem, _problem, table)
 
 
 def _problem(env: Any, criterion: Criterion) -> Problem:

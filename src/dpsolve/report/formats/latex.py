@@ -32,7 +32,7 @@ _IN_FORMULAS = (
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
-_NUMBER = re.compile(r"(?<![^\s(\[±])(-?(?>inf|\d+/\d+|\d+(?:\.\d+)?(?:e-?\d+)?))(?=i?(?![\w-]))")
+_NUMBER = re.compile(r"(?<![^\s(\[±])(-?(?>inf|\d+/\d+(?![\d/])|\d+(?:\.\d+)?(?:e-?\d+)?))(?=i?(?![\w-]))")
 _GAP = "\\hspace{1.5em}%\n"
 _GREEK = "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩλΛ"
 

@@ -106,13 +106,15 @@ def _chosen[Kept: (Iteration, Stage)](kept: tuple[Kept, ...], sample: Sample, st
         count = min(room, SHOWN_SWEEPS + 1)
     if count < FEWEST_STEPS or not sample.whole:
         return []
-    legible = sum(1 for _ in takewhile(_is_legible, kept[:-1][:count]))
-    return list(kept[:legible] + kept[-1:] * _is_legible(kept[-1]))
+    longest = min(LONGEST_FRACTION, style.width // layout.shape[1] - 2) if drawn else LONGEST_FRACTION
+    fits = partial(_has_short_fractions, longest=longest)
+    leading = sum(1 for _ in takewhile(fits, kept[:-1][:count]))
+    return list(kept[:leading] + (kept[-1:] if fits(kept[-1]) else ()))
 
 
-def _is_legible(step: Iteration | Stage) -> bool:
-    """Fractions grow longer with every step."""
-    return not step.values.dtype.hasobject or max(len(str(value)) for value in step.values) <= LONGEST_FRACTION
+def _has_short_fractions(step: Iteration | Stage, longest: int) -> bool:
+    """Fractions grow longer with every step. Doubles do not."""
+    return not step.values.dtype.hasobject or max(len(str(value)) for value in step.values) <= longest
 
 
 def _stage(stage: Stage, sample: Sample) -> Step:
