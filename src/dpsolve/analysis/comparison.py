@@ -167,8 +167,7 @@ def _with_policy_differences(trials: list[Trial]) -> tuple[tuple[Trial, ...], in
 def _optimal_pairs(solutions: list[Solution], state_ids: list[Ints]) -> list[_OptimalPairs]:
     states, tables = [], []
     for solution, ids in zip(solutions, state_ids, strict=True):
-        state, action, _, optimal = solution.decisions.lookahead
-        state, action = state[optimal], action[optimal]
+        state, action = solution.decisions.optimal_pairs
         states.append(ids[state])
         if len(state):
             names = solution.problem.actions(solution.decisions.t, state, action)

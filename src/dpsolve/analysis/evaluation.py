@@ -111,13 +111,13 @@ class _WholeStages:
     def decisions(self, own: Decisions) -> Decisions:
         if self.problem.criterion.horizon == 0:
             return own
-        return Decisions(own.t, own.action, partial(self.lookahead, own.t))
+        return Decisions(own.t, own.action, partial(self.lookahead, own.t), bool(self.problem.factored))
 
-    def lookahead(self, t: int) -> Lookahead:
+    def lookahead(self, t: int, **part: Any) -> Lookahead:
         own, index = self.own, self.index_of_time.get(t + 1)
         later = own.values if index is None else own.stages[index].values
         errors = lookahead_errors(own) if index is None else 0.0
-        return look_ahead(self.problem, t, later, own.gain, errors)
+        return look_ahead(self.problem, t, later, own.gain, errors, **part)
 
 
 def _losses(own: Solution, best: Solution | None) -> tuple[Floats, Floats | None]:

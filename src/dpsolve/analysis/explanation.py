@@ -10,7 +10,7 @@ from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.display import Displayed
 from dpsolve.model.options import Keep, Options
-from dpsolve.model.policy import Policy
+from dpsolve.model.policy import Policy, numbering
 from dpsolve.model.problem import Outcomes, Problem
 from dpsolve.operators.sparse import expect
 from dpsolve.solvers import solve
@@ -61,18 +61,25 @@ def explain(problem: Problem, state: int, policy: Policy | None, options: Option
         solution = solve(solved, sweep_options(options, k))
         later, gain, error = next(step.values for step in solution.trace if step.k == k - 1), None, 0.0
     is_optimum, errors = not (policy or k), 0.0 if k else lookahead_errors(solution)
-    ahead = solution.decisions.lookahead if is_optimum else look_ahead(problem, t, later, gain, errors)
+    alone = np.array([state], np.int32)
+    if is_optimum:
+        ahead = solution.decisions.lookahead_in(alone)
+    else:
+        ahead = look_ahead(problem, t, later, gain, errors, states=alone)
     _, action, q, optimal = (part[ahead.state == state] for part in ahead)
-    mdp = problem.stage(t)
-    pairs, probability, next_gain = mdp.first_pair[state] + np.arange(len(action)), None, None
+    probability = next_gain = None
     backup = _best(problem, q[optimal]) if len(action) else solution.values.item(state)
     if policy and len(action):
         rule, probability = policy.rule(t), np.zeros(len(action), q.dtype)
-        own = mdp.state_of_pair[rule.pairs] == state
-        probability[rule.pairs[own] - pairs[0]] = rule.probability[own]
+        pairs = numbering(problem, t)
+        own = pairs.state_of_pair[rule.pairs] == state
+        probability[np.isin(action, pairs.action[rule.pairs[own]])] = rule.probability[own]
         backup = sum((probability[probability > 0] * q[probability > 0]).tolist())
     if gain is not None and np.ptp(gain) > 2 * (solution.gain_bound or 0.0):
-        next_gain = problem.sign * expect(mdp, to_solver(problem, mdp, gain))[pairs] + 0
+        mdp = problem.factored.part(t, alone) if problem.factored else problem.stage(t)
+        first = 0 if problem.factored else mdp.first_pair[state]
+        later_gain = to_solver(problem, None if problem.factored else mdp, gain)
+        next_gain = problem.sign * expect(mdp, later_gain)[first : first + len(action)] + 0
     return Explanation(
         problem=problem,
         state=state,

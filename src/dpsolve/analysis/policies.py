@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,16 @@ from dpsolve.analysis.stages import ByTime, solve
 from dpsolve.arithmetic import as_fractions
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, owners
+from dpsolve.model.factored import Derived, Mixture
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.options import Keep, Options
-from dpsolve.model.policy import Policy, Rule
+from dpsolve.model.policy import Policy, Rule, numbering
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Lookahead, Solution
 from dpsolve.model.submodels import induced_chain
 from dpsolve.operators.sparse import best_per_state, expect
+from dpsolve.solvers.iterates import Answer
+from dpsolve.solvers.lookahead import look_ahead_in_parts
 from dpsolve.solvers.translation import in_users_sign, operator_of, to_solver
 
 SHARP_TOL = 1e-10  # a small problem is solved this well whatever was asked, so that ties and losses are true ones
@@ -54,18 +58,25 @@ def depends_on_time(problem: Problem, policy: Policy) -> bool:
 def induced_problem(problem: Problem, policy: Policy) -> Problem:
     """The Markov reward process that a completed policy induces, as a problem with one action in each state."""
     varies = depends_on_time(problem, policy)
+    if problem.factored:
+        following = Derived(problem.factored, policy=ByTime(partial(_mixture, problem, policy), varies))
+        return replace(problem, stage=following, time_varying=varies)
     return replace(problem, stage=ByTime(partial(_induced_stage, problem, policy), varies), time_varying=varies)
 
 
 def look_ahead(
-    problem: Problem, t: int, values: Floats, gain: Floats | None = None, errors: Floats | float = 0.0
+    problem: Problem, t: int, values: Floats, gain: Floats | None = None, errors: Floats | float = 0.0, **part: Any
 ) -> Lookahead:
     """One-step lookahead at time t: the Q-value of every action, from next values that are within `errors`.
 
     It marks the greedy actions. With a gain, those are the best by Q among the actions with the best next gain.
+    A factored problem has one gain for all states, and takes the keywords of `Decisions` for a `part`.
     """
     if problem.is_exact:
         return _look_ahead_exactly(problem, t, values, gain)
+    if problem.factored:
+        basis = Answer(to_solver(problem, None, values), np.empty(0, np.int32), errors)
+        return look_ahead_in_parts(problem, t, basis, False, **part)
     mdp, discount = problem.stage(t), max(problem.criterion.gamma, 1e-300)  # above 0, or 0 x inf would be NaN
     later = to_solver(problem, mdp, values)
     errors = np.abs(to_solver(problem, mdp, np.broadcast_to(errors, len(values))))
@@ -108,7 +119,20 @@ def shortfall(problem: Problem, values: Floats, best: Floats, error: Floats | fl
 
 
 def _completed_rule(problem: Problem, policy: Policy, actions: Ints | None, t: int) -> Rule:
-    return policy.rule(t).completed(problem.stage(t), actions)
+    return policy.rule(t).completed(numbering(problem, t), actions)
+
+
+def _mixture(problem: Problem, policy: Policy, t: int) -> Mixture:
+    """Each state's likeliest action, then its second likeliest, and so on."""
+    pairs, rule = numbering(problem, t), policy.rule(t)
+    if len(rule.pairs) == pairs.n_states:
+        return [(pairs.action[rule.pairs], rule.probability)]
+    starts, order = rule.starts(pairs), np.lexsort((-rule.probability, pairs.state_of_pair[rule.pairs]))
+    counts, mixture = np.diff(starts), []
+    for place in range(counts.max()):
+        chosen = order[starts[:-1] + place * (place < counts)]
+        mixture.append((pairs.action[rule.pairs[chosen]], rule.probability[chosen] * (place < counts)))
+    return mixture
 
 
 def _induced_stage(problem: Problem, policy: Policy, t: int) -> MDP:

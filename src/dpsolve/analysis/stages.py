@@ -14,6 +14,7 @@ from typing import Any
 
 from dpsolve import solvers
 from dpsolve.errors import NoAnswerError
+from dpsolve.model.factored import Derived
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import KEEP_ALL, Keep, Options
 from dpsolve.model.problem import Problem
@@ -85,7 +86,8 @@ def _replay(
     """By time, the stages up to the checkpoint at `end`: those of a shorter problem with its values as final payoff."""
     later, steps = checkpoints[end], min(stride - 1, end)
     start, criterion = end - steps, problem.criterion._replace(horizon=steps)
-    part = replace(problem, criterion=criterion, final=later.values, stage=partial(_shifted, problem, start))
+    shifted = Derived(problem.factored, start) if problem.factored else partial(_shifted, problem, start)
+    part = replace(problem, criterion=criterion, final=later.values, stage=shifted)
     stages = solvers.solve(part, Options(iterations=steps, keep=KEEP_ALL, threads=threads)).stages
     for stage in stages:
         if stage.decisions:

@@ -10,7 +10,7 @@ from dpsolve.api.families import family_of
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.limits import ITERATIONS
 from dpsolve.model.criterion import Criterion
-from dpsolve.model.options import KEEP_ALL, METHODS, Options
+from dpsolve.model.options import KEEP_ALL, METHODS, OPERATORS, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 from dpsolve.submissions.initial import read_initial
@@ -61,6 +61,9 @@ def options_for(problem: Problem | LQRProblem, trace: bool = False, **given: Any
     for name in given:
         require_one_of(Options._fields, name, "option")
     require_one_of(METHODS, given.get("method", "auto"), "method")
+    require_one_of(OPERATORS, given.get("operator", "auto"), "operator")
+    if not isinstance(problem, Problem) and (given.get("operator", "auto") != "auto" or given.get("distributed")):
+        raise InputError("--operator and --distributed are for finite problems, and this one is linear-quadratic")
     if trace:
         given["keep"] = KEEP_ALL
     for name in given.keys() & {"tol", "rtol", "stop_change"}:

@@ -69,23 +69,23 @@ def _simulate_off_grid(problem: Problem, policy: Any, start: Any, plan: Plan, op
 def turnpike(problem: Problem, options: Options) -> Turnpike:
     from dpsolve.analysis.turnpike.finite import finite_turnpike
 
-    return finite_turnpike(replace(problem, criterion=Criterion(average=True)), options)
+    return finite_turnpike(replace(problem.stored(), criterion=Criterion(average=True)), options)
 
 
 def grade(problem: Problem, submissions: list[Submission], within: float | None, options: Options) -> Grading:
     from dpsolve.analysis import grading
 
-    return grading.grade(problem, submissions, within, options)
+    return grading.grade(problem.stored(), submissions, within, options)
 
 
 def submitted_values(problem: Problem, given: Any) -> Answer:
     from dpsolve.submissions.values import read_answer
 
-    return read_answer(problem, given)
+    return read_answer(problem.stored(), given)
 
 
 def submitted_policy(problem: Problem, given: Any) -> Policy:
-    return _policy(problem, given, is_submitted=True)
+    return _policy(problem.stored(), given, is_submitted=True)
 
 
 def _policy(problem: Problem, given: Any, is_submitted: bool = False) -> Policy:

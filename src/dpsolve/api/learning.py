@@ -84,7 +84,7 @@ def learn(
     models, tasks = None if source is None else Variants(source, root), []
     for (criterion, varied), (chosen, also_varied) in product(_combinations(changes), _combinations(values)):
         if models is not None:
-            problem = _finite(models.build(settings_for(**criterion, average=average, params=chosen)))
+            problem = _finite(models.build(settings_for(**criterion, average=average, params=chosen))).stored()
         elif recording is not None:
             problem = recording.problem(_criterion(**criterion, average=average))
         followed = None if policy is None else completed(problem, read_policy(problem, policy))

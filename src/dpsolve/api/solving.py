@@ -32,7 +32,7 @@ def solve(problem: Any, method: str | None = None, *, checkpoint: _File = None, 
     """The optimal values and policy: a `Solution`, or an `LQRSolution`.
 
     The keywords are the options of `dpsolve run`: `tol`, `rtol`, `iterations`, `stop_change`, `max_iter`, `init`,
-    `init_policy` and `threads`; `trace=True` keeps every iteration and stage, and with
+    `init_policy`, `operator`, `distributed` and `threads`; `trace=True` keeps every iteration and stage, and with
     `exact=True` the result has `fractions`. Raises `NoAnswerError` if the problem has
     no answer or none could be certified.
 

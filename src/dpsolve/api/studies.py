@@ -119,7 +119,8 @@ def thresholds(
 
     def at(x: float) -> Any:
         change = {"gamma": x} if vary == "gamma" else {"params": {**fixed.params, vary: x}}
-        return models.build(fixed._replace(**change))
+        problem = models.build(fixed._replace(**change))
+        return problem.stored() if isinstance(problem, Problem) else problem
 
     first = at(low)
     if not isinstance(first, Problem):

@@ -14,6 +14,8 @@ class SolveOptions(TypedDict, total=False):
     max_iter: int | None
     init: Any
     init_policy: Any
+    operator: str | None
+    distributed: bool
     threads: int | None
     trace: bool
     exact: bool

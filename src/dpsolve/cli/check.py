@@ -1,18 +1,21 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
 from dpsolve.cli import streams
 from dpsolve.cli.options import FILE, Changes
 from dpsolve.cli.output import ONLY_FORMAT, Output
 from dpsolve.errors import InputError, Place, warn
+from dpsolve.model.factored import Implicit
 from dpsolve.model.problem import Problem
 from dpsolve.report.results.listing import Listing
 from dpsolve.report.results.problem import size_of
 
 WITHOUT = ONLY_FORMAT
 MOST_STAGES = 10_000  # that are all built
+SAMPLED_STATES = 24
 SAMPLE = 200  # stages from the start of a longer horizon, from its middle and from its end
 
 
@@ -32,12 +35,27 @@ def command(files: Annotated[list[str], FILE], changes: Changes, output: Output)
 def _checked(file: str, changes: Changes) -> dict[str, Any]:
     try:
         problem = changes.load(file)
-        if problem.time_varying and isinstance(problem, Problem):  # an lqr problem is checked as it is built
+        if isinstance(problem, Problem) and problem.factored:
+            _check_a_sample(file, problem, problem.factored)
+        elif problem.time_varying and isinstance(problem, Problem):  # an lqr problem is checked as it is built
             _build_stages(file, problem)
     except InputError as error:
         streams.report(error)
         return {"valid": False}
     return {"valid": True} | size_of(problem)
+
+
+def _check_a_sample(file: str, problem: Problem, model: Implicit) -> None:
+    """Of a model that is too large to build in a moment."""
+    states = np.unique(np.linspace(0, len(problem.states) - 1, SAMPLED_STATES).astype(np.int32))
+    for t in sorted({0, (problem.criterion.horizon or 1) - 1} if problem.time_varying else {0}):
+        model.part(t, states)
+    how = "by the factored operator" if model.size.has_structure else "with transitions computed on the fly, slowly"
+    warn(
+        f"this model would be solved {how}; storing it would take {model.size.stored_bytes / 2**30:,.1f} GiB or more. "
+        f"Its sizes are estimates. Its formulas were checked in {len(states)} states, and `run` checks the rest",
+        Place(file),
+    )
 
 
 def _build_stages(file: str, problem: Any) -> None:

@@ -13,7 +13,7 @@ from dpsolve.api.checks import options_for, settings_for, whole
 from dpsolve.cli.progress import status
 from dpsolve.errors import InputError, Place
 from dpsolve.io.located import WITHOUT_THOUSANDS
-from dpsolve.model.options import METHODS, Options
+from dpsolve.model.options import METHODS, OPERATORS, Options
 from dpsolve.model.settings import Settings
 lazy from dpsolve.loading import bundled, open_problem
 
@@ -107,6 +107,14 @@ class Solving(NamedTuple):
     max_iter: Annotated[float | None, real("Give up after N iterations (default 1e6).", "N")] = None
     init: Annotated[str | None, Option(metavar="VALUES", help="V_0: a number, an expression or a file.")] = None
     init_policy: Annotated[str | None, Option(metavar="POLICY", help="Where policy iteration starts.")] = None
+    operator: Annotated[
+        str | None,
+        Option(
+            metavar="|".join(OPERATORS),
+            help="Store a system's transitions, or factor them (default auto).",
+            autocompletion=lambda: OPERATORS,
+        ),
+    ] = None
     threads: Annotated[int | None, Option(metavar="N", help="Use at most N threads (default: every core).")] = None
 
     def options(self, problem: Any) -> Options:

@@ -8,6 +8,7 @@ from dpsolve.api.solving import solve
 from dpsolve.cli.options import Changes, Exact, File, Solving
 from dpsolve.cli.output import Output, writable
 from dpsolve.errors import InputError
+lazy from dpsolve.cli.ranks import run_on_ranks
 
 
 def command(
@@ -19,6 +20,9 @@ def command(
         Path | None, Option(metavar="PATH", help="Save the run here as it goes, and resume from it.", callback=writable)
     ] = None,
     exact: Exact = False,
+    distributed: Annotated[
+        bool, Option("--distributed", help="Share a system's states among the ranks that mpiexec starts.")
+    ] = False,
 ) -> None:
     """Solve a problem, showing each iteration and the policy.
 
@@ -30,6 +34,9 @@ def command(
     """
     if checkpoint and checkpoint in (output.output, output.plot):
         raise InputError("the checkpoint and the output are the same file", "Choose another name.")
+    if distributed:
+        run_on_ranks(partial(solve, checkpoint=checkpoint), file, changes, solving, output, exact)
+        return
     problem = changes.load(file, exact)
     options = solving.options(problem)._replace(keep=output.keep(problem))
     output.answer(partial(solve, checkpoint=checkpoint), problem, options, object)

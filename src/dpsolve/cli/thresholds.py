@@ -9,7 +9,7 @@ from dpsolve.cli.progress import status
 
 WITHOUT = (
     *("q", "trace", "show"),
-    *("method", "tol", "rtol", "iterations", "stop_change", "max_iter", "init", "init_policy"),
+    *("method", "tol", "rtol", "iterations", "stop_change", "max_iter", "init", "init_policy", "operator"),
 )
 
 

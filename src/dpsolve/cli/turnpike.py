@@ -8,7 +8,7 @@ from dpsolve.model.options import Options
 
 WITHOUT = (
     *("gamma", "horizon", "average", "q"),
-    *("method", "rtol", "iterations", "stop_change", "init", "init_policy"),
+    *("method", "rtol", "iterations", "stop_change", "init", "init_policy", "operator"),
 )
 
 

@@ -1,8 +1,13 @@
 """A model that is too large to store pair by pair, in the forms in which an operator can still apply it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from dpsolve import limits
+from dpsolve.errors import InputError
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 
@@ -81,6 +86,7 @@ class Size(NamedTuple):
 
     pairs: float
     entries: float  # of the stored model
+    row_length: float
     stored_bytes: float
     fits: bool  # the stored model, in memory
     factored_bytes: float
@@ -110,5 +116,56 @@ class Implicit(ABC):
         """
 
     @abstractmethod
+    def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
+        """The state and the code of each action that the bounds and `require` leave these states (ascending)."""
+
+    @abstractmethod
     def factored(self, t: int) -> Factored | None:
         """None if the formulas have no structure that helps."""
+
+    def blocks(self, pairs: int = 500_000) -> Iterator[Ints]:
+        """All the states, in runs that have about so many pairs."""
+        count = len(self.idle) - self.has_sink
+        size = int(pairs * count / max(self.size.pairs, count)) + 1
+        return (np.arange(start, min(start + size, count), dtype=np.int32) for start in range(0, count, size))
+
+
+# A policy as a mixture: each item has an action code and its probability for every state.
+Mixture = list[tuple[Ints, Floats]]
+
+
+class Derived(Implicit):
+    """Another model from a later time on, or under a policy."""
+
+    def __init__(self, whole: Implicit, start: int = 0, policy: Callable[[int], Mixture] | None = None) -> None:
+        self.whole, self.start, self.policy = whole, start, policy
+        self.idle, self.has_sink, self.has_actions = whole.idle, whole.has_sink, whole.has_actions
+
+    @property
+    def size(self) -> Size:
+        size = self.whole.size
+        if self.policy is None:
+            return size
+        entries = len(self.idle) * size.row_length
+        memory = limits.model_bytes(len(self.idle), len(self.idle), entries)
+        fits = len(self.policy(0)) == 1 and entries < limits.ENTRIES and memory < limits.available_memory() / 2
+        return size._replace(pairs=len(self.idle), entries=entries, stored_bytes=memory, fits=fits)
+
+    def __call__(self, t: int) -> MDP:
+        if self.policy is None:
+            return self.whole(t + self.start)
+        if len(self.policy(t)) > 1:
+            raise InputError("this needs the stored model, for a randomised policy", "Add --operator sparse.")
+        return self.part(t, np.arange(len(self.idle), dtype=np.int32))
+
+    def part(self, t: int, states: Ints, actions: Ints | None = None) -> MDP:
+        """A randomised policy has only its likeliest actions here."""
+        if actions is None and self.policy:
+            actions = self.policy(t)[0][0][states]
+        return self.whole.part(t + self.start, states, actions)
+
+    def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
+        return self.whole.offers(t + self.start, states)
+
+    def factored(self, t: int) -> Factored | None:
+        return self.whole.factored(t + self.start)

@@ -1,6 +1,7 @@
 """A policy that the user gave, and the values or matrices of a submission."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,44 @@ from dpsolve.model.problem import Problem
 
 ANY_TIME = -1  # stands for the time of a table that names none
 _NOTHING: Mapping[int, Any] = {}  # an empty default that can be pickled
+
+
+class _Computed(NamedTuple):
+    """Stands for an array that has an item for each pair."""
+
+    function: Callable[[Ints], Ints]
+
+    def __getitem__(self, pairs: Ints) -> Ints:  # type: ignore[override]
+        return self.function(pairs)
+
+
+class PairKeys:
+    """Numbers the pairs of a model that does not list them: the state in the high bits, and the action in the low."""
+
+    state_of_pair = _Computed(lambda pairs: pairs >> 32)
+    action = _Computed(lambda pairs: ((pairs & 0xFFFFFFFF) + NO_ACTION).astype(np.int32))
+
+    def __init__(self, n_states: int) -> None:
+        self.n_states = n_states
+
+    @cached_property
+    def first_pair(self) -> Ints:
+        return np.arange(self.n_states + 1, dtype=np.int64) << 32
+
+    @staticmethod
+    def pairs_at(states: Ints, actions: Ints) -> Ints:
+        return (states.astype(np.int64) << 32) + actions - NO_ACTION
+
+    def find_pairs(self, actions: Ints) -> Ints:
+        return self.pairs_at(np.arange(len(actions)), actions)
+
+
+type Numbering = MDP | PairKeys
+
+
+def numbering(problem: Problem, t: int) -> Numbering:
+    """What the pairs of a rule refer to."""
+    return PairKeys(len(problem.idle())) if problem.factored else problem.stage(t)
 
 
 class Rule(NamedTuple):
@@ -26,7 +65,7 @@ class Rule(NamedTuple):
     def of(cls, pairs: Ints) -> Rule:
         return cls(pairs, np.ones(len(pairs)))
 
-    def completed(self, mdp: MDP, actions: Ints | None = None) -> Rule:
+    def completed(self, mdp: Numbering, actions: Ints | None = None) -> Rule:
         """The rule with a pair in every state: where it has none, that of these action codes, or else the first."""
         spare = mdp.first_pair[:-1].copy()
         if actions is not None:
@@ -35,11 +74,11 @@ class Rule(NamedTuple):
         at = np.searchsorted(self.pairs, spare)
         return self._replace(pairs=np.insert(self.pairs, at, spare), probability=np.insert(self.probability, at, 1))
 
-    def starts(self, mdp: MDP) -> Ints:
+    def starts(self, mdp: Numbering) -> Ints:
         """Where the pairs of each state begin, and where the last one's end."""
         return np.searchsorted(self.pairs, mdp.first_pair).astype(np.int32)
 
-    def likeliest(self, mdp: MDP) -> Ints:
+    def likeliest(self, mdp: Numbering) -> Ints:
         """Of a completed rule: the pair with the highest probability in each state, the first among equals."""
         if len(self.pairs) == mdp.n_states:
             return self.pairs
@@ -58,8 +97,7 @@ class Policy(NamedTuple):
 
 def acting_states(problem: Problem, *without: str) -> Bools:
     """Which states are not terminal, and are not cells of a grid with one of the roles `without`."""
-    mdp = problem.mdp
-    acting = mdp.action[mdp.first_pair[: len(problem.states)]] != NO_ACTION
+    acting = ~problem.idle()[: len(problem.states)]
     for role in without:
         acting[problem.marks.get(role, [])] = False
     return acting

@@ -1,7 +1,7 @@
 """A finite problem: the model that solvers see, with all that maps it back to the user's words."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -98,6 +98,10 @@ class Problem(Displayed):
     @property
     def operator(self) -> Literal["sparse", "factored"]:
         return "factored" if self.factored else "sparse"
+
+    def stored(self) -> Problem:
+        """The same problem, for what needs all its transitions at hand."""
+        return replace(self, prefers_factored=False) if self.prefers_factored else self
 
     def idle(self, t: int = 0) -> Bools:
         """For each state of the model, whether it is terminal or the hidden sink."""

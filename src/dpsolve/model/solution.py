@@ -30,14 +30,30 @@ class Lookahead(NamedTuple):
 class Decisions:
     """What to do in each state at time t. The lookahead is computed when first asked for."""
 
-    def __init__(self, t: int, action: Ints, look_ahead: Callable[[], Lookahead]) -> None:
+    def __init__(self, t: int, action: Ints, look_ahead: Callable[..., Lookahead], in_parts: bool = False) -> None:
+        """With `in_parts`, `look_ahead` also takes `states`, or `optimal_only`, and then spares the other pairs."""
         self.t = t
         self.action = action  # a code per state; NO_ACTION in terminal states
-        self._look_ahead = look_ahead
+        self._look_ahead, self._in_parts = look_ahead, in_parts
 
     @cached_property
     def lookahead(self) -> Lookahead:
         return self._look_ahead()
+
+    def lookahead_in(self, states: Ints) -> Lookahead:
+        """The part of the lookahead that is about these states (ascending)."""
+        if self._in_parts:
+            return self._look_ahead(states=states)
+        whole = self.lookahead
+        starts, stops = (whole.state.searchsorted(states.astype(whole.state.dtype), side) for side in ("left", "right"))
+        pairs = np.repeat(stops - np.cumsum(stops - starts), stops - starts) + np.arange((stops - starts).sum())
+        return Lookahead._make(part[pairs] for part in whole)
+
+    @cached_property
+    def optimal_pairs(self) -> tuple[Ints, Ints]:
+        """The state and the code of each action that is marked optimal."""
+        state, action, _, optimal = self._look_ahead(optimal_only=True) if self._in_parts else self.lookahead
+        return state[optimal], action[optimal]
 
     def named(self, problem: Problem) -> NDArray[Any]:
         """The actions by their names or numbers; None in terminal states."""

@@ -18,9 +18,10 @@ from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.factored import Factored, Implicit, Step, Tables
 from dpsolve.operators import sparse
 from dpsolve.operators.base import QValues, Rounding
-from dpsolve.operators.implicit import OnTheFlyOperator, PolicyOperator
+from dpsolve.operators.implicit import OnTheFlyOperator, PolicyOperator, joined, within
 from dpsolve.operators.team import ALONE, Team
 
+_FEW_STATES = 16  # whose transitions are listed sooner than the steps are applied
 _RUN = 1 << 16  # values that the states of a run of slices read
 _EVERY_ROW = np.empty(0, bool)
 
@@ -98,8 +99,9 @@ class FactoredOperator(OnTheFlyOperator):
 
     def _maximise(self, values: Floats, slack: float) -> tuple[Floats, Ints]:
         new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        doubtful = self._choose(values, slack, new, policy)
-        self.maximise_in(self.not_finite(new) if doubtful else np.empty(0, int), values, slack, new, policy)
+        with self.team.together():
+            if self._choose(values, slack, new, policy):
+                self.maximise_in(self.not_finite(new), values, slack, new, policy)
         self.team.exchange(self.shares, new, policy)
         return new, policy
 
@@ -150,30 +152,36 @@ class FactoredOperator(OnTheFlyOperator):
 
     def q_values(self, values: Floats, states: Ints | None = None) -> QValues:
         states = np.arange(self.n_states, dtype=np.int32) if states is None else states
-        if len(states) <= 16:
+        if len(states) <= _FEW_STATES:
             return super().q_values(values, states)
-        places, table = self._place_of[states], np.full((len(states), self.form.n_actions), np.nan)
-        numbers = np.searchsorted(self.slices.first_state, places, "right") - 1
-        order, expected = np.argsort(numbers, kind="stable"), self.expectations(values)
-        for rows in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
-            if numbers[rows[0]] >= 0:
-                table[rows] = self.table(places[rows], expected(int(numbers[rows[0]]), 1), values)
-        if not np.isfinite(values).all():  # then -inf does not tell a forbidden action from a hopeless one
-            table[:] = np.nan
-        plain = np.isfinite(table.max(axis=1))
-        row, action = np.nonzero((table > -inf) & plain[:, None])
-        ahead = QValues(states[row], action.astype(np.int32), table[row, action])
-        if plain.all():
-            return ahead
-        ahead = QValues._make(map(np.concatenate, zip(ahead, super().q_values(values, states[~plain]), strict=True)))
-        return QValues._make(part[np.argsort(ahead.state, kind="stable")] for part in ahead)
+        places = np.sort(self._place_of[states])
+        idle = super().q_values(values, states[self.model.idle[states]])
+        return joined([idle, *self._listed_by_slice(values, places[places >= 0], inf)])
 
-    def table(self, places: Ints, expected: Floats, values: Floats) -> Floats:
-        """The Q-values of some states of one slice, with -inf for the actions that are not offered."""
-        reward = self.rewards(places)
-        later = expected.take(self.addresses(places))
-        with np.errstate(invalid="ignore"):
-            return np.where(reward == -inf, reward, reward + later + self.gamma * self.at_sink(values))
+    def near_best(self, values: Floats, margin: float) -> QValues:
+        return joined(self._listed_by_slice(values, np.arange(len(self.slices.state), dtype=np.int32), margin))
+
+    def _listed_by_slice(self, values: Floats, places: Ints, margin: float) -> list[QValues]:
+        """For some states in the order of the slices, the offered actions within a margin of the best."""
+        expected, ends = self.expectations(values), np.searchsorted(places, self.slices.first_state)
+        # Unless they are all finite, -inf does not tell a forbidden action from a hopeless one.
+        tells_offered, doubtful = margin < inf or bool(np.isfinite(values).all()), [np.empty(0, np.int32)]
+
+        def in_slice(number: int) -> QValues:
+            own = places[ends[number] : ends[number + 1]]
+            reward, states = self.rewards(own), self.slices.state[own]
+            with np.errstate(invalid="ignore"):
+                q = reward + expected(number, 1).take(self.addresses(own)) + self.gamma * self.at_sink(values)
+                q[reward == -inf] = -inf
+                best = q.max(axis=1, keepdims=True)
+                plain = np.isfinite(best) & tells_offered
+                row, action = np.nonzero((q > -inf) & (q >= best - margin) & plain)
+            doubtful.append(states[~plain[:, 0]])
+            return QValues(states[row], action.astype(np.int32), q[row, action])
+
+        found = jit.each(in_slice, np.flatnonzero(np.diff(ends)).tolist())
+        rest = super().q_values(values, np.sort(np.concatenate(doubtful)))
+        return [*found, within(rest, margin) if margin < inf else rest]
 
 
 class _FactoredPolicy(PolicyOperator):
@@ -223,7 +231,7 @@ class _FactoredPolicy(PolicyOperator):
 
 
 def _items(tables: Tables, n_actions: int, places: Ints, actions: Ints | None) -> list[NDArray[Any]]:
-    rows = np.zeros((1, len(places)), np.int32)
+    rows: Ints = np.zeros((1, len(places)), np.int32)
     if len(tables.row):
         rows = tables.row.reshape(-1, tables.terms).take(places, axis=0).T
     if actions is None:

@@ -5,7 +5,7 @@ which a formula may have failed: there it either names the mistake or gives the 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import inf
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from dpsolve import limits
 from dpsolve.jit import Kernel
-from dpsolve.model.arrays import EPS, Floats, Ints
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.factored import Implicit
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.operators import sparse
@@ -21,6 +21,25 @@ from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_la
 from dpsolve.operators.team import ALONE, Team
 
 BLOCK = 2_000_000  # pairs and entries that are listed at once
+
+
+def joined(parts: Sequence[QValues]) -> QValues:
+    """State by state."""
+    nothing = QValues(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+    whole = QValues._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
+    order = np.argsort(whole.state, kind="stable")
+    return QValues._make(part[order] for part in whole)
+
+
+def is_within(state: Ints, q: Floats, margin: float) -> Bools:
+    """Which Q-values are within a margin of the best in their state."""
+    firsts = np.flatnonzero(np.diff(state, prepend=-1))
+    return q >= np.repeat(np.fmax.reduceat(q, firsts), np.diff(firsts, append=len(q))) - margin
+
+
+def within(ahead: QValues, margin: float) -> QValues:
+    near = is_within(ahead.state, ahead.q, margin)
+    return QValues._make(part[near] for part in ahead)
 
 
 class OnTheFlyOperator:
@@ -55,8 +74,11 @@ class OnTheFlyOperator:
             QValues(block[mdp.state_of_pair], mdp.action, sparse.q_values(mdp, self.gamma, values))
             for block, mdp in self.parts(np.arange(self.n_states) if states is None else states)
         ]
-        nothing = QValues(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
-        return QValues._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
+        return joined(parts)
+
+    def near_best(self, values: Floats, margin: float) -> QValues:
+        """The actions whose Q-value is within a margin of the best in their state."""
+        return joined([within(self.q_values(values, block), margin) for block in self.model.blocks()])
 
     def actions(self, policy: Ints) -> Ints:
         return policy
@@ -79,7 +101,8 @@ class OnTheFlyOperator:
 
     def _maximise(self, values: Floats, slack: float) -> tuple[Floats, Ints]:
         new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        self.maximise_in(self.shares[self.team.rank], values, slack, new, policy)
+        with self.team.together():
+            self.maximise_in(self.shares[self.team.rank], values, slack, new, policy)
         self.team.exchange(self.shares, new, policy)
         return new, policy
 
@@ -133,7 +156,9 @@ class PolicyOperator(ABC):
 
     def apply(self, values: Floats) -> Floats:
         whole = self.whole
-        whole.team.exchange(whole.shares, new := self.sweep(whole.masked(values)))
+        with whole.team.together():
+            new = self.sweep(whole.masked(values))
+        whole.team.exchange(whole.shares, new)
         return whole.fill_in(values, new)
 
     def backup(self, values: Floats, slack: float = 0.0) -> Backup:

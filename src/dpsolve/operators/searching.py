@@ -14,8 +14,9 @@ import numpy as np
 from dpsolve import jit
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.factored import RewardFormula, Tables
-from dpsolve.operators.base import Backup
+from dpsolve.operators.base import Backup, QValues
 from dpsolve.operators.factored import FactoredOperator
+from dpsolve.operators.implicit import joined, within
 
 BRANCHES = 8
 CASES = 1 << 15  # evaluated at once
@@ -49,7 +50,13 @@ class SearchingOperator(FactoredOperator):
 
     def _choose(self, values: Floats, slack: float, new: Floats, policy: Ints) -> bool:
         def exact(places: Ints, later: _Later) -> tuple[Floats, Ints]:
-            return self._branch_and_bound(places, later, *self._climb(places, later))
+            best, choice = self._climb(places, later)
+            owner, action, q = self._branch_and_bound(places, later, best)
+            np.maximum.at(best, owner, q)  # NaN where an action that may matter has no value
+            tied = np.flatnonzero(q == best[owner])
+            firsts = tied[np.diff(owner[tied], prepend=-1) > 0]
+            choice[owner[firsts]] = action[firsts]
+            return best, choice
 
         self._in_blocks(values, new, policy, max(WORST_CASE // self.form.n_actions, 1), exact)
         return True
@@ -77,7 +84,7 @@ class SearchingOperator(FactoredOperator):
         jit.each(in_block, range(first, last, size))
         if self._incumbent is not None:
             moves = np.abs(policy - self._incumbent)[self.shares[self.team.rank]]
-            self._reach = 4 + 2 * self.team.largest(int(moves.max(initial=0)))
+            self._reach = 4 + 2 * int(moves.max(initial=0))
         self._incumbent = policy
 
     def _q(self, places: Ints, actions: Ints, later: _Later) -> Floats:
@@ -99,8 +106,8 @@ class SearchingOperator(FactoredOperator):
             if distance == 1:
                 return q[rows, best], choice
 
-    def _branch_and_bound(self, places: Ints, later: _Later, best: Floats, choice: Ints) -> tuple[Floats, Ints]:
-        """Improves on the actions found. The value is NaN where an action that may matter has none."""
+    def _branch_and_bound(self, places: Ints, later: _Later, best: Floats) -> tuple[Ints, Ints, Floats]:
+        """The actions that do not fall short of `best`: which of these states has each, its code, and its Q-value."""
         count, owner, ranges = self.form.n_actions, np.arange(len(places)), np.zeros(len(places), np.intp)
         for width in later.widths:
             kept = []
@@ -116,13 +123,25 @@ class SearchingOperator(FactoredOperator):
                 at = np.flatnonzero(~(bound < np.maximum(best[own, None], -np.finfo(float).max)) & (within == children))
                 kept.append((own[at // BRANCHES], children.take(at), bound.take(at)))
             if not kept:
-                return best, choice
+                return owner, ranges, np.zeros(0)
             owner, ranges, q = map(np.concatenate, zip(*kept, strict=True))
-        np.maximum.at(best, owner, q)
-        tied = np.flatnonzero(q == best[owner])
-        firsts = tied[np.diff(owner[tied], prepend=-1) > 0]
-        choice[owner[firsts]] = ranges[firsts]
-        return best, choice
+        return owner, ranges, q
+
+    def near_best(self, values: Floats, margin: float) -> QValues:
+        later, size = (
+            _Later(self.expectations(values)(0, 1), *self._profiles),
+            max(WORST_CASE // self.form.n_actions, 1),
+        )
+        own, ended = self.form.state_reward, self.gamma * self.at_sink(values)
+
+        def in_block(start: int) -> QValues:
+            places = np.arange(start, min(start + size, len(self.slices.state)))
+            with np.errstate(invalid="ignore"):
+                owner, action, q = self._branch_and_bound(places, later, self._climb(places, later)[0] - margin)
+                q = q + ended + (own[places[owner]] if len(own) else 0.0)
+                return within(QValues(self.slices.state[places[owner]], action.astype(np.int32), q), margin)
+
+        return joined(jit.each(in_block, range(0, len(self.slices.state), size)))
 
 
 class _Later:

@@ -1,6 +1,7 @@
 """The processes that share the states of a backup."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,6 +16,10 @@ class Team:
 
     def exchange(self, shares: Sequence[Ints], *arrays: NDArray[Any]) -> None:
         """Each member has filled in its own share of the states. Afterwards all have all of them."""
+
+    def together(self) -> AbstractContextManager[None]:
+        """If the block fails for any member, it fails in the same way for all."""
+        return nullcontext()
 
     def largest(self, number: float) -> float:
         return number

@@ -10,6 +10,7 @@ from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
+lazy from dpsolve.operators.distributed import world
 lazy from dpsolve.operators.fractions import budget
 
 
@@ -43,7 +44,8 @@ def _solve(problem: Problem, options: Options) -> Solution:
     dispatch.check_method(problem.criterion.name, options.chosen_method)
     problem = translation.with_operator(problem, options)
     # Overflow is found by looking at the results, and reported in words.
-    with jit.threads(options.threads), np.errstate(over="ignore", invalid="ignore"), _budget(problem, options):
+    threads = options.threads or (world().threads if options.distributed else None)
+    with jit.threads(threads), np.errstate(over="ignore", invalid="ignore"), _budget(problem, options):
         solver = infinite_horizon if problem.criterion.horizon is None else finite_horizon
         if options.checkpoint is None:
             return solver.solve(problem, options)

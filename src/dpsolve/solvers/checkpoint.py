@@ -21,6 +21,7 @@ from dpsolve.errors import InputError, Place, warn
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.options import Method, Options
 from dpsolve.model.problem import Problem
+lazy from dpsolve.operators.distributed import world
 
 VERSION = 1
 INTERVAL = 10.0  # the least number of seconds between two saves
@@ -39,6 +40,7 @@ class Checkpoint:
     def __init__(self, path: Path, problem: Problem, options: Options) -> None:
         self.path, self._fingerprint = path, _fingerprint(problem, options)
         self._latest: Saved | None = None
+        self._writes = not (options.distributed and world().rank)
         self._due = time.monotonic() + INTERVAL
         # The policy of a stage, and the change of a sweep, need the iterate before it.
         self._lags = options.stop_is_asked or problem.criterion.horizon is not None
@@ -91,7 +93,7 @@ class Checkpoint:
 
     def _save(self) -> None:
         """Atomically: whenever the process is killed, the file holds either the old iterate or the new."""
-        if (latest := self._latest) is None:
+        if (latest := self._latest) is None or not self._writes:
             return
         started, draft = time.monotonic(), self.path.with_name(f".{self.path.name}.{os.urandom(6).hex()}")
         try:

@@ -1,6 +1,5 @@
 """Solves a problem without a horizon: runs the planned method, and makes an answer of where it ends."""
 
-from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -54,7 +53,7 @@ def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = No
         except NoAnswerError as error:
             if error.solution and error.solution.iterations >= options.max_iter:
                 raise
-    return solve(replace(problem, prefers_factored=False), options, checkpoint)
+    return solve(problem.stored(), options, checkpoint)
 
 
 def _solve(problem: Problem, task: Task, checkpoint: Checkpoint | None) -> Solution:

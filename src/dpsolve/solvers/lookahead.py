@@ -13,6 +13,7 @@ from dpsolve.operators.base import BellmanOperator, QValues
 from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers import translation
 from dpsolve.solvers.iterates import Answer
+lazy from dpsolve.operators.implicit import OnTheFlyOperator, is_within
 
 
 def decisions(
@@ -25,6 +26,8 @@ def decisions(
     """
     action = action[: len(problem.states)]
     basis = answer._replace(policy=action, bounds=answer.bounds if is_final else 0.0)
+    if problem.factored:
+        return Decisions(t, action, partial(look_ahead_in_parts, problem, t, basis, own_only), in_parts=True)
     return Decisions(t, action, partial(_look_ahead, problem, t, basis, own_only))
 
 
@@ -41,6 +44,31 @@ def _look_ahead(problem: Problem, t: int, basis: Answer, own_only: bool) -> Look
         translation.in_users_sign(problem, q[offered]),
         optimal[offered] | (action == basis.policy[state]),
     )
+
+
+def look_ahead_in_parts(
+    problem: Problem, t: int, basis: Answer, own_only: bool, states: Ints | None = None, optimal_only: bool = False
+) -> Lookahead:
+    """Without the stored model, and so with the largest bound for every state. The basis may have no policy."""
+    if optimal_only and own_only:
+        acting = np.flatnonzero(basis.policy != NO_ACTION).astype(np.int32)
+        return Lookahead(acting, basis.policy[acting], np.broadcast_to(np.nan, len(acting)), np.ones(len(acting), bool))
+    operator = translation.operator_of(problem, t)
+    assert isinstance(operator, OnTheFlyOperator)
+    relative, absolute = operator.rounding
+    size = float(np.abs(basis.values).max(initial=0, where=np.isfinite(basis.values)))
+    margin = 2 * (operator.gamma * basis.bound + 4 * relative * size + absolute)
+    with np.errstate(invalid="ignore"):
+        if optimal_only:
+            state, action, q = operator.near_best(basis.values, margin)
+            optimal = np.ones(len(q), bool)
+        else:
+            state, action, q = operator.q_values(basis.values, states)
+            optimal = is_within(state, q, margin) & (not own_only)
+    state, action, q, optimal = (part[action != NO_ACTION] for part in (state, action, q, optimal))
+    if len(basis.policy):
+        optimal |= action == basis.policy[state]
+    return Lookahead(state, action, translation.in_users_sign(problem, q), optimal)
 
 
 def optimal_pairs(mdp: MDP, answer: Answer) -> Bools:

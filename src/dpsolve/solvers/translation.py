@@ -28,13 +28,17 @@ def with_operator(problem: Problem, options: Options) -> Problem:
             raise InputError("--distributed needs the factored operator", "Leave out --operator sparse.")
         if problem.is_exact:
             raise InputError("--exact needs the stored model", f"Leave out {option}.")
+        if problem.kind == "system" and not isinstance(problem.stage, Implicit):
+            return problem  # the chain of a given policy
+        if problem.is_exact:
+            raise InputError(f"{option} works in double precision", "Leave out --exact.")
         if not isinstance(problem.stage, Implicit):
             cause = f"{option} needs the formulas of a system, and this is a stored model of kind {problem.kind}"
             raise InputError(cause, f"Leave out {option}, or state the problem as 'kind: system'.")
         return problem if problem.prefers_factored else replace(problem, prefers_factored=True)
     needs_matrix = options.chosen_method in (Method.GAUSS_SEIDEL, Method.POLICY_ITERATION, Method.LINEAR_PROGRAM)
     if problem.prefers_factored and (options.operator == "sparse" or needs_matrix):
-        return replace(problem, prefers_factored=False)
+        return problem.stored()
     return problem
 
 

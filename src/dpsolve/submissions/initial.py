@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from dpsolve import arithmetic
+from dpsolve.model.policy import numbering
 from dpsolve.model.problem import Problem
 
 if TYPE_CHECKING:
@@ -25,5 +26,5 @@ def read_initial(problem: Problem | LQRProblem, key: str, given: Any) -> Any:
             return arithmetic.decoded(read_initial_values(problem, given))
     from dpsolve.submissions.policy import read_policy
 
-    mdp, rule = problem.mdp, read_policy(problem, given, option).rule(0)
+    mdp, rule = numbering(problem, 0), read_policy(problem, given, option).rule(0)
     return mdp.action[rule.completed(mdp).likeliest(mdp)[: len(problem.states)]]

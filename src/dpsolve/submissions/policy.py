@@ -16,11 +16,11 @@ from dpsolve.kinds.lower import is_not_one, normalised
 from dpsolve.kinds.states import state_name
 from dpsolve.model.arrays import Bools, Floats, Ints, gather, offsets, owners
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.policy import ANY_TIME, Policy, Rule, acting_states
+from dpsolve.model.policy import ANY_TIME, Policy, Rule, acting_states, numbering
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
 from dpsolve.model.spaces import Stationary, labels
-from dpsolve.submissions.actions import Choice, Offer
+from dpsolve.submissions.actions import Choice, Offer, UnlistedOffer
 from dpsolve.submissions.entries import Entries, Subject
 from dpsolve.submissions.given import Given, answer_size, context_of, open_given
 from dpsolve.submissions.reading import read_entries
@@ -66,16 +66,17 @@ class _Reader:
     def __init__(self, problem: Problem, given: Given, lenient: bool) -> None:
         self.problem, self.given, self.lenient = problem, given, lenient
         self.deciding = acting_states(problem, "exit", "jump", "teleport")  # what stands in any other is ignored
-        self._offer = 0, Offer(problem, 0)
+        self._offer_type = UnlistedOffer if problem.factored else Offer
+        self._offer = 0, self._offer_type(problem, 0)
 
     def offer(self, t: int) -> Offer:
         if self.problem.time_varying and self._offer[0] != t:
-            self._offer = t, Offer(self.problem, t)
+            self._offer = t, self._offer_type(self.problem, t)
         return self._offer[1]
 
     def choosing(self, t: int) -> Bools:
         """The states for which the policy must name an action."""
-        return self.deciding & (np.diff(self.problem.stage(t).first_pair)[: len(self.deciding)] > 1)
+        return self.deciding & (self.offer(t).counts[: len(self.deciding)] > 1)
 
     def from_text(self) -> tuple[Callable[[int], Rule], range | None]:
         """`uniform`, one action for all states, or formulas."""
@@ -108,6 +109,9 @@ class _Reader:
         return is_choice[of_entry] | ~self.choosing(0)[entries.state]
 
     def _uniform(self, t: int) -> Rule:
+        if isinstance(offer := self.offer(t), UnlistedOffer):
+            pairs = offer.every_pair()
+            return Rule(pairs, 1 / offer.counts[numbering(self.problem, t).state_of_pair[pairs]])
         mdp = self.problem.stage(t)
         return Rule(
             np.arange(mdp.n_pairs, dtype=np.int32), arithmetic.decoded(1.0) / np.diff(mdp.first_pair)[mdp.state_of_pair]
@@ -129,11 +133,13 @@ class _Reader:
 
     def _from_matrix(self) -> Rule | None:
         """An array of probabilities with a row per state and a column per action."""
+        if self.problem.kind == "system":
+            return None
         mdp, count, table = self.problem.mdp, len(self.problem.states), self.given.data
         if not isinstance(table, np.ndarray) or table.shape[:-1] != (count,) or table.dtype.kind not in "fiub":
             return None
         pairs = np.flatnonzero(self.choosing(0)[np.minimum(mdp.state_of_pair, count - 1)] & (mdp.action != NO_ACTION))
-        if self.problem.kind == "system" or not len(pairs) or table.shape[1] <= mdp.action[pairs].max():
+        if not len(pairs) or table.shape[1] <= mdp.action[pairs].max():
             return None
         if table.shape[0] == self.problem.criterion.horizon and not np.allclose(table.sum(axis=1), 1):
             return None
@@ -189,9 +195,14 @@ class _Reader:
         rejected: dict[int, str],
         locate: Callable[[int], Place | None] | None,
     ) -> Rule:
+        if isinstance(offer := self.offer(t), UnlistedOffer):  # it could not be completed later
+            unnamed = offer.only_pairs[~np.isin(offer.only_pairs, pairs)]
+            pairs, probability = np.append(pairs, unnamed), np.append(probability, np.ones(len(unnamed)))
+        else:
+            pairs = pairs.astype(np.int32)
         order = np.argsort(pairs, kind="stable")
-        pairs, probability = pairs[order].astype(np.int32), probability[order]
-        state = self.problem.stage(t).state_of_pair[pairs]
+        pairs, probability = pairs[order], probability[order]
+        state = numbering(self.problem, t).state_of_pair[pairs]
         opens = np.diff(state, prepend=-1) > 0
 
         def error(row: int, cause: str, hint: str) -> InputError:
@@ -203,10 +214,9 @@ class _Reader:
         return Rule(pairs[probability > 0], probability[probability > 0], rejected)
 
     def _mistake(self, t: int, state: int, entries: Entries, index: int) -> InputError:
-        problem, mdp = self.problem, self.problem.stage(t)
+        problem, codes = self.problem, self.offer(t).offered(state)
         where = f"state {state_name(problem.states, state)}"
         where += f" at time {t}" if t > 0 or problem.time_varying else ""
-        codes = mdp.action[mdp.first_pair[state] : mdp.first_pair[state + 1]]
         offered = list(map(_text, labels(problem.actions(t, np.full(len(codes), state), codes))))
         text, place = ("", self.given.place) if index < 0 else (_text(entries.items[index]), entries.locate(index))
         if not text:

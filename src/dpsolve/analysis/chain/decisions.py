@@ -11,7 +11,7 @@ from dpsolve.analysis.stages import ByTime
 from dpsolve.model.arrays import Floats, Ints, gather, sums_by
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import EVERY_STAGE, Keep, Options
-from dpsolve.model.policy import Policy, Rule
+from dpsolve.model.policy import Policy, Rule, numbering
 from dpsolve.model.problem import Problem, Report
 from dpsolve.model.solution import Solution
 
@@ -53,7 +53,7 @@ def reported(problem: Problem, report: Report, t: int, choice: Rule | Ints | Non
     states = states.astype(np.int32)
     if not isinstance(choice, Rule):
         return report(t, states, np.full(len(states), NO_ACTION) if choice is None else choice[states])
-    mdp = problem.stage(t)
+    mdp = numbering(problem, t)
     starts, items = gather(choice.starts(mdp), states)
     pairs, owner = choice.pairs[items], np.repeat(np.arange(len(states)), np.diff(starts))
     return sums_by(owner, choice.probability[items] * report(t, states[owner], mdp.action[pairs]), len(states))

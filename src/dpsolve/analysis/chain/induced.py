@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dpsolve.analysis.policies import induced_problem
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets, owners
 from dpsolve.model.mdp import MDP, NO_ACTION
-from dpsolve.model.policy import Policy, Rule
+from dpsolve.model.policy import Policy, Rule, numbering
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.submodels import packed
 from dpsolve.solvers.markov.absorbing import as_chain
@@ -80,7 +80,7 @@ def _with_arrivals(problem: Problem, t: int, choice: Rule | Ints, is_over: Bools
     if len(problem.idle(t)) == count or not len(acting):
         return None
     if isinstance(choice, Rule):
-        mdp = problem.stage(t)
+        mdp = numbering(problem, t)
         taken = mdp.action[choice.pairs] != NO_ACTION
         pairs, weights = choice.pairs[taken], choice.probability[taken]
         states, codes = mdp.state_of_pair[pairs], mdp.action[pairs]

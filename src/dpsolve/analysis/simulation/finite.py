@@ -99,6 +99,8 @@ def _default_length(solution: Solution, begun: Problem, terminal: Bools) -> tupl
     problem = solution.problem
     if problem.criterion.name != "total":
         return effective_horizon(problem.criterion.gamma), terminal
+    if problem.factored:  # its bound has shown that every run ends
+        return MOST_STEPS, terminal
     mdp = problem.mdp
     chain = Chain(mdp, Rule.of(np.empty(0, np.int32)).completed(mdp, solution.decisions.action).pairs)
     recurrent = chain.recurrent_class >= 0

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets
-from dpsolve.model.policy import Rule
+from dpsolve.model.policy import Rule, numbering
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.spaces import Column
 
@@ -76,7 +76,7 @@ class Sampler:
         if not isinstance(rule, Rule):
             return rule[states]
         if self._last_rule[0] is not rule:
-            mdp = self.problem.stage(t)
+            mdp = numbering(self.problem, t)
             self._last_rule = rule, mdp.action[rule.pairs], rule.starts(mdp), np.cumsum(rule.probability)
         _, codes, starts, cumulative = self._last_rule
         return codes[_pick(starts, cumulative, states, self.random)]

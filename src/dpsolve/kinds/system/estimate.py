@@ -30,17 +30,19 @@ def count_pairs(states: Pairs) -> float:
     return float(_random_paths(states, 64)[1].sum())
 
 
-def stored_size(states: Pairs, factors: Sequence[Factor], allowed: Callable[[Pairs], Bools]) -> tuple[float, float]:
-    """About how many pairs the stored model has, and at least about how many entries."""
+def stored_size(
+    states: Pairs, factors: Sequence[Factor], allowed: Callable[[Pairs], Bools]
+) -> tuple[float, float, float]:
+    """About how many pairs the stored model has, at least about how many entries, and how many each pair has."""
     some, count = _sample_pairs(states)
     if len(some) <= min(1000, count / 2) or not len(some):
-        return count, count
+        return count, count, 1.0
     few = some[sample(len(some), 100)]
     lengths = allowed(few) * 1.0
     for factor in factors:
         table = tabulate(factor, few, None)
         lengths *= np.diff(table.start) * ~table.beyond
-    return count, _fewest_rows(some, count, factors) * float(lengths.mean())
+    return count, _fewest_rows(some, count, factors) * float(lengths.mean()), float(lengths.mean())
 
 
 def _random_paths(states: Pairs, draws: int) -> tuple[Pairs, Floats]:

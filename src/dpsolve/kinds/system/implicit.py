@@ -44,6 +44,10 @@ class ImplicitSystem(Implicit):
         self._fix_codes(t)
         return self.stages.part(t, states, actions)
 
+    def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
+        self._fix_codes(t)
+        return self.stages.offers(t, states)
+
     def factored(self, t: int) -> Factored | None:
         t *= self.stages.time_varying
         if t not in self._forms:
@@ -71,12 +75,12 @@ class ImplicitSystem(Implicit):
         return self._factoring(0)
 
     @cached_property
-    def _stored(self) -> tuple[float, float, float, bool]:
-        """Its pairs, entries and bytes, and whether it fits with room for the error of the estimate."""
-        pairs, entries = stored_size(self.stages.acting, self.stages.factors, self.stages.allowed)
+    def _stored(self) -> tuple[float, float, float, float, bool]:
+        """The first fields of `Size`. To fit, it must leave room for the error of the estimate."""
+        pairs, entries, row_length = stored_size(self.stages.acting, self.stages.factors, self.stages.allowed)
         memory = limits.model_bytes(len(self.idle), 1.5 * pairs, entries)
         fits = max(pairs, entries) < limits.ENTRIES and memory < 0.6 * limits.available_memory()
-        return float(pairs), float(entries), float(memory), bool(fits)
+        return float(pairs), float(entries), row_length, float(memory), bool(fits)
 
     @cached_property
     def size(self) -> Size:
@@ -87,7 +91,7 @@ class ImplicitSystem(Implicit):
         """Judged from samples. A model that can be solved in neither way is refused."""
         if not len(self.stages.acting) or count_pairs(self.stages.acting) < WORTH_SIZING:
             return False
-        pairs, entries, memory, fits = self._stored
+        pairs, entries, _, memory, fits = self._stored
         if pairs + entries < QUICK_TO_STORE and fits:
             return False
         if not fits:

@@ -116,6 +116,10 @@ class Stages:
         mdp = self._build(pairs, states)
         return replace(mdp, next_state=mdp.next_state.copy(), probability=mdp.probability.copy())  # frees spare room
 
+    def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
+        pairs = offered(replace(self.acting, t=t, state=states[~self._is_free(states)]), self.system.require)
+        return pairs.state, self._codes(pairs)
+
     def _is_free(self, states: Ints) -> Bools:
         """Which of these are terminal, or the sink."""
         return self.terminal.take(states, mode="clip") | (states == len(self.terminal))

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import NO_ACTION
-from dpsolve.model.policy import Policy
+from dpsolve.model.policy import Policy, numbering
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Decisions, Lookahead
 from dpsolve.model.spaces import Column
@@ -21,7 +21,7 @@ from dpsolve.report.style import significant
 
 def taken(problem: Problem, policy: Policy, t: int) -> Decisions:
     """The policy as `Decisions`, so that it is drawn like an optimal one: its actions tie, and Q is the probability."""
-    mdp, rule = problem.stage(t), policy.rule(t)
+    mdp, rule = numbering(problem, t), policy.rule(t)
     acting = mdp.action[rule.pairs] != NO_ACTION
     pairs = rule.pairs[acting]
     every = Lookahead(mdp.state_of_pair[pairs], mdp.action[pairs], rule.probability[acting], acting[acting])
@@ -60,7 +60,7 @@ def probability_items(problem: Problem, policy: Policy, t: int) -> Items:
             items[state[acting] - at[0]] = sum(map(_bytes, pieces), _bytes(b""))
         return b",".join(items.tolist()) + b","
 
-    mdp = problem.stage(t)
+    mdp = numbering(problem, t)
     return Items(len(problem.states), write, max(1, 100_000 * mdp.n_states // len(policy.rule(t).pairs)))
 
 
@@ -75,7 +75,7 @@ def probability_column(problem: Problem, policy: Policy, t: int, at: Ints) -> Co
 
 def _part(problem: Problem, policy: Policy, t: int, at: Ints) -> tuple[Ints, Ints, Floats, Ints]:
     """The rule in some consecutive states: each pair's state, action and probability, and where each state's begin."""
-    mdp, rule = problem.stage(t), policy.rule(t)
+    mdp, rule = numbering(problem, t), policy.rule(t)
     starts = np.searchsorted(rule.pairs, mdp.first_pair[at[0] : at[-1] + 2])
     own = slice(starts[0], starts[-1])
     return mdp.state_of_pair[rule.pairs[own]], mdp.action[rule.pairs[own]], rule.probability[own], starts - starts[0]

@@ -69,13 +69,9 @@ def action_cells(layout: Layout | Problem, t: int, codes: Ints, states: Ints | N
 
 def policy_cells(layout: Layout | Problem, decisions: Decisions, states: Ints | None = None) -> list[Cell]:
     """Every optimal action of each state, or of the given ones, with the policy's own first."""
-    layout, (state, action, _, optimal) = Layout.of(layout), decisions.lookahead
-    if states is None:
-        states = np.arange(len(layout.problem.states))
-    else:
-        wanted = np.zeros(len(layout.problem.states), bool)
-        wanted[states] = True
-        optimal = optimal & wanted[state]
+    layout = Layout.of(layout)
+    states = np.arange(len(layout.problem.states)) if states is None else states
+    state, action, _, optimal = decisions.lookahead_in(states)
     state, action = state[optimal], action[optimal]
     order = np.argsort(action != decisions.action[state], kind="stable")
     return _choices(layout, decisions.t, state[order], action[order], states)
@@ -159,6 +155,9 @@ def _is_arrows(text: str) -> bool:
 
 def _action_variables(problem: Problem) -> str:
     """Their names, such as `buy,rest`, read from the first pair that is an action."""
+    if problem.factored:
+        state, action = problem.factored.offers(0, np.array([problem.idle().argmin()], np.int32))
+        return ",".join(column.name for column in problem.actions(0, state[:1], action[:1]))
     mdp = problem.mdp
     pair = np.array([np.argmax(mdp.action != NO_ACTION)])
     if mdp.action[pair] == NO_ACTION:

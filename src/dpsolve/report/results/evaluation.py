@@ -10,6 +10,7 @@ import numpy as np
 from dpsolve.analysis.evaluation import Evaluation
 from dpsolve.analysis.lookahead import first_optimal
 from dpsolve.model.arrays import Floats
+from dpsolve.model.policy import numbering
 from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note
 from dpsolve.report.formats.columns import chunks
@@ -78,7 +79,7 @@ def records(result: Evaluation, style: Style) -> Iterator[list[Column]]:
 
 def _is_random(result: Evaluation, t: int) -> bool:
     problem = result.problem
-    return problem.criterion.horizon != 0 and len(result.given.rule(t).pairs) > problem.stage(t).n_states
+    return problem.criterion.horizon != 0 and len(result.given.rule(t).pairs) > numbering(problem, t).n_states
 
 
 def _loss_columns(result: Evaluation) -> list[tuple[str, Floats]]:

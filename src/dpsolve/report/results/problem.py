@@ -30,7 +30,8 @@ def document(problem: Problem, style: Style) -> Document:
     if problem.has_start:
         rows.append(["start", start_name(problem)])
     rows += [[name, level(value)] for name, value in problem.params.items() if isinstance(value, int | float | str)]
-    rows += [["state-action pairs", f"{size['pairs']:,}"], ["transitions", f"{size['transitions']:,}"]]
+    about = "about " if problem.factored else ""
+    rows += [["state-action pairs", f"{about}{size['pairs']:,}"], ["transitions", f"{about}{size['transitions']:,}"]]
     description = [Note(problem.description)] if problem.description else []
     return [*introduction(problem), *description, Table(rows, align="l")]
 
@@ -41,7 +42,13 @@ def size_of(problem: Problem | LQRProblem) -> dict[str, Any]:
         from dpsolve.report.lqr import problem as lqr
 
         return lqr.size_of(problem)
-    facts, mdp = {"kind": problem.kind, "criterion": problem.criterion.name}, problem.mdp
+    facts = {"kind": problem.kind, "criterion": problem.criterion.name}
+    if problem.factored:
+        size = problem.factored.size
+        pairs, entries = (int(float(f"{count:.2g}")) for count in (size.pairs, size.pairs * size.row_length))
+        estimates = {"pairs": pairs, "transitions": entries, "MiB": float(f"{size.factored_bytes / 2**20:.2g}")}
+        return facts | {"states": len(problem.states)} | estimates | {"operator": problem.operator}
+    mdp = problem.mdp
     memory = sum(array.nbytes for array in vars(mdp).values() if isinstance(array, np.ndarray))
     counts = {"states": len(problem.states), "pairs": mdp.n_pairs, "transitions": mdp.n_entries}
     return facts | counts | {"MiB": round(memory / 2**20, 1)}

@@ -3,7 +3,8 @@
 import numpy as np
 
 from dpsolve.model.arrays import Floats, is_finite
-from dpsolve.model.solution import Decisions, Lookahead, Solution
+from dpsolve.model.mdp import NO_ACTION
+from dpsolve.model.solution import Decisions, Solution
 from dpsolve.model.tolerance import DEFAULT_TOL, ROUNDING_ALLOWANCE
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table, convergence_note
 from dpsolve.report.names import METHOD_NAMES, action_column, action_names, distinct, level, start_name, state_names
@@ -55,6 +56,7 @@ def verdict(solution: Solution) -> list[Note]:
             how += ", the first policy is optimal"
         if _is_finished_exactly(solution):
             how += ", then policy iteration"
+    how += ", factored operator" if solution.problem.factored else ""
     notes = [convergence_note(solution.converged, f"{how}, {accuracy(solution)}")]
     if solution.problem.discretised:
         notes.append(Note("The bound is that of the discretised model: it leaves out the grid's error."))
@@ -89,7 +91,9 @@ def value_layers(solution: Solution, sample: Sample, style: Style) -> list[Layer
     if solution.rtol and not style.precision_is_chosen:  # decimals would show a tiny value as 0
         style = style._replace(sig=4)
     title = "bias" if solution.problem.criterion.average else "value"
-    title += "" if solution.bias_is_certified else " (not certified)"
+    if not solution.bias_is_certified:
+        title = "relative value" if solution.problem.factored else title
+        title += " (not certified)"
     layers = [sample.values(title, solution.values, style, noise_of(solution))]
     if solution.gain is not None and not _has_one_gain(solution):
         layers.insert(0, sample.values("gain", solution.gain, style, _gain_noise(solution)))
@@ -120,7 +124,7 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     """If asked for: a column for each action, or a row for each pair if the actions are many."""
     if not style.q:
         return []
-    if not len(solution.decisions.lookahead.q):
+    if (solution.decisions.action == NO_ACTION).all():
         return [Note("There are no Q-values, since no state has an action.")]
     table = q_table(sample, solution.decisions, style, noise_of(solution))
     return [Heading("Q-values: one step of each action, then the values above (* best)"), table]
@@ -128,11 +132,10 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
 
 def q_table(sample: Sample, decisions: Decisions, style: Style, noise: Floats | float = 0.0) -> Table | Panels:
     """The Q-values of a lookahead, whose errors are at most `noise`, with a star at the best."""
-    problem, lookahead = sample.problem, decisions.lookahead
+    problem, lookahead = sample.problem, decisions.lookahead_in(sample.states)
     row_of_state = np.full(len(problem.states), -1)
     row_of_state[sample.states] = np.arange(len(sample.states))
-    shown = row_of_state[lookahead.state] >= 0
-    state, action, q, optimal = Lookahead._make(array[shown] for array in lookahead)
+    state, action, q, optimal = lookahead
     actions = distinct(action_column(problem, decisions.t, state, action))
     cells = value_cells(q, style.numbers(q, noise=np.broadcast_to(noise, len(problem.states))[state]))
     stars = np.where(optimal, "*", " ").tolist()

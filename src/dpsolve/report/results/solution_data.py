@@ -42,6 +42,7 @@ def data(solution: Solution, style: Style, optimising: bool = True) -> dict[str,
     """Unless `optimising`, the values are a given policy's, so there are no greedy policies or optimal routes."""
     problem = solution.problem
     fields = opening_fields(solution) | {"error_bound": solution.error_bound, "discretised": problem.discretised}
+    fields["operator"] = problem.operator
     if problem.has_start:
         fields["start"] = {"index": problem.start, "value": problem.at_start(solution.values)}
     fields["states"] = state_items(problem)
@@ -124,15 +125,16 @@ def lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> Ite
     opening, closing = (b"{", b"},") if with_q else (b"[", b"],")
 
     def write(at: Ints) -> bytes:
-        state, action, q, optimal = decisions.lookahead
-        pairs = _pairs_of(state, at)
-        pairs = pairs if with_q else pairs[optimal[pairs]]
-        if not len(pairs):
+        if with_q:
+            state, action, q, _ = decisions.lookahead_in(at)
+        else:
+            pairs = _pairs_of(decisions.optimal_pairs[0], at)
+            state, action = (part[pairs] for part in decisions.optimal_pairs)
+        if not len(state):
             return (opening + closing) * len(at)
-        state, action = state[pairs], action[pairs]
         if with_q:
             keys = texts(action_column(problem, decisions.t, state, action), lambda v: json_items(v.astype(str)))
-            pieces: list[bytes | Texts] = [keys, b":", json_items(q[pairs])]
+            pieces: list[bytes | Texts] = [keys, b":", json_items(q)]
         else:
             pieces = label_pieces(problem.actions(decisions.t, state, action))
         # A pair is followed by a comma if the next is in the same state, or else by brackets for each state passed.
@@ -140,11 +142,15 @@ def lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> Ite
         joints = np.full(steps.max() + 1, b",", object)
         for step in np.flatnonzero(np.bincount(steps)[1:]) + 1:
             joints[step] = (closing + opening) * step
-        body = interleave(len(pairs), *pieces, joints[steps])
+        body = interleave(len(state), *pieces, joints[steps])
         return opening + (closing + opening) * (state[0] - at[0]) + body[:-1]
 
     count = len(decisions.action)
-    return Items(count, write, max(1, min(CHUNK, 4 * CHUNK * count // problem.mdp.n_pairs)))
+    if not problem.factored:
+        n_pairs = problem.mdp.n_pairs
+    else:
+        n_pairs = int(problem.factored.size.pairs if with_q else len(decisions.optimal_pairs[0])) + 1
+    return Items(count, write, max(1, min(CHUNK, 4 * CHUNK * count // n_pairs)))
 
 
 def records(solution: Solution, style: Style, optimising: bool = True) -> Iterator[list[Column]]:
@@ -199,25 +205,26 @@ def offered_actions(problem: Problem) -> dict[Any, int]:
     """The index of the column for each action that is offered at any time."""
     names: dict[Any, None] = {}
     for t in range(problem.criterion.horizon or 0) if problem.time_varying else [0]:
-        mdp = problem.stage(t)
-        acting = mdp.action != NO_ACTION
-        names |= dict.fromkeys(
-            distinct(action_column(problem, t, mdp.state_of_pair[acting], mdp.action[acting])).levels.tolist()
-        )
+        for state, action in _offers(problem, t):
+            names |= dict.fromkeys(distinct(action_column(problem, t, state, action)).levels.tolist())
     return {name: place for place, name in enumerate(names)}
+
+
+def _offers(problem: Problem, t: int) -> Iterator[tuple[Ints, Ints]]:
+    if model := problem.factored:
+        return (model.offers(t, block) for block in model.blocks())
+    mdp = problem.stage(t)
+    return iter([(mdp.state_of_pair[mdp.action != NO_ACTION], mdp.action[mdp.action != NO_ACTION])])
 
 
 def q_columns(problem: Problem, decisions: Decisions | None, offered: dict[Any, int]) -> Iterator[list[Column]]:
     """For each batch of states, a column per action, empty where it is not offered."""
-    state: Ints = np.empty(0, np.int32)
-    places, q = state, np.empty(0)
-    if decisions and offered:
-        state, action, q, _ = decisions.lookahead
-        actions = distinct(action_column(problem, decisions.t, state, action))
-        places = np.array([offered[name] for name in actions.levels.tolist()], int)[actions.codes]
     for at in chunks(len(problem.states)):
-        pairs, table = _pairs_of(state, at), np.full((len(offered), len(at)), np.nan)
-        table[places[pairs], state[pairs] - at[0]] = q[pairs]
+        table = np.full((len(offered), len(at)), np.nan)
+        if decisions and offered and len((ahead := decisions.lookahead_in(at)).q):
+            actions = distinct(action_column(problem, decisions.t, ahead.state, ahead.action))
+            places = np.array([offered[name] for name in actions.levels.tolist()], int)[actions.codes]
+            table[places, ahead.state - at[0]] = ahead.q
         yield [column(f"q[{name}]", row) for name, row in zip(offered, table, strict=True)]
 
 
