@@ -15,12 +15,13 @@ ANY_TIME = -1  # stands for the time of a table that names none
 _NOTHING: Mapping[int, Any] = {}  # an empty default that can be pickled
 
 
-class _Computed(NamedTuple):
+class _Computed:
     """Stands for an array that has an item for each pair."""
 
-    function: Callable[[Ints], Ints]
+    def __init__(self, function: Callable[[Ints], Ints]) -> None:
+        self.function = function
 
-    def __getitem__(self, pairs: Ints) -> Ints:  # type: ignore[override]
+    def __getitem__(self, pairs: Ints) -> Ints:
         return self.function(pairs)
 
 

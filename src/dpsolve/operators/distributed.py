@@ -42,7 +42,7 @@ class Ranks(Team):
             raise first
 
     def largest(self, number: float) -> float:
-        return max(self.communicator.allgather(number))  # type: ignore[no-any-return]
+        return max(self.communicator.allgather(number))
 
     def abort(self, status: int) -> None:
         """Ends every rank, since the others would wait for this one for ever."""

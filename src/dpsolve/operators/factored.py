@@ -165,7 +165,8 @@ class FactoredOperator(OnTheFlyOperator):
         """For some states in the order of the slices, the offered actions within a margin of the best."""
         expected, ends = self.expectations(values), np.searchsorted(places, self.slices.first_state)
         # Unless they are all finite, -inf does not tell a forbidden action from a hopeless one.
-        tells_offered, doubtful = margin < inf or bool(np.isfinite(values).all()), [np.empty(0, np.int32)]
+        tells_offered = margin < inf or bool(np.isfinite(values).all())
+        doubtful: list[Ints] = [np.empty(0, np.int32)]
 
         def in_slice(number: int) -> QValues:
             own = places[ends[number] : ends[number + 1]]
