@@ -11,6 +11,7 @@ BENCHMARKS = [
     "large",
     "files",
     "criteria",
+    "exact",
     "protocols",
     "families",
     "heuristics",

@@ -266,15 +266,15 @@ def _in_fractions(task: Task) -> Plan:
         case Method.POLICY_ITERATION:
             policy = task.operator.backup(task.values).policy if task.policy is None else task.policy
             return Plan(_policy_iteration(task, policy), certificate)
-        case Method.LINEAR_PROGRAM:  # HiGHS works in doubles, so its policy is then evaluated and improved exactly
-            vertex = next(plan(task.rounded._replace(options=Options(Method.LINEAR_PROGRAM))).iterates)
-            policy = (
-                task.rounded.operator.backup(np.nan_to_num(vertex.values)).policy
-                if vertex.policy is None
-                else vertex.policy
-            )
-            return Plan(_from_linear_program(_policy_iteration(task, policy)), certificate)
+        case Method.LINEAR_PROGRAM:
+            return Plan(_from_linear_program(_policy_iteration(task, _program_policy(task.rounded))), certificate)
     return Plan(chain(sweeps, _then_reference(certificate)), certificate)
+
+
+def _program_policy(task: Task) -> Ints:
+    """HiGHS works in doubles, so with fractions its policy is only where exact evaluation and improvement start."""
+    vertex = next(plan(task._replace(options=Options(Method.LINEAR_PROGRAM))).iterates)
+    return task.operator.backup(np.nan_to_num(vertex.values)).policy if vertex.policy is None else vertex.policy
 
 
 def _exact_reference(task: Task) -> Answer | None:

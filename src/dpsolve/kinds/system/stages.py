@@ -1,4 +1,4 @@
-"""Puts the model of each time step together, keeping the parts that do not depend on the time."""
+"""Builds the stored model of each time step, and reuses the parts that do not depend on the time."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -64,7 +64,7 @@ class Stages:
         return any(self.system.time in term.uses for term in terms)
 
     def _once[Part](self, key: object, terms: Iterable[Term], make: Callable[[], Part]) -> Part:
-        """Makes a part again only if it can have changed since another stage."""
+        """Calls `make`, and keeps its result for all stages if none of the `terms` depends on the time."""
         if not self.time_varying or self.offers_vary or self._use_time(terms):
             return make()
         if key not in self._timeless:
@@ -234,7 +234,9 @@ class Stages:
         return codes
 
     def _first_forbidden(self, states: Ints, offers: Pairs, finite: Bools) -> Pairs:
-        """Of each of these states, the first pair that an infinite payoff forbids. It is an error to have none."""
+        """For each of these states, its first pair with an infinite cost. A state that has none offers no action: an
+        error.
+        """
         forbidden = offers[np.flatnonzero(~finite)]
         if (stuck := ~np.isin(states, forbidden.state, kind="table")).any():
             raise self._no_action(int(states[stuck.argmax()]), offers)

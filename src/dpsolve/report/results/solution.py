@@ -22,6 +22,7 @@ __all__ = ["data", "document", "records", "tracks"]
 
 Q_COLUMNS = 10  # with more actions than this, Q-values are listed pair by pair
 COMMONEST_ACTIONS = 5
+LONGEST_HEADLINE = 45  # characters of a fraction that is written out in a sentence
 _ROUNDING = 1e-13  # of the largest value: what a few hundred operations may have lost
 
 
@@ -214,7 +215,10 @@ def headlines(solution: Solution, style: Style, with_action: bool = True) -> lis
 
 def _number(style: Style, value: float, noise: float) -> str:
     if is_fraction(value) and value % 1:
-        return f"{value} ≈ {significant(float(value), 6)}"
+        decimal = significant(float(value), 6)
+        if len(str(value)) > LONGEST_HEADLINE:
+            return f"≈ {decimal}"
+        return f"{value} {'=' if type(value)(decimal) == value else '≈'} {decimal}"
     return style.numbers(value, 6, noise)(value)
 
 
