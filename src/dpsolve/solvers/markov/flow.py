@@ -42,7 +42,8 @@ def imbalance(chain: MDP, source: Floats, mass: Floats) -> tuple[Floats, Floats]
 @Kernel
 def _push(row_start: Ints, next_state: Ints, probability: Floats, mass: Floats, later: Floats) -> None:
     for state in range(len(mass)):
-        if own := mass[state]:
+        own = mass[state]
+        if own != 0:
             for entry in range(row_start[state], row_start[state + 1]):
                 later[next_state[entry]] += own * probability[entry]
 
