@@ -8,10 +8,10 @@ params:
   r: 0.03
   w: 1
 states:
-  a: {from: 0, to: 30, points: 151}    # assets
+  a: {from: 0, to: 20, points: 101}    # assets
   z: {ar1: [0.9, 0.15], points: 5}     # the logarithm of productivity
 actions:
-  saved: {from: 0, to: 30, points: 151}
+  saved: {from: 0, to: 20, points: 101}
 let:
   c: w * exp(z) + (1 + r) * a - saved
 require: c > 0

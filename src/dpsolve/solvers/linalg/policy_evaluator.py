@@ -71,6 +71,9 @@ class PolicyEvaluator:
         if not b.any():
             return b.copy()
         side, reduction = sqrt(self.chain.n_states), max(reduction, EPS)
+        if transposed and len(self._lumpings) > 1:  # full lumping keeps the row sums, which only helps the other system
+            del self._lumpings[:-1]
+            vars(self).pop("_krylov", None)
         while self._lumpings:
             last = self._lumpings[0] == _LUMPINGS[-1]
             # A chain that needs more than this of the last one diffuses in few dimensions, where fill is low.
@@ -84,7 +87,7 @@ class PolicyEvaluator:
                     self._may_be_planar = False
                     x, reached = solve(b, reduction, int(products))
                 is_solved = reached <= reduction and np.isfinite(x).all()
-                if is_solved and (last or self._confirms(b, x, reduction, transposed)):
+                if is_solved and (last or self._confirms(b, x, reduction)):
                     return x
             self._failures.append(self._lumpings.pop(0))
             del self._krylov
@@ -98,9 +101,9 @@ class PolicyEvaluator:
         """Roughly, the expected visits to each state when one run starts from every state."""
         return self._krylov.occupancy() if self._lumpings else self._direct(np.ones(self.chain.n_states), "T")
 
-    def _confirms(self, b: Floats, x: Floats, reduction: float, transposed: bool) -> bool:
+    def _confirms(self, b: Floats, x: Floats, reduction: float) -> bool:
         """Full lumping can leave tiny pivots, and then a small preconditioned residual says nothing of the true one."""
-        if transposed or self._krylov.least_pivot_share > 1e-4:  # callers measure a transposed residual
+        if self._krylov.least_pivot_share > 1e-4:
             return True
         residual = np.abs(advantage(self.chain, self.gamma, b, x)[0]).max()
         return bool(residual <= np.clip(1000 * reduction, 1e-3, 1) * np.abs(b).max())

@@ -26,7 +26,7 @@ from dpsolve.solvers.linalg.elimination import Elimination, fill_reducing_order
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 from dpsolve.solvers.markov.flow import imbalance
 
-_ROUNDINGS = 16  # for each operation of the elimination, with room for the substitutions and the chain's own numbers
+ROUNDINGS = 16  # for each operation of the elimination, with room for the substitutions and the chain's own numbers
 _MOST_ROUNDS = 8  # of refinement
 
 
@@ -51,12 +51,12 @@ def as_chain(row_start: Ints, next_state: Ints, probability: Floats, epsilon: fl
 class AbsorbingChain:
     """`order` is one in which elimination may be cheap. Errors of up to `tolerance` need no further work."""
 
-    def __init__(self, chain: MDP, order: Ints, tolerance: float) -> None:
-        self.chain, self.tolerance = chain, tolerance
+    def __init__(self, chain: MDP, order: Ints, tolerance: float, try_elimination: bool = True) -> None:
+        self.chain, self.tolerance, self._try_elimination = chain, tolerance, try_elimination
         self.going_on: Bools = ~stopping_pairs(chain)
         self._order = np.append(order, np.arange(len(order), chain.n_states))
 
-    def visits(self, source: Floats, weighted: bool) -> tuple[Floats, float]:
+    def visits(self, source: Floats, weighted: bool = False) -> tuple[Floats, float]:
         """The expected visits to each state, and an error bound.
 
         It bounds the summed errors of the visits to the states that stop; or if `weighted`, that of all the visits,
@@ -94,8 +94,8 @@ class AbsorbingChain:
         """By cheap elimination, else by iteration; and where that leaves no useful bound, by costly elimination."""
         best = None
         with suppress(NoAnswerError), np.errstate(all="ignore"):
-            best = solve(self._cheap_elimination)
-        if self._cheap_elimination is None:
+            best = solve(self.cheap_elimination)
+        if self.cheap_elimination is None and self.chain.n_states <= tuning.CHAIN_FACTORED_STATES:
             scale = max(float(best[0].max()), 1) if best and relative else 1
             is_useful = best and best[1] <= max(self.tolerance, tuning.CHAIN_USEFUL_ERROR) * scale
             if not is_useful and (
@@ -104,14 +104,16 @@ class AbsorbingChain:
                 with np.errstate(all="ignore"):
                     best = solve(costly)
         if best is None or not (best[0].dtype.hasobject or np.isfinite(best[0]).all()):
-            raise NoAnswerError("this chain turns on events that are too rare for double precision. Try --exact.")
+            raise NoAnswerError("this chain turns on events that are too rare for double precision")
         return best[0], best[1] if best[1] < inf else inf
 
     @cached_property
-    def _cheap_elimination(self) -> Elimination | None:
+    def cheap_elimination(self) -> Elimination | None:
         chain = self.chain
         if not chain.epsilon:
             return Elimination(chain, 1, self._order)
+        if not self._try_elimination:
+            return None
         cheap = tuning.CHAIN_OPERATIONS_PER_ENTRY * (chain.expanded_entries + chain.n_states)
         return self._eliminated(self._order, inf if chain.n_states <= tuning.CHAIN_ELIMINATED_STATES else cheap)
 
@@ -125,7 +127,7 @@ class AbsorbingChain:
             return 0.0
         if not solution.min(where=self.going_on, initial=1) > UNDERFLOW < elimination.factors.pivot.min():
             return inf
-        return _ROUNDINGS * self.chain.epsilon * (elimination.operations + self.chain.n_states)
+        return ROUNDINGS * self.chain.epsilon * (elimination.operations + self.chain.n_states)
 
     @cached_property
     def _evaluator(self) -> PolicyEvaluator:
@@ -133,17 +135,22 @@ class AbsorbingChain:
 
     @cached_property
     def most_steps(self) -> Floats:
+        if self.cheap_elimination:
+            return self.bounded_steps(self.cheap_elimination.solve)
+        return self.bounded_steps(lambda short: self._evaluator.approximate(short, tuning.CHAIN_ROUGH))
+
+    def bounded_steps(self, approximate: Callable[[Floats], Floats]) -> Floats:
         """At least the expected steps until the chain stops: rough ones, scaled so that they fall by 1 at each step."""
         ones, steps = self.going_on.astype(float), np.zeros(self.chain.n_states)
-        short = ones
+        short, least = ones, inf
         for _ in range(_MOST_ROUNDS):
-            elimination = self._cheap_elimination
-            steps += elimination.solve(short) if elimination else self._evaluator.approximate(short, tuning.CHAIN_ROUGH)
+            steps = (steps + approximate(short)) * ones
             short, noise = advantage(self.chain, 1.0, ones, steps)
             if (worst := float((short + noise).max())) < 0.9:
-                return np.maximum(steps, 0) / (1 - worst) + self.going_on * self.chain.epsilon
-            if not noise.max() < 0.9:
+                return np.maximum(steps, 0) / (1 - worst)
+            if not (noise.max() < 0.9 and worst < least / 2):
                 break
+            least = worst
         return np.where(self.going_on, inf, 0.0)
 
     def _refined_visits(self, source: Floats, weighted: bool) -> tuple[Floats, float]:
