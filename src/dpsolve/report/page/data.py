@@ -68,7 +68,7 @@ def _track(track: Track, style: Style, sharing: int) -> dict[str, Any]:
     ]
     start = np.flatnonzero(states == problem.start).tolist()
     return {
-        "title": visible(track.title + sample.remark).strip(),
+        "title": visible((track.title or "The states" * bool(sample.remark)) + sample.remark),
         "notes": list(map(visible, filter(None, [track.note, *legend]))),
         "objective": problem.objective,
         "gamma": float(problem.criterion.gamma),

@@ -227,6 +227,8 @@ function addTrack(track) {
 }
 
 const updates = data.tracks.map(addTrack);
+const widths = data.tracks.map(({ grid, diagram }) => 2.4 * (grid?.columns.length ?? 2 * (diagram?.size[0] ?? 4)));
+styled(byId("pictures"), { "--narrowest": `${Math.max(10, ...widths)}rem` });
 byId("key").textContent = [...notes].join("; ");
 byId("tracks").classList.toggle("several", updates.length > 1);
 
