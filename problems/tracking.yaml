@@ -1,5 +1,5 @@
 # A room's heater follows a schedule. The state is the temperature of the air and of the radiator, in degrees
-# above the outside; a step is a quarter of an hour. The offset k of the law starts the heating before it is due.
+# above the outside; a step is a quarter of an hour. The offset k of the feedback starts the heating before it is due.
 #
 #   dpsolve run tracking --show 16..24    the stages around the change, counted by steps to go
 #   dpsolve simulate tracking --seed 1    one day, with its draughts

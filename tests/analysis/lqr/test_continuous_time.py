@@ -95,6 +95,15 @@ def test_a_plant_that_escapes_has_an_infinite_cost(cli):
     assert run.mean == np.inf and run.times[-1] == 0.7  # x' = x² - x reaches infinity at log 2
 
 
+def test_a_plant_that_spins_ever_faster_is_given_up(cli):
+    plant = "dynamics: {x: x + x^3 / (1 + x^2) + u, y: sin(x) - y}, about: {x: 0, y: 0, u: 0}"
+    done = cli(
+        "simulate p.yaml --policy 1.5,0 --start 5,0 --duration 99 --dt 3",
+        {"p.yaml": f"{{kind: lqr, continuous: true, {plant}, Q: 1, R: 1}}"},
+    )
+    assert done.status == 0 and "The run ran away" in done.out
+
+
 def test_the_cost_of_a_gain_in_closed_form():
     plant = {"A": 1, "B": 1, "Q": 1, "R": 1, "continuous": True}
     assert_close(dpsolve.evaluate(dpsolve.lqr(**plant), 3).P, 10 / 4)

@@ -13,12 +13,13 @@ import dpsolve
     "written", ["[1 -0.1; 0 1]", "[1, -0.1; 0, 1]", "[1 -1/10; 0 1;]", "[[1 -0.1], [0 1]]", "[1 -0.1;\n  0 1]"]
 )
 def test_matlab_notation(build, written):
-    step = build(f"kind: lqr\nA: {written}\nB: [0; 2]\nQ: {{diag: [3 4]}}\nR: [1 - 0.5]").stage(0)
+    step = build(f"kind: lqr\nA: {written}\nB: [0; 2]\nQ: {{diag: [3 4]}}\nR: [[1 -0.5]]").stage(0)
     assert [part.tolist() for part in step[:4]] == [[[1, -0.1], [0, 1]], [[0], [2]], [[3, 0], [0, 4]], [[0.5]]]
 
 
 def test_a_spaced_formula_among_spaced_entries_is_refused(refusal):
     assert "[[1, 0.1], [0, 1]]" in refusal("{kind: lqr, A: [1 - 0.1 0; 0 1], B: 1, Q: 1, R: 1}")
+    assert "'0 -1' is one formula" in refusal("{kind: lqr, A: [1 0; 0 1], B: [0 -1], Q: 1, R: 1}")
 
 
 @settings(max_examples=20)

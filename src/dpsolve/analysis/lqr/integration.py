@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.integrate import DOP853, LSODA, RK45
@@ -11,27 +12,27 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
 
 MOST_STEPS = 20_000  # of the solver, between two of the times asked for
+RUNAWAY_STEPS = 500  # but no more than this for a state that is far out, where a nonlinear plant spins ever faster
 DIVERGED = 1e100
 
+Derivative = Callable[[float, Floats], Floats]
 
-def integrate(
-    derivative: Callable[[float, Floats], Floats],
-    rows: Floats,
-    times: Floats,
-    sizes: Floats,
-    tolerance: float = 1e-10,
-    longest_step: float = math.inf,
-) -> Floats:
-    """Each row at each time, from its value at the first. A row is NaN once it has diverged or has no derivative.
 
-    The tolerance is relative to each entry plus a hundredth of its column's size.
-    """
+class Accuracy(NamedTuple):
+    tolerance: float  # relative to each entry plus a hundredth of its column's size
+    sizes: Floats
+    far_out: Floats  # for each column, a size that only a state which runs away reaches
+    longest_step: float = math.inf
+
+
+def integrate(derivative: Derivative, rows: Floats, times: Floats, accuracy: Accuracy) -> Floats:
+    """Each row at each time, from its value at the first. A row is NaN once it runs away or has no derivative."""
     found = np.full((len(times), *rows.shape), np.nan)
     found[0], pending = rows, [np.flatnonzero((abs(rows) < DIVERGED).all(axis=1))]
     while pending:
         if not len(chosen := pending.pop()):
             continue
-        reached = _together(derivative, rows[chosen], times, sizes, tolerance, longest_step)
+        reached = _together(derivative, rows[chosen], times, accuracy)
         if len(reached) == len(times) or len(chosen) == 1:
             found[: len(reached), chosen] = reached
         else:  # one row has stopped the rest
@@ -39,17 +40,10 @@ def integrate(
     return found
 
 
-def _together(
-    derivative: Callable[[float, Floats], Floats],
-    rows: Floats,
-    times: Floats,
-    sizes: Floats,
-    tolerance: float,
-    longest_step: float,
-) -> Floats:
+def _together(derivative: Derivative, rows: Floats, times: Floats, accuracy: Accuracy) -> Floats:
     """The rows at as many of the times as the solver reaches."""
     # LSODA copes with stiffness, but is slow to start, and its Jacobian would join all the rows.
-    is_short = len(times) == 2
+    (tolerance, sizes, far_out, longest_step), is_short = accuracy, len(times) == 2
     method = (DOP853 if tolerance < 1e-7 else RK45) if is_short or len(rows) > 1 else LSODA
     solver = method(
         lambda t, entries: derivative(t, entries.reshape(rows.shape)).ravel(),
@@ -71,9 +65,11 @@ def _together(
             if len(passed):
                 reached += [solver.y] if is_short else list(solver.dense_output()(passed).T)
                 steps = 0
+            elif steps > RUNAWAY_STEPS and (abs(solver.y.reshape(rows.shape)) > far_out).any():
+                break
             elif steps > MOST_STEPS:
                 raise NoAnswerError(
-                    f"The motion is too fast to follow at t = {solver.t:.6g}: the state runs away, chatters or is "
-                    "very stiff. Shorten the run, or make dt smaller."
+                    f"The motion is too fast to follow at t = {solver.t:.6g}: it chatters or is very stiff. "
+                    "Shorten the run, or make dt smaller."
                 )
     return np.reshape(reached, (len(reached), *rows.shape))

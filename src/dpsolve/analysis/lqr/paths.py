@@ -13,10 +13,11 @@ import numpy as np
 from dpsolve.control.closed_loop import close, closed_loop, on_estimate, with_estimation_error
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import Controller, Feedback, KalmanFilter, LQRProblem, Step, feedback_of, is_zero, largest
-lazy from dpsolve.analysis.lqr.integration import integrate
+lazy from dpsolve.analysis.lqr.integration import Accuracy, integrate
 lazy from dpsolve.control.sampling import sampled_step
 
 BATCH = 16_384  # the states of so many steps are computed together that they hold about this many numbers
+FAR_OUT = 100  # times the start or the target: a nonlinear plant that is there, and too fast to follow, has run away
 NOISE_STEP = 0.25  # in continuous time, noise is added at intervals of this share of the fastest time constant
 
 
@@ -42,11 +43,14 @@ class ClosedLoop:
         self.problem, self.controller, self.dt, self.kalman, self.random = problem, controller, dt, kalman, random
         self.is_time_invariant = isinstance(controller, Feedback) and not problem.time_varying
         self.tolerance = 1e-5 if random else 1e-10  # of the integrator, far below the sampling error if there is one
+        self.far_out = math.inf
         self._step = lru_cache(maxsize=2)(self._with_error)
         self._roots: tuple[Floats | None, Floats | None] = (None, None)  # the last covariance, and its square root
 
     def run(self, z: Floats, steps: int) -> Iterator[Stretch]:
         """From these states at time 0. It ends early if every run has diverged."""
+        if self.problem.plant:
+            self.far_out = FAR_OUT * max(1, largest(z), largest(self.step(0).target))
         advance, stride = self._method(max(1, BATCH // z.size))
         for done in range(0, steps, stride):
             stretch = advance(done * self.dt, z, min(stride, steps - done))
@@ -102,9 +106,9 @@ class ClosedLoop:
                 return np.hstack([plant.f(rows), np.zeros_like(rows[:, n:])])
 
             rows = np.hstack([z[:, :n], u])
-            true = integrate(held, rows, np.array([0, self.problem.sample_time]), _sizes(rows), self.tolerance)[
-                -1, :, :n
-            ]
+            far_out = np.pad(np.full(n, self.far_out), (0, u.shape[1]), constant_values=np.inf)
+            accuracy = Accuracy(self.tolerance, _sizes(rows), far_out)
+            true = integrate(held, rows, np.array([0, self.problem.sample_time]), accuracy)[-1, :, :n]
         return np.hstack([true, moved[:, n:] + true - moved[:, :n]]) if self.kalman else true
 
     def _discrete_step(self, t: float, z: Floats, count: int) -> Stretch:
@@ -154,7 +158,8 @@ class ClosedLoop:
         cost = (sizes @ abs(step.Q) @ sizes + inputs @ abs(step.R) @ inputs or 1) * min(self.dt, times[-1] - times[0])
         longest = horizon / 200 if horizon and self.problem.time_varying else math.inf  # so that no pulse is missed
         rows = np.column_stack([z, np.zeros(len(z))])
-        found = integrate(derivative, rows, times, np.append(sizes, cost), self.tolerance, longest)
+        far_out = np.append(np.full(len(sizes), self.far_out), np.inf)
+        found = integrate(derivative, rows, times, Accuracy(self.tolerance, np.append(sizes, cost), far_out, longest))
         return found[..., :-1], found[..., -1]
 
     def _noise(self, covariance: Floats, count: int) -> Floats:

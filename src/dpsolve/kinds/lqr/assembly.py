@@ -1,5 +1,6 @@
 """Makes an `LQRProblem` of the matrices that were given, with 0 for the rest."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import MappingProxyType
@@ -91,6 +92,8 @@ def _full_shapes(given: Mapping[str, list[Written]], size: Size) -> dict[str, Fl
             parts = [in_full(name, piece, size) for piece in pieces]
             full[name] = parts[0] if len(parts) == 1 else np.concatenate(parts)
         except InputError as mistake:
+            if mistake.place and (found := re.search(r"\[ *(-?[\d.]+ +[-+][\d.]+)", mistake.place.text)):
+                mistake.hint = f"'{found[1]}' is one formula. Put commas between the entries, as in [[1, -2], [0, 1]]."
             mistakes.append(mistake)
             if name in ("A", "B", "C"):  # the other shapes follow from these
                 break

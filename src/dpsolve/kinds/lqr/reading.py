@@ -34,10 +34,11 @@ def with_commas(node: Node) -> Node:
         return node
     texts = [item for item in node if isinstance(item, Text)]
     if len(texts) < len(node):
+        if not texts and any(map(_needs_commas, node)):
+            return Items(_spaced_numbers(row) or row for row in node).beside(node)
         return Items(map(with_commas, node)).beside(node)
     if not any(";" in text for text in texts):
-        words = _words(texts[0]) if len(texts) == 1 else []
-        return Items(words).beside(node) if words and all(map(NUMBER.fullmatch, words)) else node
+        return (_spaced_numbers(node) if _needs_commas(node) else None) or node
     rows: list[list[Text]] = [[]]
     for text in texts:
         for piece in re.finditer(";|[^;]+", text):
@@ -51,6 +52,16 @@ def with_commas(node: Node) -> Node:
         if entry[-1] in "+-*/^(" or entry[0] in "*/^)" or entry.count("(") != entry.count(")"):
             raise entry.error("spaces separate the entries of this matrix, so a formula in it cannot have any", ROWS)
     return Items(Items(row).beside(row[0]) for row in rows if row).beside(node)
+
+
+def _spaced_numbers(row: Node) -> Items | None:
+    words = _words(row[0]) if isinstance(row, Items) and len(row) == 1 and isinstance(row[0], Text) else []
+    return Items(words).beside(row) if words and all(map(NUMBER.fullmatch, words)) else None
+
+
+def _needs_commas(row: Node) -> bool:
+    """`[1 2]` can only be two numbers, whereas `[1 -2]` is a subtraction."""
+    return any(str(word)[0] not in "+-" for word in (_spaced_numbers(row) or [])[1:])
 
 
 def _words(text: Text) -> list[Text]:

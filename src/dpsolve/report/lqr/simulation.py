@@ -15,7 +15,7 @@ from dpsolve.report.formats.columns import chunks, column
 from dpsolve.report.lqr.matrices import vector
 from dpsolve.report.lqr.problem import introduction
 from dpsolve.report.results import simulation
-from dpsolve.report.style import Style
+from dpsolve.report.style import Style, counted
 
 LISTED_ENTRIES = 6  # of x, and of u
 
@@ -28,6 +28,11 @@ def document(result: LQRSimulation, style: Style) -> Document:
         whole = style.full or max(result.problem.size) <= LISTED_ENTRIES
         columns = partial(_columns, result, result.trajectory, most=None if whole else LISTED_ENTRIES)
         page += simulation.step_table(result, result.trajectory, columns, style, whole)
+    if lost := int(np.isinf(result.totals).sum()):
+        runs = "The run" if result.runs == 1 else counted(lost, "run")
+        page.append(
+            Note(f"{runs} ran away, or left the states where the dynamics have a value. That costs inf.", "bad")
+        )
     return page + simulation.statistics(result, style)
 
 
