@@ -92,6 +92,8 @@ class VectorFunction:
         result = np.empty((*points.shape[:-1], len(self.formulas)))
         for index, value in enumerate(self._program.run(self._known(points))):
             result[..., index] = value.data
+            for cases in value.faults.values():
+                result[..., index] = np.where(cases, np.nan, result[..., index])
         return result
 
     def linearised(self, point: Array) -> Linearisation:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ from dpsolve.io.located import Fields
 from dpsolve.kinds.context import Context, is_file
 from dpsolve.kinds.lqr.assembly import Timing, assemble
 from dpsolve.kinds.lqr.matrices import AXES, ONCE, Written, check_stages, find_size, times_used
-from dpsolve.kinds.lqr.reading import matrix_at, read_matrix, uses_time, with_commas
+from dpsolve.kinds.lqr.reading import MatrixOfTime, read_matrix, uses_time, with_commas
 from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.lqr import LQRProblem
@@ -45,7 +44,7 @@ def build(spec: LQRSpec, context: Context) -> LQRProblem:
     formulas = {}
     if timing.continuous and horizon is not None:
         changing = (name for name, node in nodes.items() if name not in ONCE and uses_time(node, context))
-        formulas = {name: partial(matrix_at, nodes[name], context) for name in changing}
+        formulas = {name: MatrixOfTime(nodes[name], context) for name in changing}
     return assemble(given, context.criterion, spec.stabilize, timing, plant, formulas)
 
 

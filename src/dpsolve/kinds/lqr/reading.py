@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from dpsolve.errors import Place
 from dpsolve.io.located import NUMBER, Fields, Items, Node, Text
-from dpsolve.kinds.context import Context, is_file, refuse_flag
+from dpsolve.kinds.context import Context, is_file, refuse_flag, texts
 from dpsolve.kinds.lqr.matrices import Written, check_length, check_stages, times_used
 from dpsolve.model.arrays import Floats
+lazy from dpsolve.expr.differentiation import VectorFunction
 
 FORMS = "Write a number, a list of rows, {diag: [..]}, {stages: [..]} or {file: path}."
 ROWS = "Write it row by row with commas, as in [[1, 0.1], [0, 1]]."
@@ -22,8 +23,26 @@ def uses_time(node: Node, context: Context) -> bool:
     return "t" not in context.params and "t" in context.names(node)
 
 
-def matrix_at(node: Node, context: Context, t: float) -> Written:
-    return Written(_over_time(node, context, [t]), node.place)
+class MatrixOfTime:
+    """A matrix with formulas of a continuous time t, which an integrator asks for thousands of times."""
+
+    def __init__(self, node: Node, context: Context) -> None:
+        self.node, self.context, self.entries = node, context, None
+        self.is_diagonal = isinstance(node, Fields)
+        inner = node.field("diag") if isinstance(node, Fields) else node
+        formulas = [context.expression(text) for text in texts(inner)]
+        self.shape = _over_time(inner, context, [0]).shape
+        if len(formulas) == math.prod(self.shape) and all(
+            np.ndim(f.evaluate(context.scope | {"t": 0.0})) == 0 for f in formulas
+        ):
+            self.entries = VectorFunction(formulas, ["t"], context.scope)
+
+    def __call__(self, t: float) -> Written:
+        """A matrix in another form, or with a mistake to name, is read afresh."""
+        if self.entries is None or not np.isfinite(values := self.entries(np.array([t], float))).all():
+            return Written(_over_time(self.node, self.context, [t]), self.node.place)
+        is_matrix = self.is_diagonal and len(self.shape) > 1
+        return Written(np.diag(values)[None] if is_matrix else values.reshape(self.shape), self.node.place)
 
 
 def with_commas(node: Node) -> Node:
@@ -32,21 +51,21 @@ def with_commas(node: Node) -> Node:
         return Fields({key: item if key == "file" else with_commas(item) for key, item in node.items()}).beside(node)
     if isinstance(node, Text):
         return node
-    texts = [item for item in node if isinstance(item, Text)]
-    if len(texts) < len(node):
-        if not texts and any(map(_needs_commas, node)):
+    cells = [item for item in node if isinstance(item, Text)]
+    if len(cells) < len(node):
+        if not cells and any(map(_needs_commas, node)):
             return Items(_spaced_numbers(row) or row for row in node).beside(node)
         return Items(map(with_commas, node)).beside(node)
-    if not any(";" in text for text in texts):
+    if not any(";" in text for text in cells):
         return (_spaced_numbers(node) if _needs_commas(node) else None) or node
     rows: list[list[Text]] = [[]]
-    for text in texts:
+    for text in cells:
         for piece in re.finditer(";|[^;]+", text):
             if piece[0] == ";":
                 rows.append([])
             elif piece[0].strip():
                 rows[-1].append(text.part(*piece.span()))
-    if len(texts) == 1:
+    if len(cells) == 1:
         rows = [_words(row[0]) for row in rows if row]
     for entry in (entry for row in rows for entry in row):
         if entry[-1] in "+-*/^(" or entry[0] in "*/^)" or entry.count("(") != entry.count(")"):

@@ -30,9 +30,7 @@ def document(result: LQRSimulation, style: Style) -> Document:
         page += simulation.step_table(result, result.trajectory, columns, style, whole)
     if lost := int(np.isinf(result.totals).sum()):
         runs = "The run" if result.runs == 1 else counted(lost, "run")
-        page.append(
-            Note(f"{runs} ran away, or left the states where the dynamics have a value. That costs inf.", "bad")
-        )
+        page.append(Note(f"{runs} ran away, or left the domain of the dynamics. That counts as inf.", "bad"))
     return page + simulation.statistics(result, style)
 
 

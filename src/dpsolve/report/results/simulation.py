@@ -180,8 +180,9 @@ def _total(result: Simulation, path: Trajectory, style: Style) -> list[Note]:
     steps, error = _length(result, len(path.amounts)), result.standard_error
     spread = "" if error is None else f" ± {significant(error, 2)} (standard error)"
     final = f", with the final {style.number(path.final)}" if path.final else ""
-    text = f"{_measure(result).capitalize()} of {steps}{final}: {style.number(result.mean)}{spread}"
-    what = "gain" if result.per_step else "value"
+    measure = _measure(result).capitalize() + (" over" if result.dt else " of")
+    text = f"{measure} {steps}{final}: {style.number(result.mean)}{spread}"
+    what = ("average" if result.problem.kind == "lqr" else "gain") if result.per_step else "value"
     exact = f"{what.capitalize()} of the {result.model}" if result.model else f"Exact {what}"
     return [Note(text, "strong"), Note(f"{exact}: {style.number(result.exact)}")]
 
