@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from dpsolve.arithmetic import as_fractions
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.problem import Problem
 from dpsolve.solvers.translation import OVERFLOW
@@ -24,4 +27,7 @@ def in_doubles[Result](ask: Callable[..., Result], problem: Problem, *arguments:
 
 
 def _with_fractions(result: Any) -> Any:
+    for name in ("values", "gain"):  # one float on the way would have rounded them, which must not pass as exact
+        if (numbers := getattr(result, name, None)) is not None:
+            as_fractions(np.asarray(numbers, object))
     return replace(rounded(result), fractions=result)
