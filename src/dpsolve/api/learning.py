@@ -179,9 +179,9 @@ def _settings(
         explores = acts or method == Method.EXPECTED_SARSA
         uses = {"alpha": learns, "epsilon": explores, "init": learns}
         for chosen, differing in _combinations({name: rates[name] for name in rates if uses[name]}):
-            default_alpha = plan.SAMPLE_AVERAGE if method == Method.MONTE_CARLO else plan.ALPHA
-            alpha = _formula("alpha", chosen.get("alpha", default_alpha), problem) if learns else None
-            epsilon = _formula("epsilon", chosen.get("epsilon", plan.EPSILON), problem) if explores else None
+            chosen = {"alpha": plan.default_alpha(method, problem), "epsilon": plan.default_epsilon(method)} | chosen
+            alpha = _formula("alpha", chosen["alpha"], problem) if learns else None
+            epsilon = _formula("epsilon", chosen["epsilon"], problem) if explores else None
             init = read_initial(problem, "init", chosen["init"]) if "init" in chosen else None
             if init is not None and not all(map(math.isfinite, (init.min(), init.max()))):
                 raise InputError("--init must be finite, or no update could move it")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from dpsolve.analysis.learning.plan import ALPHA, EPSILON, METHODS
+from dpsolve.analysis.learning.plan import ALPHA, METHODS
 from dpsolve.analysis.learning.result import Learning
 from dpsolve.api.learning import MOST_EXPLAINED, learn
 from dpsolve.cli import several, streams
@@ -36,7 +36,7 @@ def command(
     ] = None,
     policy: Annotated[str | None, Option(metavar="P", help="The policy to follow, as in evaluate.")] = None,
     alpha: Annotated[Several, Option(metavar="A...", help=f"The step size (default {ALPHA}).")] = None,
-    epsilon: Annotated[Several, Option(metavar="E...", help=f"How often to explore (default {EPSILON}).")] = None,
+    epsilon: Annotated[Several, Option(metavar="E...", help="How often to explore (default: less and less).")] = None,
     init: Annotated[Several, Option(metavar="V...", help="First values: a number, an expression or a file.")] = None,
     episodes: Annotated[float | None, real("Episodes in each run (default: by the size of the table).", "N")] = None,
     steps: Annotated[float | None, real("The most steps in an episode.", "N")] = None,

@@ -9,6 +9,7 @@ import numpy as np
 
 from dpsolve.analysis.learning.schedules import Formula
 from dpsolve.model.arrays import Floats
+from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import Keep
 from dpsolve.model.policy import Policy
 from dpsolve.model.problem import Problem
@@ -33,9 +34,9 @@ SNAPSHOT_ENTRIES = 50_000_000  # in all the tables that one learner keeps
 
 # The defaults. `python -m benchmarks.learning` measures what they lose on the bundled problems.
 ALPHA = "visits^-0.7"
-SAMPLE_AVERAGE = "1/visits"
-EPSILON = "min(1, 2 * visits^-0.25)"
-EPISODES_PER_PAIR = 200
+MANY_ACTIONS = 10  # in the average state
+EPISODES_PER_PAIR = 400
+STEPS_PER_PAIR = 10_000  # where no episode ends before its cap
 DEFAULT_EPISODES = (1000, 200_000)  # the fewest and the most
 
 
@@ -69,9 +70,28 @@ class Plan(NamedTuple):
     progress: Callable[[int, int], None] | None = None  # called with one learner's episodes so far, and in all
 
 
-def default_episodes(n_pairs: int) -> int:
+def default_alpha(method: Method, problem: Problem) -> str:
+    """The best of many noisy Q-values is too high, and with no discount that bias feeds on itself (maximisation bias).
+
+    Smaller first steps keep the noise down, at the price of slower learning.
+    """
+    if method == Method.MONTE_CARLO:
+        return "1/visits"
+    mdp = problem.mdp
+    is_prone = problem.criterion.name == "total" and mdp.n_pairs >= MANY_ACTIONS * mdp.n_states
+    return "(visits + 100)^-0.7" if is_prone and method != Method.TD else ALPHA
+
+
+def default_epsilon(method: Method) -> str:
+    """Both tend to 0, yet try every action infinitely often. Q-learning can afford to stop exploring sooner."""
+    return "min(1, 10 * visits^-0.5)" if method == Method.Q_LEARNING else "min(1, 2 * visits^-0.25)"
+
+
+def default_episodes(problem: Problem, n_pairs: int) -> int:
     """A round number that grows with the table."""
-    wanted = int(np.clip(EPISODES_PER_PAIR * n_pairs, *DEFAULT_EPISODES))
+    may_end = problem.criterion.horizon is not None or (problem.mdp.action == NO_ACTION).any()
+    per_pair = EPISODES_PER_PAIR if may_end else STEPS_PER_PAIR / default_steps(problem)
+    wanted = int(np.clip(per_pair * n_pairs, *DEFAULT_EPISODES))
     return round(wanted, 1 - len(str(wanted)))
 
 

@@ -36,6 +36,7 @@ from dpsolve.analysis.policies import converged_solution, depends_on_time, induc
 from dpsolve.errors import InputError, NoAnswerError, warn
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.experience import Experience
+from dpsolve.model.options import EVERY_STAGE, Keep
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
 
@@ -57,7 +58,8 @@ def learn(task: Task, plan: Plan, experience: Experience | None, is_known: bool)
 
 def _exact(problem: Problem) -> Solution | None:
     try:
-        return converged_solution(problem, problem.options._replace(init=None))
+        keep = Keep() if problem.criterion.horizon is None else EVERY_STAGE
+        return converged_solution(problem, problem.options._replace(init=None), keep)
     except NoAnswerError as failure:
         warn(f"there is no exact answer to compare with: {failure}")
         return None
@@ -95,7 +97,7 @@ class _Study:
         if isinstance(source, Recorded):
             self.episodes, self.cap = len(source.first_step) - 1, int(np.diff(source.first_step).max())
         else:
-            self.episodes = plan.episodes or default_episodes(layout.n_pairs)
+            self.episodes = plan.episodes or default_episodes(task.problem, layout.n_pairs)
             self.cap = min(plan.steps or default_steps(task.problem), task.problem.criterion.horizon or 2**62)
         self.kept = self._kept_episodes()
         self.formulas = [formula or Formula("alpha", 0.0, {}) for formula in (setting.alpha, setting.epsilon)]

@@ -20,8 +20,7 @@ from dpsolve.report.results.learning_updates import explanation
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution import q_table
 from dpsolve.report.style import Style, counted
-lazy from dpsolve.analysis.lookahead import restricted
-lazy from dpsolve.report.page.frames import MOST_TRACKS, Backup, Frame, Track, room_for_frames, sample_for
+lazy from dpsolve.report.page.frames import MOST_TRACKS, Track, room_for_frames, sample_for
 
 __all__ = ["data", "document", "records", "tracks"]
 
@@ -34,6 +33,7 @@ METHOD_NAMES = {
     "model": "estimated model",
 }
 UNVISITED = "?"
+SHOWN_STAGES = 5  # a longer horizon is shown at time 0 only
 TRACED = 20  # rows of the learning curve
 
 
@@ -49,7 +49,12 @@ def document(result: Learning, style: Style) -> Document:
             page += explanation(learner, label(learner), style)
             page += _shown(learner, sample, style)
         for predicts in (True, False):
-            page += _beside_the_answer([each for each in learners if each.predicts == predicts], sample, style)
+            for t in (
+                _times(first, style) if (alike := [each for each in learners if each.predicts == predicts]) else ()
+            ):
+                page += _beside_the_answer(alike, t, sample, style)
+        if len(_times(first, style)) < first.last.layout.n_stages:
+            page.append(Hint("There is a table for each stage: --full shows them all, as do JSON and CSV.", "muted"))
     return [*page, *_curves(result, style), *_summary(result, style)]
 
 
@@ -81,14 +86,14 @@ def source(result: Learning, learner: Learner) -> str:
     return f"{runs}{episodes} of at most {counted(learner.cap or 0, 'step')}, seed {result.seed}"
 
 
-def mistakes(learner: Learner, snapshot: Snapshot) -> Bools:
+def mistakes(learner: Learner, snapshot: Snapshot, t: int = 0) -> Bools:
     """The visited states whose greedy action is not an optimal one."""
-    decisions = snapshot.decisions()
+    decisions, (_, best) = snapshot.decisions(t), _exact(learner, t)
     wrong = np.zeros(len(learner.problem.states), bool)
-    if learner.exact and decisions:
-        state, action, _, optimal = learner.exact.decisions.lookahead
+    if best and decisions:
+        state, action, _, optimal = best.lookahead
         wrong[state[(action == decisions.action[state]) & ~optimal]] = True
-    return wrong & snapshot.visited()
+    return wrong & snapshot.visited(t)
 
 
 def _frame(learner: Learner, snapshot: Snapshot, sample: Sample, style: Style) -> Frame:
@@ -102,51 +107,61 @@ def _frame(learner: Learner, snapshot: Snapshot, sample: Sample, style: Style) -
     return Frame(snapshot.episode, title, values, decisions, backup, facts, marked=mistakes(learner, snapshot))
 
 
+def _exact(learner: Learner, t: int) -> tuple[Floats | None, Decisions | None]:
+    if learner.exact is None:
+        return None, None
+    stage = learner.exact.stages[t] if t else learner.exact
+    return stage.values, stage.decisions
+
+
+def _times(learner: Learner, style: Style) -> range:
+    stages = learner.last.layout.n_stages
+    return range(stages if stages <= SHOWN_STAGES or style.full else 1)
+
+
 def _shown(learner: Learner, sample: Sample, style: Style) -> Document:
     """The tables after the episodes that were asked for."""
     page: Document = []
+    wants_last = style.q or (style.show and style.show.last and not style.trace)
     for snapshot in learner.snapshots:
-        wants_last = style.q or (style.show and style.show.last and not style.trace)
-        if not (snapshot.is_listed or (snapshot is learner.last and wants_last)):
-            continue
-        heading = f"{label(learner)} after {counted(snapshot.episode, 'episode')}{_when(learner)}{sample.remark}"
-        if (decisions := snapshot.decisions()) is None:
-            page += [Heading(heading), sample.tables([_values("estimate", snapshot.values(), sample, style)])]
-        else:
-            page += [Heading(f"{heading}: estimates of Q (* greedy)"), q_table(sample, decisions, style)]
+        for t in _times(learner, style) if snapshot.is_listed or (snapshot is learner.last and wants_last) else ():
+            heading = f"{label(learner)} after {counted(snapshot.episode, 'episode')}{_when(learner, t)}{sample.remark}"
+            if (decisions := snapshot.decisions(t)) is None:
+                page += [Heading(heading), sample.tables([_values("estimate", snapshot.values(t), sample, style)])]
+            else:
+                page += [Heading(f"{heading}: estimates of Q (* greedy)"), q_table(sample, decisions, style)]
     return page
 
 
-def _beside_the_answer(learners: Sequence[Learner], sample: Sample, style: Style) -> Document:
-    if not learners:
-        return []
-    first, exact = learners[0], learners[0].exact
-    named = [(label(learner), np.where(learner.last.visited(), learner.values, np.nan)) for learner in learners]
+def _beside_the_answer(learners: Sequence[Learner], t: int, sample: Sample, style: Style) -> Document:
+    first, (exact, _) = learners[0], _exact(learners[0], t)
+    named = [(label(each), np.where(each.last.visited(t), each.last.values(t), np.nan)) for each in learners]
     what, answer = ("Estimated values of the policy", "exact") if first.predicts else ("Estimated values", "optimal")
     if first.problem.criterion.average:
         what = what.replace("values", "differential values")
-        named = [(title, _aligned(values, exact.values) if exact else values) for title, values in named]
-    if exact:
-        named.append((answer, exact.values))
+        named = [(title, values if exact is None else _aligned(values, exact)) for title, values in named]
+    if exact is not None:
+        named.append((answer, exact))
     everything = np.concatenate([values[sample.states] for _, values in named])
     layers = [_values(title, values, sample, style, everything) for title, values in named]
-    beside = f", beside the {answer} ones" if exact else ""
-    page: Document = [Heading(f"{what}{_when(first)}{beside}{sample.remark}"), sample.tables(layers)]
-    if exact and first.problem.criterion.average:
+    beside = "" if exact is None else f", beside the {answer} ones"
+    page: Document = [Heading(f"{what}{_when(first, t)}{beside}{sample.remark}"), sample.tables(layers)]
+    if exact is not None and first.problem.criterion.average:
         page.append(Note("Differential values are fixed up to a constant: these are shifted to the bias.", "muted"))
     if not first.predicts:
-        page += [Heading(f"Greedy policy{_when(first)}{sample.remark}"), *_policies(learners, sample)]
+        page += [Heading(f"Greedy policy{_when(first, t)}{sample.remark}"), *_policies(learners, t, sample)]
     if any(cell.text == UNVISITED for layer in layers for cell in layer.cells):
         page.append(Note(f"{UNVISITED} never visited", "muted"))
     return page
 
 
-def _policies(learners: Sequence[Learner], sample: Sample) -> Document:
-    layers, plain, exact = [], [], learners[0].exact
+def _policies(learners: Sequence[Learner], t: int, sample: Sample) -> Document:
+    layers, plain, (_, best) = [], [], _exact(learners[0], t)
     for learner in learners:
-        assert learner.decisions is not None
-        cells = _one_action_if_wrong(sample, learner.decisions, wrong := mistakes(learner, learner.last))
-        unvisited = ~learner.last.visited()
+        decisions, wrong = learner.last.decisions(t), mistakes(learner, learner.last, t)
+        assert decisions is not None
+        cells = _one_action_if_wrong(sample, decisions, wrong)
+        unvisited = ~learner.last.visited(t)
         unvisited[learner.problem.marks.get("jump", [])] = False
         plain += [cell for cell, state in zip(cells, sample.states, strict=True) if not unvisited[state]]
         cells = [
@@ -154,8 +169,8 @@ def _policies(learners: Sequence[Learner], sample: Sample) -> Document:
             for cell, s in zip(cells, sample.states, strict=True)
         ]
         layers.append(Layer(label(learner), cells, align="c"))
-    if exact:
-        layers.append(Layer("optimal", sample.policy(exact.decisions), align="c"))
+    if best:
+        layers.append(Layer("optimal", sample.policy(best), align="c"))
         plain += layers[-1].cells
     is_marked = any(cell.tone == "bad" for layer in layers for cell in layer.cells)
     marks = [Note(f"{MARK} not an optimal action", "muted")] if is_marked else []
@@ -183,8 +198,8 @@ def _aligned(values: Floats, bias: Floats) -> Floats:
     return values - np.median(values[known] - bias[known]) if known.any() else values
 
 
-def _when(learner: Learner) -> str:
-    return "" if learner.problem.criterion.horizon is None else " at time 0"
+def _when(learner: Learner, t: int) -> str:
+    return "" if learner.problem.criterion.horizon is None else f" at time {t}"
 
 
 def _curves(result: Learning, style: Style) -> Document:
@@ -216,7 +231,7 @@ def _summary(result: Learning, style: Style) -> Document:
     page: Document = [Heading("How well it went"), Table(rows, ["", "steps", *columns], labels=1, align="lr")]
     notes = [f"{late}: undiscounted, over the last {min(LATE_EPISODES, learners[0].episodes):,}"]
     if "loss" in columns:
-        where = "at the start" if problem.has_start else "averaged over the states"
+        where = "at the start" if problem.has_start else "in the average state"
         median = f", as the median of {result.runs:,} runs" if result.runs > 1 else ""
         what = "gain" if problem.criterion.average else "value"
         notes.append(f"loss: the {what} that the greedy policy gives up {where}, evaluated exactly{median}")

@@ -67,7 +67,7 @@ def explanation(learner: Learner, title: str, style: Style) -> Document:
     gamma, _, average = problem.criterion
 
     def number(value: float, after_sign: bool = True) -> str:
-        text = style.number(value, 4)
+        text = style.number(value, 5)
         return f"({text})" if after_sign and text.startswith("-") else text
 
     for update in updates_of(learner):
