@@ -20,6 +20,7 @@ lazy from dpsolve.analysis.learning.result import Learner, Learning
 lazy from dpsolve.analysis.learning.schedules import Formula
 lazy from dpsolve.analysis.policies import completed
 lazy from dpsolve.model.policy import Policy
+lazy from dpsolve.model.rounding import rounded
 lazy from dpsolve.submissions.experience import Recording
 lazy from dpsolve.submissions.initial import read_initial
 lazy from dpsolve.submissions.policy import read_policy
@@ -159,7 +160,7 @@ def _finite(problem: Any) -> Problem:
         raise InputError("an lqr problem has no table to learn", "State it as a system, with its variables on a grid.")
     if problem.criterion.horizon == 0:
         raise InputError("there is nothing to learn: the horizon is 0")
-    return problem
+    return rounded(problem) if problem.is_exact else problem
 
 
 def _settings(

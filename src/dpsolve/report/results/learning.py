@@ -20,7 +20,8 @@ from dpsolve.report.results.learning_updates import explanation
 from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution import q_table
 from dpsolve.report.style import Style, counted
-lazy from dpsolve.report.page.frames import MOST_TRACKS, Track, room_for_frames, sample_for
+lazy from dpsolve.analysis.lookahead import restricted
+lazy from dpsolve.report.page.frames import MOST_TRACKS, Backup, Frame, Track, room_for_frames, sample_for
 
 __all__ = ["data", "document", "records", "tracks"]
 
@@ -102,7 +103,7 @@ def _frame(learner: Learner, snapshot: Snapshot, sample: Sample, style: Style) -
         backup = Backup("estimates of Q", 0, restricted(decisions.lookahead, sample.states))
     known = {"exact loss": snapshot.loss, "RMS error": snapshot.rms_error, "estimated gain": snapshot.gain}
     facts = ", ".join(f"{name} {style.number(value, 3)}" for name, value in known.items() if value is not None)
-    title = f"After {counted(snapshot.episode, 'episode')}{_when(learner)}"
+    title = f"After {counted(snapshot.episode, 'episode')}{_when(learner, 0)}"
     values = np.where(snapshot.visited(), snapshot.values(), np.nan)
     return Frame(snapshot.episode, title, values, decisions, backup, facts, marked=mistakes(learner, snapshot))
 
