@@ -68,6 +68,11 @@ class Layout:
         """What a step adds to the number of a state's node."""
         return 0 if self.problem.criterion.horizon is None else self.n_states
 
+    @property
+    def rate(self) -> float:
+        """The steps in a unit of time, over which a gain is stated."""
+        return self.problem.clock.rate if self.problem.clock else 1.0
+
     @cached_property
     def node_of_pair(self) -> Ints:
         return owners(self.first_pair)

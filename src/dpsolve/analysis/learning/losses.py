@@ -66,6 +66,8 @@ class PolicyLosses:
             part.reshape(len(policies), -1)[:, : layout.n_states][:, counted]
             for part in (own.values if own.gain is None else own.gain, own.error_bounds)
         )
+        if own.gain is not None:
+            values, error = values * layout.rate, error * layout.rate
         optimum = (best.values if best.gain is None else best.gain)[counted]
         lost = differences(values, np.broadcast_to(problem.sign * optimum, values.shape))
         return (np.where(lost > error + best.error_bounds[counted], lost, 0.0) @ self.weights[counted]).tolist()

@@ -79,7 +79,7 @@ def default_alpha(method: Method, problem: Problem) -> str:
         return "1/visits"
     mdp = problem.mdp
     is_prone = problem.criterion.name == "total" and mdp.n_pairs >= MANY_ACTIONS * mdp.n_states
-    return "(visits + 100)^-0.7" if is_prone and method != Method.TD else ALPHA
+    return "(visits + 100)^-0.7" if is_prone and method not in (Method.TD, Method.MODEL) else ALPHA
 
 
 def default_epsilon(method: Method) -> str:

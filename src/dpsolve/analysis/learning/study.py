@@ -279,7 +279,7 @@ class _Sums:
             q_by_pair=None if self.q is None else problem.sign * self.q.mean() + 0.0,
             values_by_node=problem.sign * self.values.mean() + 0.0,
             visited_by_node=self.visited,
-            gain=problem.sign * gain + 0.0 if problem.criterion.average else None,
+            gain=problem.sign * gain * self.layout.rate + 0.0 if problem.criterion.average else None,
             loss=None if np.isnan(loss) else loss,
             rms_error=None if np.isnan(error) else error,
         )
