@@ -14,6 +14,7 @@ BENCHMARKS = [
     "exact",
     "protocols",
     "families",
+    "learning",
     "heuristics",
 ]
 
