@@ -45,7 +45,7 @@ def inexact_policy_iteration(
         sweeps = AsynchronousSweeps(mdp, gamma)
     greedy: Backup | None = None  # the backup of `values`, if `policy` is greedy for them
     for k in count():
-        residual, rounding = _policy_residual(operator, policy, values, greedy)
+        residual, rounding = _policy_residual(operator, policy, values, greedy, goal)
         if size := max(float(residual.max()), -float(residual.min())):
             reduction = forcing.reduction(size, rounding, before_dijkstra=k == dijkstra_at)
             values = values + evaluator.correction(policy, residual, reduction)
@@ -99,11 +99,11 @@ class _Forcing:
 
 
 def _policy_residual(
-    operator: SparseOperator, policy: Ints, values: Floats, greedy: Backup | None
+    operator: SparseOperator, policy: Ints, values: Floats, greedy: Backup | None, goal: float
 ) -> tuple[Floats, float]:
-    """T_pi V - V, and its rounding. Near the end it is summed in differences, or long runs would multiply that."""
+    """T_pi V - V, and its rounding. Near a goal as small as that rounding, it is summed in differences."""
     own = greedy or backup(induced_chain(operator.mdp, policy), operator.gamma, values)
-    if own.residual > 1e6 * own.rounding or not own.residual:
+    if own.residual > 1e6 * own.rounding or goal > 100 * own.rounding or not own.residual:
         return own.values - values, own.rounding
     chain = induced_chain(operator.mdp, policy)
     return advantage(chain, operator.gamma, chain.reward, values)[0], own.rounding
