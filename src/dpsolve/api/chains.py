@@ -3,7 +3,8 @@
 import math
 from typing import Any, Unpack
 
-from dpsolve.api.checks import is_real, options_for, whole
+from dpsolve.analysis.fractions import in_doubles
+from dpsolve.api.checks import is_real, options_for, stated, whole
 from dpsolve.api.types import MethodOptions
 from dpsolve.errors import InputError
 from dpsolve.model.problem import Problem
@@ -26,8 +27,10 @@ def chain(
     """The Markov chain of the optimal or a given policy: its `long_run` distribution, `classes` and `means`.
 
     `steps` adds `after`, the distribution after so many steps. `to` adds `reach.probability` and `reach.steps`, from
-    each state; it is a state, a condition such as "stock == 0", a set of these, or a boolean array.
+    each state; it is a state, a condition such as "stock == 0", a set of these, or a boolean array. With `exact`,
+    `fractions` has the same answers as fractions.
     """
+    problem = stated(problem, options.pop("exact", None))
     checked = options_for(problem, **options)
     if not isinstance(problem, Problem):
         raise InputError("an lqr problem has no finite Markov chain", "'dpsolve simulate' runs its closed loop.")
@@ -36,7 +39,9 @@ def chain(
         None if steps is None else _duration(problem, steps),
         None if to is None else Target(_described(to), read_targets(problem, to, "--to")),
     )
-    return analysis.chain(problem, None if policy is None else read_policy(problem, policy), question, checked)
+    return in_doubles(
+        analysis.chain, problem, None if policy is None else read_policy(problem, policy), question, checked
+    )
 
 
 def _duration(problem: Problem, steps: float) -> float:

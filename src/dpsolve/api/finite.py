@@ -43,12 +43,25 @@ def explain(problem: Problem, state: Any, policy: Any, options: Options) -> Expl
 def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
     from dpsolve.analysis.simulation import finite
 
-    if plan.duration or plan.dt:
+    if problem.clock and not plan.dt:
+        plan = _in_ticks(plan, problem.clock.rate)
+    elif plan.duration or plan.dt:
         raise InputError("--duration and --dt are for lqr problems in continuous time", "Use --steps.")
     if plan.off_grid:
         return _simulate_off_grid(problem, policy, start, plan, options)
     start = _start(problem, start)
     return finite.simulate(problem, None if policy is None else _policy(problem, policy), start, plan, options)
+
+
+def _in_ticks(plan: Plan, rate: float) -> Plan:
+    """In continuous time a run's length is in units of time, and is followed in steps of the uniformised model."""
+    from dpsolve.analysis.simulation.plan import MOST_STEPS
+
+    if (time := plan.duration or plan.steps) is None:
+        return plan
+    if time * rate > MOST_STEPS:
+        raise InputError(f"this time takes {time * rate:,.0f} steps, and the limit is {MOST_STEPS:,}")
+    return plan._replace(steps=max(round(time * rate), 1), duration=None)
 
 
 def _simulate_off_grid(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
@@ -69,6 +82,8 @@ def _simulate_off_grid(problem: Problem, policy: Any, start: Any, plan: Plan, op
 def turnpike(problem: Problem, options: Options) -> Turnpike:
     from dpsolve.analysis.turnpike.finite import finite_turnpike
 
+    if problem.clock:
+        raise InputError("a turnpike needs a horizon, and a system with 'events' cannot have one")
     return finite_turnpike(replace(problem.stored(), criterion=Criterion(average=True)), options)
 
 

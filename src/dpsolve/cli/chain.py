@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from dpsolve.api.chains import chain
-from dpsolve.cli.options import Changes, File, Solving, real
+from dpsolve.cli.options import Changes, Exact, File, Solving, real
 from dpsolve.cli.output import Output
 
 WITHOUT = ("iterations", "stop_change", "init", "init_policy", "q", "show", "trace")
@@ -21,6 +21,7 @@ def command(
         list[str] | None, Option(metavar="S", help="Add the chance of reaching a state or a condition, and the steps.")
     ] = None,
     start: Annotated[str | None, Option(metavar="S", help="Where runs start (default: the file's start).")] = None,
+    exact: Exact = False,
 ) -> None:
     """Show what a policy leads to: the long-run distribution, means, and the chance of reaching a state.
 
@@ -29,6 +30,6 @@ def command(
       dpsolve chain grid4x3 --to 0,3
       dpsolve chain naor --policy 'n < 10' --to 'n >= 5'
     """
-    problem = changes.load(file)
+    problem = changes.load(file, exact)
     ask = partial(chain, policy=policy, steps=steps, to=frozenset(to) if to else None, start=start)
     output.answer(ask, problem, solving.options(problem))

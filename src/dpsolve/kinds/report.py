@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.io.located import Node, Text
 from dpsolve.kinds.context import Context
 from dpsolve.kinds.payoffs import PerState
@@ -32,7 +33,7 @@ class _OfStep:
     problem: Problem
 
     def __call__(self, t: int, states: Ints, actions: Ints) -> Floats:
-        means, acting = np.zeros(len(states)), np.flatnonzero(actions != NO_ACTION)
+        means, acting = np.zeros(len(states), arithmetic.dtype()), np.flatnonzero(actions != NO_ACTION)
         if not len(acting):
             return means
         outcomes = self.problem.outcomes(t, states[acting], actions[acting])
@@ -44,8 +45,7 @@ class _OfStep:
         values = self.expression.evaluate({**{word: word for word in words}, **self.scope}, variables)
         if values.dtype == object and any(isinstance(value, str) for value in values):
             raise self.expression.tree.span.error("this gives a label where a number is needed")
-        means = means.astype(outcomes.probability.dtype)
-        np.add.at(means, acting[outcomes.origin], outcomes.probability * values)
+        np.add.at(means, acting[outcomes.origin], outcomes.probability * arithmetic.decoded(values.astype(float)))
         return means
 
 
@@ -55,10 +55,11 @@ def read_reports(given: Mapping[Text, Node], problem: Problem, context: Context)
     of_step = {"action", "direction", "w"} - context.params.keys()
     for name, node in given.items():
         if isinstance(node, Text) and not of_step.isdisjoint(context.names(node)):
-            reports[str(name)] = report = _OfStep(parse(node, node.place), dict(context.scope), problem)
+            report = _OfStep(parse(node, node.place), dict(context.scope), problem)
+            reports[str(name)] = arithmetic.Using(arithmetic.table_in_force(), report)
             first = np.flatnonzero(mdp.action != NO_ACTION)[:1]
             report(0, mdp.state_of_pair[first], mdp.action[first])  # shows a wrong name now
         else:
             per_state = PerState(node, context, [axis.name for axis in states.axes])
-            reports[str(name)] = _ByState(per_state.over(states, np.ones(len(states), bool)))
+            reports[str(name)] = _ByState(arithmetic.decoded(per_state.over(states, np.ones(len(states), bool))))
     return reports

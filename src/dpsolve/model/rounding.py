@@ -37,6 +37,8 @@ def _rounded(item: Any) -> Any:
             return Decisions(item.t, item.action, partial(_rounded_result, partial(getattr, item, "lookahead")))
         case Column():  # its objects are names
             return item
+        case dict():
+            return {key: _rounded(value) for key, value in item.items()}
         case tuple():
             return getattr(type(item), "_make", tuple)(map(_rounded, item))
         case _ if is_dataclass(item) and not isinstance(item, type):
@@ -53,6 +55,8 @@ def _rounded_problem(problem: Problem) -> Problem:
         sample=problem.sample and partial(_rounded_result, problem.sample),
         final=_rounded(problem.final),
         start_distribution=_rounded(problem.start_distribution),
+        reports={name: partial(_rounded_result, report) for name, report in problem.reports.items()},
+        clock=_rounded(problem.clock),
         options=_rounded(problem.options),
         fraction_table=None,
         build_exactly=partial(_itself, problem),

@@ -45,7 +45,7 @@ class FactoredOperator(OnTheFlyOperator):
         return np.split(self.slices.state, self.slices.first_state[self._first_slice[1:-1]])
 
     def for_policy(self, policy: Ints) -> PolicyOperator:
-        return _FactoredPolicy(self, policy)
+        return FactoredPolicy(self, policy)
 
     def places(self, number: int, count: int = 1) -> slice:
         """Where the states of some consecutive slices are listed."""
@@ -185,7 +185,7 @@ class FactoredOperator(OnTheFlyOperator):
         return [*found, within(rest, margin) if margin < inf else rest]
 
 
-class _FactoredPolicy(PolicyOperator):
+class FactoredPolicy(PolicyOperator):
     """Each state needs only one number of the first step's array, which is one row times one column."""
 
     whole: FactoredOperator

@@ -56,7 +56,9 @@ def _work(step: Step, numbers: int) -> int:
 
 
 @Kernel
-def _leave(first: int, last: int, states: Ints, row: Ints, start: Ints, step: Step, mass: Floats, source: Floats) -> None:
+def _leave(
+    first: int, last: int, states: Ints, row: Ints, start: Ints, step: Step, mass: Floats, source: Floats
+) -> None:
     """Sends each state's mass along its own row of the first step."""
     row_start, column, probability, _, _, _, after = step
     for place in range(first, last):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dpsolve.errors import InputError
+from dpsolve.errors import InputError, warn
 from dpsolve.model.arrays import owners
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import Problem
@@ -23,6 +23,8 @@ def export(problem: Any, path: Path) -> None:
     if problem.time_varying:
         hint = "Make the time one of the state variables, in place of t."
         raise InputError("this model changes with the time t, and an exported model cannot", hint)
+    if problem.clock:
+        warn(f"the export is the uniformised model, with {problem.clock.rate:.12g} steps in a unit of time")
     mdp = problem.mdp
     if (size := int(np.diff(mdp.row_start)[mdp.rows(np.arange(mdp.n_pairs))].sum())) >= 2**31:
         raise InputError(f"written out pair by pair, this model has {size:,} transitions: too many to read back")

@@ -21,7 +21,7 @@ def solve(problem: Problem, options: Options) -> Solution:
         return _solve(problem, options)
     rate = problem.clock.rate
     try:
-        return _per_unit_of_time(_solve(problem, options._replace(tol=options.tol / max(rate, 1))), rate)
+        return _per_unit_of_time(_solve(problem, options._replace(tol=options.tol / max(float(rate), 1))), rate)
     except NoAnswerError as failure:
         failure.solution = failure.solution and _per_unit_of_time(failure.solution, rate)
         raise
@@ -31,7 +31,7 @@ def _per_unit_of_time(solution: Solution, rate: float) -> Solution:
     """A uniformised model has the bias of the continuous one, but its gain is per step."""
     if solution.gain is None or solution.gain_bound is None:
         return solution
-    gain, gain_bound = solution.gain * rate, solution.gain_bound * rate
+    gain, gain_bound = solution.gain * rate, solution.gain_bound * float(rate)
     return replace(
         solution, gain=gain, gain_bound=gain_bound, error_bounds=np.maximum(solution.error_bounds, gain_bound)
     )

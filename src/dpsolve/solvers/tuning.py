@@ -41,6 +41,7 @@ CHAIN_LUMPING = 0.9  # at 1 the transposed system stalled on a household, a lake
 CHAIN_FIRST_PRODUCTS, CHAIN_MOST_PRODUCTS = 40, 160  # in a round of BiCGStab; doubled while that is too few
 CHAIN_BALANCE_REDUCTION = 1e-4
 CHAIN_SLOW_RETURN = 300  # times as long to reach the likeliest state as to return to it, which a residual allows for
+CHAIN_STORED_ENTRIES = 50_000_000  # up to which a factored model's chain is stored, for its bounds: about 2 GB at peak
 CHAIN_USEFUL_ERROR = 1e-8
 CHAIN_FAST_MIXING = 0.75  # per step; the power method then needs under 130 steps to reach rounding
 CHAIN_ROUNDING_LEVEL = 1e-13  # of a step's change, below which a stall is taken for rounding

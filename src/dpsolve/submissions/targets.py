@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place
 from dpsolve.io.located import quoted
 from dpsolve.model.arrays import Bools
@@ -49,7 +50,8 @@ def _meeting(problem: Problem, text: str, option: str) -> Bools:
     if not _CONDITION.search(text):
         text = text.replace("=", "==").replace(",", " and ")
     variables = {column.name: column.values for column in problem.states.columns()}
-    values = parse(text, Place(option, text=text)).evaluate(problem.params, variables)
+    with arithmetic.using(problem.fraction_table):
+        values = parse(text, Place(option, text=text)).evaluate(problem.params, variables)
     if values.dtype == object:
         raise InputError(f"{quoted(text)} gives a label, not true or false", "Compare it with '=='.", Place(option))
     return np.asarray(values != 0)

@@ -10,11 +10,13 @@ from dpsolve.analysis.chain.decisions import Behaviour
 from dpsolve.analysis.chain.induced import Induced, induced
 from dpsolve.analysis.chain.means import Occupied, means
 from dpsolve.analysis.chain.result import Chain, Partition, Question, Reach, Target
+from dpsolve.errors import InputError
 from dpsolve.model.arrays import Floats
 from dpsolve.model.problem import Problem
 from dpsolve.solvers import tuning
 from dpsolve.solvers.markov.classes import Classes
 from dpsolve.solvers.markov.long_run import long_run
+lazy from dpsolve.analysis.chain import unstored
 lazy from dpsolve.solvers.markov.passage import first_passage
 lazy from dpsolve.solvers.markov.transient import after_steps, after_time
 
@@ -22,6 +24,8 @@ lazy from dpsolve.solvers.markov.transient import after_steps, after_time
 def analyse(blank: Chain, behaviour: Behaviour, question: Question, tolerance: float) -> Chain:
     """Fills in a result that has only its problem and its start."""
     problem, choice = blank.problem, behaviour.at(0)
+    if problem.factored and (push := unstored.product_of(problem, choice, question)):
+        return unstored.analyse(blank, choice, push, question, tolerance)
     own = induced(problem, 0, choice)
     jit.foresee(tuning.TYPICAL_SWEEPS * own.chain.n_entries)
     classes, start = Classes(own.chain), own.extended(blank.start)
@@ -54,6 +58,8 @@ def analyse(blank: Chain, behaviour: Behaviour, question: Question, tolerance: f
     )
     if question.steps is None:
         return result
+    if problem.clock and problem.is_exact:
+        raise InputError("the distribution at a time is not rational", "Leave out --steps or --exact.")
     if problem.clock:
         later = after_time(own.chain, start, question.steps * problem.clock.rate, limit)
     else:
@@ -77,5 +83,6 @@ def _partition(problem: Problem, classes: Classes, count: int) -> Partition:
 def _reach(problem: Problem, classes: Classes, own: Induced, target: Target, tolerance: float) -> Reach:
     rate = problem.clock.rate if problem.clock else 1
     passage = first_passage(classes, own.marking(target.states), tolerance)
-    probability, steps = passage.probability[: own.n_own], passage.steps[: own.n_own] / rate
+    probability, steps = passage.probability[: own.n_own], passage.steps[: own.n_own]
+    steps = np.where(steps < inf, steps / rate, inf) if problem.clock else steps
     return Reach(target, probability, steps, passage.probability_error, passage.steps_error / float(rate))

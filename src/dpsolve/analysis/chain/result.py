@@ -6,7 +6,7 @@ The error of a distribution is the sum of the absolute errors of its probabiliti
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -75,6 +75,7 @@ class Chain(Displayed):
     after_ended: float = 0.0
     after_error: float = 0.0
     reach: Reach | None = None
+    fractions: Self | None = None  # the same answers exactly, if they were asked for so
 
     @cached_property
     def classes(self) -> list[CommunicatingClass] | None:

@@ -35,7 +35,9 @@ def product_of(problem: Problem, choice: Rule | Ints, question: Question) -> Cal
         return None
     if model.has_sink and problem.outcomes(0, some[:1], codes[some[:1]]).arrival is not None:
         return None
-    operator = translation.operator_of(problem, 0).for_policy(translation.pairs_of(problem, codes[: len(problem.states)]))
+    operator = translation.operator_of(problem, 0).for_policy(
+        translation.pairs_of(problem, codes[: len(problem.states)])
+    )
     return partial(pushed, operator) if isinstance(operator, FactoredPolicy) else None
 
 
@@ -49,7 +51,9 @@ def analyse(
     limit = long_run(push, now, _SHARPER * tolerance)
     shares = limit.probabilities[:count]
     possible = shares > max(limit.residual / count, EPS**2)  # what is below that is only the iteration's error
-    found = means(problem, 0, choice, Occupied(shares, possible & ~idle[:count]), Occupied(shares, possible & idle[:count]))
+    found = means(
+        problem, 0, choice, Occupied(shares, possible & ~idle[:count]), Occupied(shares, possible & idle[:count])
+    )
     result = replace(
         blank,
         long_run=shares,

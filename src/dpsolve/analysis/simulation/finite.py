@@ -5,12 +5,13 @@ that is reported with it (the n-step return of Sutton and Barto, "Reinforcement 
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from dpsolve.analysis.chain.decisions import Behaviour
 from dpsolve.analysis.policies import completed, converged_solution, depends_on_time, induced_problem
+from dpsolve.analysis.simulation.means import Tally
 from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, MOST_STEPS, Plan, effective_horizon
 from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.analysis.simulation.sampling import PathSampler, Sampler, Steps
@@ -19,6 +20,8 @@ from dpsolve.model.options import EVERY_STAGE, Keep, Options
 from dpsolve.model.policy import Policy, Rule, acting_states
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.solution import Solution
+lazy from dpsolve.analysis.chain.analysis import follow
+lazy from dpsolve.analysis.chain.result import Question
 
 FEW_RUNS = 999  # with no more left than this, a vectorised step for all is slower than following each alone
 
@@ -47,13 +50,17 @@ def simulate(problem: Problem, policy: Policy | None, start: int | None, plan: P
     if horizon is not None:
         steps = min(horizon, steps or horizon)
     elif steps is None:
-        steps, stops = _default_length(solution, begun, stops)
+        steps, at_rest = _default_length(solution, begun, stops)
+        if problem.reports and (at_rest != stops).any():  # where nothing is paid, there is still something to measure
+            steps, at_rest = ENDLESS_STEPS, stops
+        stops = at_rest
     stops = np.append(stops, True)  # the index ENDED is the last
 
-    sampler = Sampler(problem, policy.rule if policy else partial(_optimal_actions, solution), plan.seed)
-    by_time = depends_on_time(problem, policy) if policy else horizon is not None
+    behaviour = Behaviour(policy.rule, depends_on_time(problem, policy)) if policy else Behaviour.optimal(solution)
+    sampler = Sampler(problem, behaviour.at, plan.seed)
+    tally = Tally(problem, behaviour, plan.runs, steps) if problem.reports else None
     starts = begun.draw_starts(plan.runs, sampler.random)
-    runs, record = _run(sampler, starts.copy(), steps, stops, by_time)
+    runs, record = _run(sampler, starts.copy(), steps, stops, behaviour.varies, tally)
 
     unfinished = ~stops[runs.state]
     later = np.append(solution.values if horizon is None else solution.stages[steps].values, 0.0)
@@ -64,7 +71,12 @@ def simulate(problem: Problem, policy: Policy | None, start: int | None, plan: P
         final = float(later[runs.state[0]]) if unfinished[0] else None
         totals, remainders, cut_short = totals + remainders, np.zeros(plan.runs), 0
     if average:  # the total of n steps is n times the gain, plus the bias at the start less the bias at the end
-        totals, remainders = totals / steps, (remainders - later[starts]) / steps
+        time = steps / (problem.clock.rate if problem.clock else 1)
+        totals, remainders = totals / time, (remainders - later[starts]) / time
+    reported = {}
+    if tally:
+        exact = follow(problem, behaviour, None, Question(start), options).means
+        reported = tally.estimates(runs.state, runs.length, exact)
     path = None
     if record is not None:
         path = Trajectory(np.append(starts, record.next_state), record.action, record.payoff, record.noise, final)
@@ -81,12 +93,9 @@ def simulate(problem: Problem, policy: Policy | None, start: int | None, plan: P
         exact=float(begun.at_start(solution.values if solution.gain is None else solution.gain)),
         per_step=average,
         trajectory=path,
+        dt=problem.clock and 1 / problem.clock.rate,
+        reported=reported,
     )
-
-
-def _optimal_actions(solution: Solution, t: int) -> Ints:
-    decisions = solution.stages[t].decisions if solution.stages else None
-    return (decisions or solution.decisions).action
 
 
 def _default_length(solution: Solution, begun: Problem, terminal: Bools) -> tuple[int, Bools]:
@@ -110,7 +119,9 @@ def _default_length(solution: Solution, begun: Problem, terminal: Bools) -> tupl
     ]
 
 
-def _run(sampler: Sampler, starts: Ints, steps: int, stops: Bools, by_time: bool) -> tuple[_Runs, Steps | None]:
+def _run(
+    sampler: Sampler, starts: Ints, steps: int, stops: Bools, by_time: bool, tally: Tally | None
+) -> tuple[_Runs, Steps | None]:
     """Each run's end, and the steps themselves if there is only one run.
 
     The runs advance together while there are many, or if the time matters. The rest are finished one by one.
@@ -118,8 +129,12 @@ def _run(sampler: Sampler, starts: Ints, steps: int, stops: Bools, by_time: bool
     gamma, is_single = sampler.problem.criterion.gamma, len(starts) == 1
     runs = _Runs(starts, np.zeros(len(starts), np.int64), np.zeros(len(starts)))
     active, t, record = np.flatnonzero(~stops[starts]), 0, []
-    while t < steps and len(active) and (by_time or len(active) > FEW_RUNS):
+    while t < steps and len(active) and (by_time or len(active) > FEW_RUNS or (tally and not t)):
         drawn = sampler.draw(t, runs.state[active])
+        if tally:
+            tally.add_step(t, active, runs.state[active])
+        if tally and drawn.arrival is not None:
+            tally.arrival[active], by_time = drawn.arrival, True  # following runs alone would lose where they end
         runs.total[active] += gamma**t * drawn.payoff
         t += 1
         runs.state[active], runs.length[active] = drawn.next_state, t
@@ -130,7 +145,10 @@ def _run(sampler: Sampler, starts: Ints, steps: int, stops: Bools, by_time: bool
         return runs, Steps.joined(record) if is_single else None
     paths = PathSampler(sampler, stops[:ENDED], recording=is_single)
     for run in active.tolist():
-        runs.state[run], taken, total = paths.run(int(runs.state[run]), steps - t, gamma)
+        visited = [int(runs.state[run])]
+        runs.state[run], taken, total = paths.run(visited[0], steps - t, gamma, visited if tally else None)
+        if tally:
+            tally.add_path(t, run, np.array(visited[:-1]))
         runs.length[run] += taken
         runs.total[run] += gamma**t * total
-    return runs, paths.record() if is_single else None
+    return runs, Steps.joined([*record, paths.record()]) if is_single else None

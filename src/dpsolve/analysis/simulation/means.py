@@ -5,6 +5,8 @@ Without a horizon the first part of each run is left out, since it still shows t
 "Stochastic Simulation", chapter IV), and a run that has ended stays where it is for ever.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from dpsolve.analysis.chain.decisions import Behaviour, reported
@@ -39,7 +41,7 @@ class Tally:
         self.sums[run] += values.sum(axis=0)
         self._path += [values] * (len(self.sums) == 1)
 
-    def estimates(self, last: Ints, lengths: Ints, exact: dict[str, float]) -> dict[str, ReportedMean]:
+    def estimates(self, last: Ints, lengths: Ints, exact: Mapping[str, float]) -> dict[str, ReportedMean]:
         """From each run's last state and number of steps."""
         is_over = np.append(self.problem.idle()[: len(self.problem.states)], True)[last]
         over, means = np.flatnonzero(is_over), self.sums.copy()

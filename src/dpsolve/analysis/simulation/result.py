@@ -4,7 +4,8 @@ The standard error of one long average comes from batch means (Asmussen and Glyn
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -27,6 +28,14 @@ class Trajectory(NamedTuple):
     final: float | None = None  # what was paid at the horizon, if it was reached
 
 
+class ReportedMean(NamedTuple):
+    """Of a formula in the file's `report`."""
+
+    estimate: float
+    standard_error: float | None
+    exact: float  # as `chain` gives it
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Displayed):
     problem: Any  # a `Problem`; the subclass `LQRSimulation` narrows this and `start` to its own types
@@ -43,6 +52,12 @@ class Simulation(Displayed):
     trajectory: Trajectory | None = None  # of a single run
     dt: float | None = None  # in continuous time, the length of a step; `per_step` then means per unit of time
     model: str | None = None  # if the runs follow the true plant, the approximation of which `exact` is the value
+    reported: Mapping[str, ReportedMean] = field(default_factory=dict)
+
+    @property
+    def means(self) -> dict[str, float]:
+        """The estimated long-run mean of each formula in the file's `report`."""
+        return {name: mean.estimate for name, mean in self.reported.items()}
 
     @property
     def runs(self) -> int:
@@ -59,8 +74,8 @@ class Simulation(Displayed):
             size = len(self.trajectory.amounts) // BATCHES
             if size >= SHORTEST_BATCH:
                 batches = self.trajectory.amounts[: size * BATCHES].reshape(BATCHES, size)
-                return _standard_error(batches.mean(axis=1) / (self.dt or 1))
-        return _standard_error(self.totals)
+                return standard_error_of(batches.mean(axis=1) / (self.dt or 1))
+        return standard_error_of(self.totals)
 
     @property
     def remainder(self) -> float:
@@ -75,7 +90,7 @@ class Simulation(Displayed):
     def completed_standard_error(self) -> float | None:
         if not math.isfinite(self.completed_mean):
             return None
-        return self.standard_error if self.runs == 1 else _standard_error(self.totals + self.remainders)
+        return self.standard_error if self.runs == 1 else standard_error_of(self.totals + self.remainders)
 
     def __repr__(self) -> str:
         return f"<simulation of {self.runs:,} runs: mean {self.mean:.6g}, exact {self.exact:.6g}>"
@@ -89,7 +104,7 @@ def _mean(samples: Floats) -> float:
     return float(samples.mean()) if math.isfinite(high - low) else low + high
 
 
-def _standard_error(samples: Floats) -> float | None:
+def standard_error_of(samples: Floats) -> float | None:
     if len(samples) < 2 or not abs(samples).max() < 1e150:
         return None
     return float((samples - samples[0]).std(ddof=1)) / math.sqrt(len(samples))

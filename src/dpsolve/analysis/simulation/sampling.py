@@ -24,17 +24,19 @@ class Steps(NamedTuple):
     next_state: Ints  # or ENDED
     payoff: Floats
     noise: tuple[Column, ...]
+    arrival: Ints | None = None  # as in `Outcomes`
 
     def take(self, indices: Ints) -> Steps:
         noise = tuple(column._replace(codes=column.codes[indices]) for column in self.noise)
-        return Steps(self.action[indices], self.next_state[indices], self.payoff[indices], noise)
+        arrival = None if self.arrival is None else self.arrival[indices]
+        return Steps(self.action[indices], self.next_state[indices], self.payoff[indices], noise, arrival)
 
     @classmethod
     def joined(cls, parts: list[Steps]) -> Steps:
         """The parts end to end. The noise is kept only if they all have the same noise variables."""
         if not parts:
             return cls(np.empty(0, int), np.empty(0, int), np.empty(0), ())
-        actions, next_states, payoffs, noises = zip(*parts, strict=True)
+        actions, next_states, payoffs, noises, _ = zip(*parts, strict=True)
         noise = []
         if len(set(map(len, noises))) == 1:
             for columns in zip(*noises, strict=True):
@@ -48,14 +50,14 @@ def sample_steps(problem: Problem, t: int, states: Ints, actions: Ints, random: 
     """One step from each of these states, by these actions."""
     if problem.sample:
         drawn = problem.sample(t, states, actions, random)
-        return Steps(actions, drawn.next_state, drawn.payoff, drawn.noise)
+        return Steps(actions, drawn.next_state, drawn.payoff, drawn.noise, drawn.arrival)
     # List the outcomes once for each distinct state-action pair.
     width = int(actions.max()) + 1
     pairs, pair_of_step = _unique(states.astype(np.int64) * width + actions)
     state, action = (part.astype(np.int32) for part in np.divmod(pairs, width))
     listed = problem.outcomes(t, state, action)
     starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
-    outcomes = Steps(action[listed.origin], listed.next_state, listed.payoff, listed.noise)
+    outcomes = Steps(action[listed.origin], listed.next_state, listed.payoff, listed.noise, listed.arrival)
     return outcomes.take(_pick(starts, np.cumsum(listed.probability), pair_of_step, random))
 
 
@@ -100,8 +102,11 @@ class PathSampler:
         self._batches: list[Steps] = []
         self._used: list[int] = []
 
-    def run(self, state: int, steps: int, gamma: float) -> tuple[int, int, float]:
-        """Take at most so many steps. Returns the state reached, the steps taken, and their discounted total."""
+    def run(self, state: int, steps: int, gamma: float, reached: list[int] | None = None) -> tuple[int, int, float]:
+        """Take at most so many steps. Returns the state reached, the steps taken, and their discounted total.
+
+        Every state on the way is added to `reached`.
+        """
         stacks, recording, used, total, weight = self._stacks, self._recording, self._used, 0.0, 1.0
         for taken in range(steps):
             try:
@@ -113,6 +118,8 @@ class PathSampler:
                 number, state, payoff = next(stacks[state])
             if recording:
                 used.append(number)
+            if reached is not None:
+                reached.append(state)
             total += weight * payoff
             weight *= gamma
         return state, steps, total

@@ -64,12 +64,11 @@ def build(spec: SystemSpec, context: Context) -> Problem:
     reported = {name: system.names.number(node) for name, node in spec.report.items()}
     criterion, clock = context.criterion, None
     if events := system.events:
-        for node, term in [
-            (spec.written.key("events") if spec.payoffs is None else spec.payoffs.written, payoff),
-            *reported.items(),
-        ]:
-            events.refuse_next(term, node)
-        payoff, clock = events.payoff(payoff, objective, criterion.gamma), Clock(events.clock_rate, criterion.gamma)
+        events.refuse_next(payoff, (spec.payoffs or spec).written)
+        for name, term in reported.items():
+            events.refuse_next(term, name)
+        payoff = events.payoff(payoff, objective, criterion.gamma)
+        clock = Clock(arithmetic.decoded(events.clock_rate), arithmetic.decoded(criterion.gamma))
         criterion = criterion._replace(gamma=events.tick_discount(criterion.gamma))
     final = read_final(spec, context, states.states, terminal, partial(_final, states, terminal))
     start, finder = Start(), _StartFinder(states, context)
@@ -100,7 +99,10 @@ def build(spec: SystemSpec, context: Context) -> Problem:
         time_varying=stages.time_varying,
         start=start.start,
         start_distribution=start.start_distribution,
-        reports={str(name): Reported(stages, term, name) for name, term in reported.items()},
+        reports={
+            str(name): arithmetic.Using(arithmetic.table_in_force(), Reported(stages, term, name))
+            for name, term in reported.items()
+        },
         clock=clock,
         true_dynamics=off_grid,
         marks={"terminal": np.flatnonzero(terminal)} if terminal.any() else {},
@@ -126,6 +128,10 @@ def _uniformised(states: Pairs, terminal: Bools, events: Events) -> Pairs:
     if context.criterion.gamma == 0:
         raise spec.error(
             "events", "in continuous time, gamma must be above 0", "It is the discount over a unit of time."
+        )
+    if context.criterion.gamma < 1 and arithmetic.is_exact():
+        raise spec.error(
+            "events", "in continuous time, a discount is not rational", "Leave out --exact, or use --average."
         )
     context.reads_criterion = True
     rates = offered(states[~terminal], states.system.require).everywhere(events.total_rate)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import arithmetic, limits
 from dpsolve.io.located import Fields, Items, Node
 from dpsolve.kinds.system.continuous import normal_masses
 from dpsolve.kinds.system.names import Names
@@ -30,6 +30,8 @@ def is_autoregression(node: Node) -> bool:
 
 def read_autoregression(node: Node, names: Names) -> Process:
     spec, context = AutoregressionSpec.read(node), names.context
+    if arithmetic.is_exact():
+        raise spec.error("ar1", "the points of an 'ar1' state are not rational", "Leave out --exact.")
     if not isinstance(spec.ar1, Items) or len(spec.ar1) != 2:
         raise spec.ar1.error("expected a list of two here", "Write {ar1: [rho, sigma], points: 7}.")
     rho, sigma = (float(context.number(names.fixed(item))) for item in spec.ar1)

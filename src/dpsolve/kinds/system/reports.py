@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dpsolve import arithmetic
 from dpsolve.io.located import Node
 from dpsolve.kinds.system.outcomes import raise_faults
 from dpsolve.kinds.system.rewards import Expectation, means
@@ -28,16 +29,16 @@ class Reported:
 
     def __call__(self, t: int, states: Ints, codes: Ints) -> Floats:
         if self.term.level <= Level.STATE:
-            return replace(self.stages.acting, t=t, state=states).everywhere(self.term) + 0.0
+            return arithmetic.decoded(replace(self.stages.acting, t=t, state=states).everywhere(self.term) + 0.0)
         acting = np.flatnonzero(codes != NO_ACTION)
         if not len(acting):
-            return np.zeros(len(states))
+            return np.zeros(len(states), arithmetic.dtype())
         pairs = self.stages.pairs(t, states[acting], codes[acting])
         mean, _ = self._expectation.over(pairs, lambda part: means(part, pairs, part.groups(pairs)))
         if (wrong := mean != mean).any():
             pair = pairs[[wrong.argmax()]]
             raise_faults(pair, self.term)
             raise self.written.error(f"the mean of this is not a number where {pair.describe(0)}")
-        values = np.zeros(len(states), mean.dtype)
-        values[acting] = mean
+        values = np.zeros(len(states), arithmetic.dtype())
+        values[acting] = arithmetic.decoded(mean)
         return values

@@ -27,10 +27,12 @@ def figure(result: Chain, style: Style) -> Figure:
         if reach:
             probability, steps = reach.probability.astype(float), reach.steps.astype(float)
             curves(axes[1], [("", problem, probability)], f"Reaching {reach.target.name}", "probability")
+            axes[1].set_ylim(-0.05, 1.05)
             curves(axes[2], [("", problem, steps)], f"Expected {steps_word(result)}", steps_word(result))
     else:
         mapped = shares if len(variables) <= 2 else {}
         mapped = mapped | ({f"reaching {reach.target.name}": reach.probability} if reach else {})
+        mapped = {name: each for name, each in mapped.items() if each.any()} or mapped  # all runs may have ended
         layers = [Layer(name, problem, each.astype(float)) for name, each in mapped.items()]
         if layers:
             drawn, axes = draw(title, layers, "probability", spare=len(variables), style=style)

@@ -13,6 +13,7 @@ from dpsolve.model.spaces import Axis, Column
 from dpsolve.report.document import Document, Heading, Hint, Note, Panels, Table, Verdict, titled
 from dpsolve.report.formats.columns import chunks, column, constant, interleave, json_items, json_list
 from dpsolve.report.formats.json import Items
+from dpsolve.report.fractions import texts
 from dpsolve.report.names import level, state_name, state_names
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.tables import Layer, value_cells
@@ -69,6 +70,8 @@ def data(result: Chain, style: Style) -> dict[str, Any]:
         fields["reach"] = {"to": np.flatnonzero(reach.target.states), "probability": reach.probability}
         fields["reach"] |= {"steps": reach.steps, "probability_error_bound": _known(reach.probability_error)}
         fields["reach"]["steps_error_bound"] = _known(reach.steps_error)
+    if result.fractions:
+        fields["fractions"] = _fraction_fields(result.fractions)
     return fields | {"classes": result.partition and _class_items(result.partition)}
 
 
@@ -111,6 +114,17 @@ def steps_word(result: Chain) -> str:
     return "time" if result.problem.clock else "steps"
 
 
+def _fraction_fields(exact: Chain) -> dict[str, Any]:
+    """Each has the shape of the JSON field with the same name."""
+    fields: dict[str, Any] = {"long_run": texts(exact.long_run), "ended": str(exact.ended)}
+    fields["means"] = {name: str(mean) for name, mean in exact.means.items()}
+    if exact.after is not None:
+        fields |= {"after": texts(exact.after), "after_ended": str(exact.after_ended)}
+    if exact.reach:
+        fields["reach"] = {"probability": texts(exact.reach.probability), "steps": texts(exact.reach.steps)}
+    return fields
+
+
 def _known(error: float) -> float | None:
     return error if error < math.inf else None
 
@@ -143,10 +157,16 @@ def _marginals(result: Chain, shares: dict[str, Floats], style: Style) -> Docume
         sums = [sums_by(group[group >= 0], each[group >= 0], len(names)).tolist() for each in columns]
         rows = [[name, *map(write, row)] for name, *row in zip(names, *sums, strict=True)]
         if axis.levels.dtype.kind in "if" and not result.ended and not result.after_ended:
-            rows.append(["mean", *(style.number((each * axis.levels).sum(), 5) for each in columns)])
+            rows.append(["mean", *(style.number(_mean(axis.levels, each), 5) for each in columns)])
         tables.append(Table(rows, [axis.name, *shares], labels=1, align="lr" if axis.has_names else "r"))
     advice = "--output FILE.csv or --format json gives every state, and --full draws them."
     return [Panels(tables), Hint(advice, "muted")]
+
+
+def _mean(levels: Floats, shares: Floats) -> float:
+    """0 where it is only what rounding leaves of terms that cancel."""
+    terms = levels * shares.astype(float)
+    return float(terms.sum()) if abs(terms.sum()) > 1e-12 * abs(terms).sum() else 0.0
 
 
 def _grouped(axis: Axis, mass: Floats) -> tuple[list[str], Ints]:
@@ -196,7 +216,7 @@ def _reach(result: Chain, reach: Reach, sample: Sample, style: Style) -> Documen
     page: Document = [Heading(f"Reaching {reach.target.name}{within}{sample.remark}"), sample.tables(layers)]
     starts = np.flatnonzero(result.start)
     if result.problem.has_start or len(starts) == 1:
-        probability, steps = (result.start[starts] @ each[starts] for each in (reach.probability, reach.steps))
+        probability, steps = ((result.start[starts] * each[starts]).sum() for each in (reach.probability, reach.steps))
         text = f"From the start: probability {style.number(probability)}, {mean} {style.number(steps)}"
         page.append(Note(text, "strong"))
     return page
@@ -240,7 +260,7 @@ def _class_items(partition: Partition) -> Items:
 
 
 def _accuracy(result: Chain) -> list[Note]:
-    if result.long_run.dtype.hasobject:
+    if result.problem.is_exact or result.fractions:
         return [Verdict("Exact: computed in fractions", "good")]
     errors = dict(zip(distributions(result), (result.error_bound, result.after_error), strict=False))
     if result.reach:

@@ -15,7 +15,7 @@ from dpsolve.model.spaces import Column
 from dpsolve.report.document import Document, Heading, Hint, Note
 from dpsolve.report.formats.columns import chunks
 from dpsolve.report.fractions import texts
-from dpsolve.report.names import state_name
+from dpsolve.report.names import state_name, time_unit
 from dpsolve.report.parts.randomised import probability_cells, probability_column, probability_items, taken
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.steps import steps
@@ -141,7 +141,8 @@ def _losses(result: Evaluation, sample: Sample, style: Style) -> Document:
     if what == "gain" and np.ptp(lost) <= 2 * (best.gain_bound or 0.0) + (
         0 if best.problem.is_exact else 1e-9 * lost.max()
     ):
-        text = f"{style.number(lost[worst])} per step from every state: the best gain is {style.number(optimum[worst])}"
+        text = f"{style.number(lost[worst])} per {time_unit(result.problem)} from every state: "
+        text += f"the best gain is {style.number(optimum[worst])}"
     else:
         noise = noise_of(best) + noise_of(result)
         named = {"loss": _rounded(lost, style), f"best {what}": optimum}

@@ -239,7 +239,8 @@ class _Page:
     def _remarks(self) -> list[Note]:
         result, number, notes = self.result, self.number, []
         if result.gain is not None:
-            notes.append(f"With a gain of {number(result.gain)} per step, {self.now} = {number(result.value)}.")
+            gain = result.gain / self.problem.clock.rate if self.problem.clock else result.gain
+            notes.append(f"With a gain of {number(gain)} per step, {self.now} = {number(result.value)}.")
         elif self._is_relative():
             how = "takes off the first state's value (after averaging with the old values, if the model is periodic)"
             notes.append(f"Relative value iteration then {how}: {self.now} = {number(result.value)}.")

@@ -45,13 +45,21 @@ def document(result: Simulation, style: Style) -> Document:
             return [column("state", reached_names(problem, path.states[times])), *_choices(problem, path, times)]
 
         page += step_table(result, path, columns, style)
-    return page + statistics(result, style)
+    if problem.clock:
+        page.append(
+            Note(f"These are runs of the uniformised model, whose steps last {result.dt:.6g} on average.", "muted")
+        )
+    return page + statistics(result, style) + _reported(result, style)
 
 
 def data(result: Simulation, style: Style) -> dict[str, Any]:
     problem, path = result.problem, result.trajectory
     start = None if result.start is None else state_labels(problem, np.array([result.start]))[0]
     fields = statistics_fields(result, start)
+    if result.reported:
+        fields["means"] = result.means
+        fields["mean_standard_errors"] = {name: mean.standard_error for name, mean in result.reported.items()}
+        fields["exact_means"] = {name: mean.exact for name, mean in result.reported.items()}
     if path is not None and is_recorded(path, style):
         states = state_items(problem, path.states[path.states != ENDED])
         fields["trajectory"] = trajectory_fields(path) | {"states": states, "actions": _action_items(problem, path)}
@@ -127,6 +135,14 @@ def run_columns(result: Simulation) -> list[Column]:
 def payoffs_with_final(path: Trajectory) -> Floats:
     """One for each state of the run: the last is the final payoff, or NaN."""
     return np.append(path.amounts, np.nan if path.final is None else path.final)
+
+
+def _reported(result: Simulation, style: Style) -> Document:
+    rows = [
+        [name, style.number(estimate), "unknown" if error is None else significant(error, 2), style.number(exact)]
+        for name, (estimate, error, exact) in result.reported.items()
+    ]
+    return [Table(rows, ["report", "mean", "standard error", "exact"], labels=1, align="lr")] if rows else []
 
 
 def _choices(problem: Problem, path: Trajectory, times: Ints) -> list[Column]:

@@ -7,7 +7,16 @@ from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.solution import Decisions, Solution
 from dpsolve.model.tolerance import DEFAULT_TOL, ROUNDING_ALLOWANCE
 from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table, convergence_note
-from dpsolve.report.names import METHOD_NAMES, action_column, action_names, distinct, level, start_name, state_names
+from dpsolve.report.names import (
+    METHOD_NAMES,
+    action_column,
+    action_names,
+    distinct,
+    level,
+    start_name,
+    state_names,
+    time_unit,
+)
 from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.steps import steps
 from dpsolve.report.parts.tables import Layer, by_state, key, value_cells
@@ -187,7 +196,10 @@ def headlines(solution: Solution, style: Style, with_action: bool = True) -> lis
     gain = None if solution.gain is None else _number(style, solution.gain[problem.start or 0], _gain_noise(solution))
     if solution.gain is not None and _has_one_gain(solution):
         notes.append(
-            Note(f"Gain{so_far}: an average {problem.objective} of {gain} per step, from every state", "strong")
+            Note(
+                f"Gain{so_far}: an average {problem.objective} of {gain} per {time_unit(problem)}, from every state",
+                "strong",
+            )
         )
     if problem.start is not None:
         start = np.array([problem.start])

@@ -30,7 +30,7 @@ def opening_fields(solution: Solution | LQRSolution) -> dict[str, Any]:
         "kind": problem.kind,
         "criterion": criterion.name,
         "objective": problem.objective,
-        "gamma": criterion.gamma,
+        "gamma": getattr(problem, "stated_criterion", criterion).gamma,
         "horizon": criterion.horizon,
         "method": solution.method,
         "converged": solution.converged,

@@ -22,7 +22,7 @@ def long_run(push: Callable[[Floats], Floats], start: Floats, goal: float) -> Es
     """BiCGStab until the residual is within the goal. Where a round of it fails, the lazy power method takes over."""
 
     def multiply(v: Vector, out: Vector, probe: Vector) -> tuple[float, float]:
-        np.subtract(v, push(v), out=out)
+        np.subtract(v, push(np.asarray(v, float)), out=out)
         return float(out @ probe), float(out @ out)
 
     shares, residual = start, push(start) - start
