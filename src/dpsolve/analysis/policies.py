@@ -59,7 +59,7 @@ def induced_problem(problem: Problem, policy: Policy) -> Problem:
     """The Markov reward process that a completed policy induces, as a problem with one action in each state."""
     varies = depends_on_time(problem, policy)
     if problem.factored:
-        following = Derived(problem.factored, policy=ByTime(partial(_mixture, problem, policy), varies))
+        following = Derived(problem.factored, policy=ByTime(partial(mixture_of, problem, policy), varies))
         return replace(problem, stage=following, time_varying=varies)
     return replace(problem, stage=ByTime(partial(_induced_stage, problem, policy), varies), time_varying=varies)
 
@@ -122,7 +122,7 @@ def _completed_rule(problem: Problem, policy: Policy, actions: Ints | None, t: i
     return policy.rule(t).completed(numbering(problem, t), actions)
 
 
-def _mixture(problem: Problem, policy: Policy, t: int) -> Mixture:
+def mixture_of(problem: Problem, policy: Policy, t: int) -> Mixture:
     """Each state's likeliest action, then its second likeliest, and so on."""
     pairs, rule = numbering(problem, t), policy.rule(t)
     if len(rule.pairs) == pairs.n_states:

@@ -8,6 +8,7 @@ from dpsolve.api.checks import is_real, options_for, stated, whole
 from dpsolve.api.types import MethodOptions
 from dpsolve.errors import InputError
 from dpsolve.model.problem import Problem
+from dpsolve.solvers.translation import with_operator
 lazy from dpsolve.analysis.chain import analysis
 lazy from dpsolve.analysis.chain.result import Chain, Question, Target
 lazy from dpsolve.submissions.naming import read_state
@@ -34,6 +35,7 @@ def chain(
     checked = options_for(problem, **options)
     if not isinstance(problem, Problem):
         raise InputError("an lqr problem has no finite Markov chain", "'dpsolve simulate' runs its closed loop.")
+    problem = with_operator(problem, checked)
     question = Question(
         None if start is None else read_state(problem.states, start, "--start"),
         None if steps is None else _duration(problem, steps),

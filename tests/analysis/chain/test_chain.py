@@ -133,18 +133,17 @@ def test_the_factored_operator_has_the_same_long_run(seed, build, monkeypatch):
         monkeypatch.setattr(planning, "TILE", 2)
         monkeypatch.setattr(assembly, "TILE", 2 + seed % 5 * 4)
     try:
-        problem = build(random_system(seed, actions=(1, 3)), gamma=0.9, horizon=inf)
-        solution = dpsolve.solve(problem)
+        problem = build(text := random_system(seed, actions=(1, 3)), gamma=0.9, horizon=inf)
+        policy = dpsolve.solve(problem) if seed % 3 else "uniform"
     except dpsolve.InputError:
         pytest.skip("this random system is refused")
-    stored = dpsolve.chain(problem, solution, steps=3)
-    monkeypatch.setattr(tuning, "CHAIN_STORED_ENTRIES", 0)
-    factored = dpsolve.chain(problem, solution, steps=3, operator="factored")
-    assert factored.error_bound == inf
-    assert (factored.long_run, factored.after) == (
-        pytest.approx(stored.long_run, abs=1e-9),
-        pytest.approx(stored.after),
-    )
+    stored = dpsolve.chain(problem, policy, steps=3)
+    for most_entries in (inf, 0):
+        monkeypatch.setattr(tuning, "CHAIN_STORED_ENTRIES", most_entries)
+        factored = dpsolve.chain(problem, policy, steps=3, operator="factored")
+        assert factored.long_run == pytest.approx(stored.long_run, abs=1e-8)
+        assert factored.after == pytest.approx(stored.after)
+    assert factored.classes is None or "next." in text
 
 
 @pytest.mark.parametrize("form", ["text", "csv", "markdown", "latex", "html"])

@@ -15,14 +15,12 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.options import Options
 from dpsolve.model.policy import Policy
 from dpsolve.model.problem import Problem
-from dpsolve.solvers import translation
 lazy from dpsolve.analysis.chain import finite_horizon
 lazy from dpsolve.operators.fractions import budget
 
 
 def chain(problem: Problem, policy: Policy | None, question: Question, options: Options) -> Chain:
     """With no policy, that of the optimal one."""
-    problem = translation.with_operator(problem, options)
     behaviour = Behaviour.of(problem, policy, options)
     with budget(limits.EXACT_OPERATIONS) if problem.is_exact else nullcontext():
         return follow(problem, behaviour, policy.name if policy else None, question, options)

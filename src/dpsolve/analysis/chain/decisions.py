@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve.analysis.policies import completed, converged_solution, depends_on_time
+from dpsolve.analysis.policies import completed, converged_solution, depends_on_time, mixture_of
 from dpsolve.analysis.stages import ByTime
 from dpsolve.model.arrays import Floats, Ints, gather, sums_by
+from dpsolve.model.factored import Mixture
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.options import EVERY_STAGE, Keep, Options
 from dpsolve.model.policy import Policy, Rule, numbering
 from dpsolve.model.problem import Problem, Report
 from dpsolve.model.solution import Solution
+from dpsolve.solvers.translation import pairs_of
 
 
 class Behaviour(NamedTuple):
@@ -46,6 +48,13 @@ def _only_actions(problem: Problem, t: int) -> Ints:
     if problem.factored:
         return np.where(problem.idle(t), NO_ACTION, 0).astype(np.int32)[: len(problem.states)]
     return problem.stage(t).action[: len(problem.states)]
+
+
+def mixture(problem: Problem, t: int, choice: Rule | Ints) -> Mixture:
+    """For a factored problem: deterministic policies, with the weight of each in every state and the sink."""
+    if isinstance(choice, Rule):
+        return mixture_of(problem, Policy(lambda _: choice), t)
+    return [(codes := pairs_of(problem, choice), np.ones(len(codes)))]
 
 
 def reported(problem: Problem, report: Report, t: int, choice: Rule | Ints | None, states: Ints) -> Floats:

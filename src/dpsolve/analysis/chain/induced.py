@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy import sparse
 
+from dpsolve.analysis.chain.decisions import mixture
 from dpsolve.analysis.policies import induced_problem
-from dpsolve.model.arrays import Bools, Floats, Ints, offsets, owners
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, offsets, owners
+from dpsolve.model.factored import Implicit, Mixture
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.policy import Policy, Rule, numbering
 from dpsolve.model.problem import ENDED, Problem
@@ -59,19 +62,31 @@ def induced(problem: Problem, t: int, choice: Rule | Ints) -> Induced:
 
 
 def _plain(problem: Problem, t: int, choice: Rule | Ints) -> MDP:
-    """With a row for each state, but perhaps none for the sink."""
+    if problem.factored:
+        return _from_formulas(problem.factored, t, mixture(problem, t, choice))
     if isinstance(choice, Rule):
-        mdp = induced_problem(problem, Policy(lambda _: choice, range(t, t + 1))).stage(t)
-    elif problem.factored:
-        mdp = problem.factored.part(t, np.arange(len(choice), dtype=np.int32), choice)
-    else:
-        mdp = problem.stage(t)
+        problem = induced_problem(problem, Policy(lambda _: choice, range(t, t + 1)))
+    mdp = problem.stage(t)
     pairs = np.arange(mdp.n_pairs, dtype=np.int32)
     if mdp.n_pairs > mdp.n_states and not isinstance(choice, Rule):
         wanted = np.append(choice, NO_ACTION)[: mdp.n_states]
         pairs = pairs[mdp.action == np.repeat(wanted.astype(np.int32), np.diff(mdp.first_pair))]
     own = mdp if mdp.row_of_pair is None and len(pairs) == mdp.n_pairs else packed(mdp, pairs)
     return as_chain(own.row_start, own.next_state, own.probability, mdp.epsilon)
+
+
+def _from_formulas(model: Implicit, t: int, policies: Mixture) -> MDP:
+    """Builds the rows of the policy's own pairs alone."""
+    states = np.arange(len(model.idle), dtype=np.int32)
+    parts = [packed(model.part(t, states, codes), states) for codes, _ in policies]
+    if len(parts) == 1:
+        return as_chain(parts[0].row_start, parts[0].next_state, parts[0].probability, EPS)
+    shape = len(states), len(states)
+    matrix: Any = sum(
+        sparse.diags_array(weights) @ sparse.csr_array((part.probability, part.next_state, part.row_start), shape)
+        for part, (_, weights) in zip(parts, policies, strict=True)
+    )
+    return as_chain(matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data, EPS)
 
 
 def _with_arrivals(problem: Problem, t: int, choice: Rule | Ints, is_over: Bools) -> MDP | None:
@@ -97,9 +112,7 @@ def _with_arrivals(problem: Problem, t: int, choice: Rule | Ints, is_over: Bools
     next_state = np.insert(np.where(outcomes.next_state == ENDED, ends, outcomes.next_state), at, loops)
     probability = np.insert(outcomes.probability * weights[outcomes.origin], at, outcomes.probability[0] ** 0)
     row_start = offsets(np.bincount(origin, minlength=count) + is_over)
-    return as_chain(
-        row_start, next_state.astype(np.int32), probability, 0.0 if probability.dtype.hasobject else MDP.epsilon
-    )
+    return as_chain(row_start, next_state.astype(np.int32), probability, 0.0 if probability.dtype.hasobject else EPS)
 
 
 def _with_loops(chain: MDP, size: int) -> MDP:

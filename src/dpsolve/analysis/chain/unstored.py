@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from math import inf
 
 import numpy as np
 
+from dpsolve.analysis.chain.decisions import mixture
 from dpsolve.analysis.chain.means import Occupied, means
 from dpsolve.analysis.chain.result import Chain, Question
 from dpsolve.model.arrays import EPS, Floats, Ints
-from dpsolve.model.policy import Rule, numbering
+from dpsolve.model.policy import Rule
 from dpsolve.model.problem import Problem
-from dpsolve.operators.factored import FactoredPolicy
+from dpsolve.operators.factored import FactoredOperator, FactoredPolicy
 from dpsolve.operators.factored_flow import pushed
 from dpsolve.solvers import translation, tuning
 from dpsolve.solvers.markov.matrix_free import long_run
@@ -26,19 +26,22 @@ def product_of(problem: Problem, choice: Rule | Ints, question: Question) -> Cal
     model, idle = problem.factored, problem.idle()
     if model is None or question.to or (problem.clock and question.steps is not None):
         return None
-    if isinstance(choice, Rule) and len(choice.pairs) > len(idle):
-        return None
-    codes = numbering(problem, 0).action[choice.pairs] if isinstance(choice, Rule) else choice
+    policies = mixture(problem, 0, choice)
+    codes = policies[0][0]
     acting = np.flatnonzero(~idle).astype(np.int32)
     some = acting[:: len(acting) // _SAMPLE + 1]
-    if model.part(0, some, codes[some]).expanded_entries * len(acting) <= tuning.CHAIN_STORED_ENTRIES * len(some):
+    if model.part(0, some, codes[some]).expanded_entries * len(acting) * len(
+        policies
+    ) <= tuning.CHAIN_STORED_ENTRIES * len(some):
         return None
     if model.has_sink and problem.outcomes(0, some[:1], codes[some[:1]]).arrival is not None:
         return None
-    operator = translation.operator_of(problem, 0).for_policy(
-        translation.pairs_of(problem, codes[: len(problem.states)])
-    )
-    return partial(pushed, operator) if isinstance(operator, FactoredPolicy) else None
+    whole = translation.operator_of(problem, 0)
+    if not isinstance(whole, FactoredOperator):
+        return None
+    operators = [(FactoredPolicy(whole, codes), weights) for codes, weights in policies]
+    stuck = operators[0][0].sweep(np.zeros(len(idle))) == -inf  # all actions are forbidden; stored, such a state loops
+    return lambda mass: sum((pushed(each, weights * ~stuck * mass) for each, weights in operators), stuck * mass)
 
 
 def analyse(
