@@ -10,9 +10,10 @@ import dpsolve
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.kinds.system import grouping
 from dpsolve.kinds.system.elimination import assembly, planning
+from dpsolve.kinds.system.elimination.schedule import schedule
 from dpsolve.kinds.system.implicit import ImplicitSystem
 from dpsolve.operators.choice import operator_for
-from dpsolve.operators.implicit import OnTheFlyOperator
+from dpsolve.operators.implicit import OnTheFlyOperator, within
 from dpsolve.operators.searching import SearchingOperator
 from dpsolve.operators.sparse import SparseOperator
 
@@ -43,6 +44,8 @@ def assert_same_backup(stored, problem, operator):
     ours, theirs = operator.q_values(values), sparse.q_values(values)
     np.testing.assert_array_equal(ours.state, theirs.state)
     np.testing.assert_allclose(ours.q, theirs.q, atol=1e-11)
+    near = (operator.near_best(values, 0.123), within(ours, 0.123))
+    assert len({tuple(zip(q.state[q.action >= 0], q.action[q.action >= 0], strict=True)) for q in near}) == 1
     acting = ~problem.idle()[ours.state]
     names = (p.actions(0, q.state[acting], q.action[acting]) for p, q in ((problem, ours), (stored, theirs)))
     assert len({tuple(tuple(column.values) for column in columns) for columns in names}) == 1
@@ -55,6 +58,8 @@ def test_a_random_system_has_the_same_backup_or_is_refused_alike(seed, load, mon
         monkeypatch.setattr(planning, "TILE", 2)
         monkeypatch.setattr(assembly, "TILE", 2 + seed % 5 * 4)
         monkeypatch.setattr(grouping, "CHUNK", 64)
+    if seed % 5 < 2:  # which would seldom be the cheapest plan for so small a model
+        monkeypatch.setattr(planning, "schedule", lambda *given, by_sums: schedule(*given, by_sums=True))
     monkeypatch.setattr(assembly.Factoring, "searches", searches)
     try:
         stored = load(text)

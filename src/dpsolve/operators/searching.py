@@ -13,7 +13,7 @@ import numpy as np
 
 from dpsolve import jit
 from dpsolve.model.arrays import Floats, Ints
-from dpsolve.model.factored import RewardFormula, Tables
+from dpsolve.model.factored import Factored, RewardFormula, Tables
 from dpsolve.operators.base import Backup, QValues
 from dpsolve.operators.factored import FactoredOperator
 from dpsolve.operators.implicit import joined, within
@@ -34,12 +34,8 @@ class SearchingOperator(FactoredOperator):
         return self.form.reward
 
     @cached_property
-    def _profiles(self) -> tuple[Ints, Ints]:
-        """The distinct rows of addresses of E[V(s')], and which of them each state has."""
-        form = self.form
-        keys = np.column_stack([form.offset, form.shift.row.reshape(len(form.offset), -1)])
-        _, member, profile = np.unique(keys if keys.shape[1] > 1 else keys[:, 0], True, True, axis=0)
-        return self.addresses(member), profile
+    def _reaches(self) -> _Reaches:
+        return _Reaches(self.form)
 
     def search(self, values: Floats) -> Backup:
         """Like a backup, but with a policy that is only locally greedy, and no worse than the last one."""
@@ -69,7 +65,7 @@ class SearchingOperator(FactoredOperator):
         size: int,
         choose: Callable[[Ints, _Later], tuple[Floats, Ints]],
     ) -> None:
-        later = _Later(self.expectations(values)(0, 1), *self._profiles)
+        later = _Later(self.expectations(values)(0, 1), self._reaches)
         own, ended = self.form.state_reward, self.gamma * self.at_sink(values)
         first = sum(map(len, self.shares[: self.team.rank]))
         last = first + len(self.shares[self.team.rank])
@@ -129,7 +125,7 @@ class SearchingOperator(FactoredOperator):
 
     def near_best(self, values: Floats, margin: float) -> QValues:
         later, size = (
-            _Later(self.expectations(values)(0, 1), *self._profiles),
+            _Later(self.expectations(values)(0, 1), self._reaches),
             max(WORST_CASE // self.form.n_actions, 1),
         )
         own, ended = self.form.state_reward, self.gamma * self.at_sink(values)
@@ -144,16 +140,41 @@ class SearchingOperator(FactoredOperator):
         return joined(jit.each(in_block, range(0, len(self.slices.state), size)))
 
 
-class _Later:
-    """Gamma E[V(s')] of each pair, and its greatest value in ranges of actions whose width is a power of BRANCHES."""
+class _Reaches:
+    """The addresses that ranges of actions reach, for ranges whose width is a power of BRANCHES."""
 
-    def __init__(self, expected: Floats, addresses: Ints, profile: Ints) -> None:
-        self._profile, self._tables = profile, {1: (table := expected.take(addresses))}
-        while table.shape[1] > BRANCHES:
-            table = np.maximum.reduceat(table, np.arange(0, table.shape[1], BRANCHES), axis=1)
-            self._tables[BRANCHES * max(self._tables)] = table
-        self.widths = sorted(self._tables, reverse=True)
+    def __init__(self, form: Factored) -> None:
+        self.offset, shifts = form.offset, form.shift.items.reshape(-1, form.n_actions)
+        self.rows = form.shift.row.reshape(-1, form.shift.terms).T
+        self.stride = max(int(np.gcd.reduce(np.diff(shifts), axis=None)), 1)
+        self.lowest, self.spans, lowest, highest = {1: shifts}, {1: 1}, shifts, shifts
+        while lowest.shape[1] > BRANCHES:
+            starts, width = np.arange(0, lowest.shape[1], BRANCHES), BRANCHES * max(self.spans)
+            lowest, highest = np.minimum.reduceat(lowest, starts, axis=1), np.maximum.reduceat(highest, starts, axis=1)
+            self.lowest[width] = lowest
+            self.spans[width] = form.shift.terms * int((highest - lowest).max()) // self.stride + 1
+
+    def first(self, places: Ints, width: int, ranges: Ints) -> Ints:
+        """The lowest address of each range. The others are among the next `spans[width]`, `stride` apart."""
+        table, address = self.lowest[width], self.offset[places, None].astype(np.intp)
+        if not self.rows.size:
+            return address + table.take(ranges)
+        return sum((table.take(row[places, None] * np.intp(table.shape[1]) + ranges) for row in self.rows), address)
+
+
+class _Later:
+    """Gamma E[V(s')] of each pair, and an upper bound on it in ranges of actions, from maxima over sliding windows."""
+
+    def __init__(self, expected: Floats, reaches: _Reaches) -> None:
+        self._reaches, self._maxima, covered = reaches, {}, 1
+        for width, span in reaches.spans.items():
+            while covered < span:
+                further = min(covered, span - covered)
+                ahead, expected = expected[further * reaches.stride :], expected.copy()
+                np.maximum(expected[: len(ahead)], ahead, out=expected[: len(ahead)])
+                covered += further
+            self._maxima[width] = expected
+        self.widths = sorted(self._maxima, reverse=True)
 
     def at_most(self, places: Ints, width: int, ranges: Ints) -> Floats:
-        table = self._tables[width]
-        return table.take(self._profile[places, None] * table.shape[1] + ranges)
+        return self._maxima[width].take(self._reaches.first(places, width, ranges))

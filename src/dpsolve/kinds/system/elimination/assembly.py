@@ -69,21 +69,20 @@ class Factoring:
     @cached_property
     def _addresses(self) -> float:
         """About how many items the tables of addresses have."""
-        moved = [entry.variables for entry in self.plan.schedule.entries if entry.variables[-1].level > Level.STATE]
+        entries = self.plan.schedule.entries
+        moved = [each.variables for each in entries if each.variables[-1].level > Level.STATE and not each.addends]
         return self.n_actions * sum(math.prod(self.variables.shape(_of_state(each))) for each in moved)
 
     @cached_property
     def searches(self) -> bool:
-        """Whether the reward stays a formula. That needs E[V] for every action, in each set of states that share it."""
-        entries = self.plan.schedule.entries
-        rows = math.prod(self.variables.shape(_of_state([each for entry in entries for each in entry.variables])))
+        """Whether the reward stays a formula. That needs all of E[V] at once, so it must be far smaller."""
         many = self._tabulated > WORTH_SEARCHING and self.n_actions >= FEWEST_SEARCHED
-        return many and rows * self.n_actions <= max(self._tabulated / 2, 8 * len(self.acting))
+        return many and self.plan.whole <= max(self._tabulated / 16, 8 * len(self.acting))
 
     @property
     def memory(self) -> float:
         """About how many bytes building and solving take."""
-        tables = 8 * self._addresses + (0 if self.searches else 16 * self._tabulated)
+        tables = 8 * self._addresses + (48 * self.plan.whole if self.searches else 16 * self._tabulated)
         return self.plan.memory + tables + PER_STATE * len(self.acting.states)
 
     @property
@@ -140,8 +139,8 @@ class Factoring:
         layout = chain.layout(0)
         offset = np.zeros(len(self.acting), np.int32) if index is None else index * np.int32(chain.volume(layout))
         shifts, common = [], np.zeros((1, self.n_actions), np.int32)
-        for place, axis in enumerate(layout):
-            used, table = chain.entries[axis].variables, chain.positions[axis] * chain.volume(layout[place + 1 :])
+        strides = {axis: chain.volume(layout[place + 1 :]) for place, axis in enumerate(layout)}
+        for used, table in ((used, part * strides[axis]) for axis in layout for used, part in chain.positions[axis]):
             if used[-1].level == Level.STATE:
                 offset += tabulator.per_state(table, used)
             elif used[0].level == Level.ACTION:
@@ -170,7 +169,7 @@ class _Chain:
 
     def __init__(self, variables: Variables, plan: Plan) -> None:
         self.entries, self._preferred = plan.schedule.entries, plan.sliced
-        listed = [variables.distinct(entry.terms) for entry in self.entries]
+        listed = [variables.entry(entry) for entry in self.entries]
         self.axes, self.positions = dict(enumerate(axis for axis, _ in listed)), [position for _, position in listed]
         self.links: list[_Link] = []
         same: dict[int, int] = {}  # a step that only renames positions is left out, and its axis is the one it joined
@@ -217,8 +216,9 @@ class _Chain:
         index = np.zeros(1, np.int32)
         used: list[Term] = []
         for axis in axes:
-            index = np.add.outer(index * self.axes[axis].listed, self.positions[axis]).ravel()
-            used += self.entries[axis].variables
+            [(variables, position)] = self.positions[axis]
+            index = np.add.outer(index * self.axes[axis].listed, position).ravel()
+            used += variables
         in_order = variables_of(tabulator.system, used)
         return tabulator.per_state(
             index.reshape(tabulator.variables.shape(used)).transpose([*map(used.index, in_order)]), used

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve import jit
+from dpsolve import jit, limits
 from dpsolve.expr.values import Array, Fault, Value
 from dpsolve.kinds.system import grouping
-from dpsolve.kinds.system.elimination.schedule import variables_of
+from dpsolve.kinds.system.elimination.schedule import Entry, variables_of
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.grouping import blocks, group, scattered
 from dpsolve.kinds.system.terms import Known, Term, evaluate, or_nan
@@ -73,6 +73,24 @@ class Variables:
 
     def tabulate(self, term: Term, variables: Sequence[Term]) -> Array:
         return self.over(term, self.axes(variables))
+
+    def sums(self, entry: Entry) -> tuple[Axis, list[tuple[list[Term], Ints]]]:
+        """The axis of an entry that has addends: every whole number from the least sum to the greatest."""
+        parts, least, size = [], 0.0, 1.0
+        for addend in entry.addends or ():
+            table = self.tabulate(addend, variables := variables_of(self.system, [addend])).astype(float)
+            least, size = least + table.min(), size + np.ptp(table)
+            if not size < limits.STATES:  # or a formula has no value somewhere
+                raise MemoryError
+            parts.append((variables, (table - table.min()).astype(np.int32)))
+        return Axis({entry.terms[0]: least + np.arange(size)}, None, int(size), size), parts
+
+    def entry(self, entry: Entry, sampled: bool = False) -> tuple[Axis, list[tuple[list[Term], Ints]]]:
+        """Its axis, and tables that add up to the position on it, each over the combinations of some variables."""
+        if entry.addends:
+            return self.sums(entry)
+        axis, position = self.distinct(entry.terms, sampled)
+        return axis, [(entry.variables, position)]
 
     def distinct(self, terms: Sequence[Term], sampled: bool = False) -> tuple[Axis, Ints]:
         """The axis of some terms, and the position on it of each combination of their variables."""

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, product
 from typing import NamedTuple
 
 from dpsolve.kinds.system.elimination.axes import Variables
@@ -22,6 +23,7 @@ class Plan(NamedTuple):
     sliced: list[int]  # entry axes, which make the leading axis of `Slices`
     work: float  # of one backup's steps, in multiplications
     memory: float  # in bytes
+    whole: float  # numbers in the largest array, were it not sliced
 
 
 def best_plan(variables: Variables, roots: Roots) -> Plan:
@@ -35,8 +37,14 @@ def best_plan(variables: Variables, roots: Roots) -> Plan:
     if len(noise) > 3:  # too many to permute: take each formula's noise together, as well as the order of the file
         by_formula = (each for term in roots.terms[::-1] for each in noise if each.digit in term.uses)
         orders = [noise, list(dict.fromkeys(by_formula))]
-    plans = (_costed(variables, schedule(variables.system, form, order)) for form in forms for order in orders)
-    return min(plans, key=lambda plan: plan.work)
+    plans = []
+    for form, order in product(forms, orders):
+        plans.append(_costed(variables, schedule(variables.system, form, order, by_sums=False)))
+        summed = schedule(variables.system, form, order, by_sums=True)
+        if any(entry.addends for entry in summed.entries):
+            with suppress(MemoryError):
+                plans.append(_costed(variables, summed))
+    return min(plans, key=lambda plan: plan.work + plan.memory)
 
 
 def _orders(noise: Sequence[Noise]) -> Iterator[list[Noise]]:
@@ -50,8 +58,8 @@ def _orders(noise: Sequence[Noise]) -> Iterator[list[Noise]]:
 
 
 def _costed(variables: Variables, plan: Schedule) -> Plan:
-    axes = [variables.distinct(entry.terms, sampled=True)[0] for entry in plan.entries]
-    listing = sum(math.prod(variables.shape(entry.variables)) for entry in plan.entries)
+    axes = [variables.entry(entry, sampled=True)[0] for entry in plan.entries]
+    listing = sum(math.prod(variables.shape(entry.variables)) for entry in plan.entries if not entry.addends)
     alive, layers, work, stored = set(range(len(axes))), [], float(listing * _PER_OUTCOME), 12.0 * listing
     for join in plan.joins:
         joined = [axes[axis] for axis in join.axes]
@@ -66,7 +74,13 @@ def _costed(variables: Variables, plan: Schedule) -> Plan:
         axes.append(step.axis)
     sizes = {number: axis.size for number, axis in enumerate(axes)}
     sliced, numbers = min(_slicings(plan, [*layers, alive], sizes), key=lambda choice: choice[1])
-    return Plan(plan, sliced, work, stored + 8 * numbers)
+    return Plan(
+        plan,
+        sliced,
+        work,
+        stored + 8 * numbers,
+        max(math.prod(map(sizes.__getitem__, each)) for each in [*layers, alive]),
+    )
 
 
 def _slicings(plan: Schedule, layers: list[set[int]], sizes: Mapping[int, float]) -> Iterator[tuple[list[int], float]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.noise import Noise
-from dpsolve.kinds.system.terms import Level, Term, below, frontier, operation
+from dpsolve.kinds.system.terms import Level, Term, below, formula, frontier, operation
 
 
 class Roots(NamedTuple):
@@ -26,6 +26,9 @@ class Entry(NamedTuple):
 
     terms: list[Term]
     variables: list[Term]  # the state variables and action digits that determine them, in the order of the file
+    # For a single whole term that is a part of the state plus a part of the action: those two parts. Its position is
+    # then a sum too, and needs no table over the pairs.
+    addends: tuple[Term, Term] | None = None
 
 
 class Join(NamedTuple):
@@ -81,8 +84,16 @@ def variables_of(system: System, terms: Iterable[Term]) -> list[Term]:
     return states + [action.digit for action in system.actions if action.digit in used]
 
 
-def schedule(system: System, roots: Roots, order: Sequence[Noise]) -> Schedule:
-    entries = _entries(system, frontier(roots.terms + _arguments(order), lambda term: not term.noise))
+def schedule(system: System, roots: Roots, order: Sequence[Noise], by_sums: bool) -> Schedule:
+    """With `by_sums`, a term of both the state and the action is an entry only if it is a sum of two addends."""
+    addends = _addends(roots.terms + _arguments(order)) if by_sums else {}
+
+    def is_entry(term: Term) -> bool:
+        return not term.noise and (not by_sums or term in addends or not _is_mixed(term))
+
+    terms = frontier(roots.terms + _arguments(order), is_entry)
+    entries = _entries(system, [term for term in terms if term not in addends])
+    entries += [Entry([term], variables_of(system, [term]), addends[term]) for term in terms if term in addends]
     held = dict(enumerate(entry.terms for entry in entries))
     joins: list[Join] = []
 
@@ -91,9 +102,11 @@ def schedule(system: System, roots: Roots, order: Sequence[Noise]) -> Schedule:
         read = set(frontier(needed, {term for terms in held.values() for term in terms}.__contains__))
         axes = [axis for axis, terms in held.items() if not read.isdisjoint(terms)]
         known = {term for axis in axes for term in held.pop(axis)} | ({noise.digit} if noise else set())
-        ready = _computable(roots.terms + _arguments(later), known)
+        elsewhere = {term for terms in held.values() for term in terms}
+        ready = _computable(roots.terms + _arguments(later), known, elsewhere)
         done, roots = _split(roots, ready)
-        held[len(entries) + len(joins)] = kept = frontier(roots.terms + _arguments(later), ready.__contains__)
+        wanted = frontier(roots.terms + _arguments(later), (ready | elsewhere).__contains__)
+        held[len(entries) + len(joins)] = kept = [term for term in wanted if term in ready]
         joins.append(Join(noise, axes, done, kept))
 
     for place, noise in enumerate(order):
@@ -113,6 +126,26 @@ def _arguments(noise: Iterable[Noise]) -> list[Term]:
     return [term for each in noise for term in (*each.arguments, each.width)]
 
 
+def _is_mixed(term: Term) -> bool:
+    return {Level.STATE, Level.ACTION} <= {variable.level for variable in term.uses}
+
+
+def _addends(roots: list[Term]) -> dict[Term, tuple[Term, Term]]:
+    """The whole terms that are a part of the state plus a part of the action, with those two parts."""
+    found: dict[Term, tuple[Term, Term]] = {}
+    for term in below(roots):
+        if term.op in ("+", "-") and term.whole and not (term.noise or term.value.keys) and _is_mixed(term):
+            if any(arg.value.labelled or (_is_mixed(arg) and arg not in found) for arg in term.args):
+                continue
+            zero = formula("0", term.span)
+            left, right = (found.get(a) or ((zero, a) if a.level == Level.ACTION else (a, zero)) for a in term.args)
+            found[term] = (
+                operation(term.op, [left[0], right[0]], term.span),
+                operation(term.op, [left[1], right[1]], term.span),
+            )
+    return found
+
+
 def _entries(system: System, terms: list[Term]) -> list[Entry]:
     """The terms, in sets that share no variable."""
     entries: list[Entry] = []
@@ -125,9 +158,9 @@ def _entries(system: System, terms: list[Term]) -> list[Entry]:
     return sorted(entries, key=lambda entry: in_the_file.index(entry.variables[-1]))
 
 
-def _computable(roots: list[Term], known: set[Term]) -> set[Term]:
+def _computable(roots: list[Term], known: set[Term], elsewhere: set[Term]) -> set[Term]:
     ready = set(known)
-    for term in below(roots, known):
+    for term in below(roots, known | elsewhere):
         if term.level <= Level.TIME or (term.args and ready.issuperset(term.args)):
             ready.add(term)
     return ready
