@@ -131,3 +131,41 @@ def test_the_stored_model_is_the_way_out_where_gains_differ(load):
     text = "kind: system\naverage: true\nstates: {x: 0..2}\nreward: x"
     solution = dpsolve.solve(load(text, factored=True))
     assert solution.problem.operator == "sparse" and solution.gain.tolist() == pytest.approx([0, 1, 2])
+
+
+# The reward has many peaks, so a local search alone would settle on the wrong one.
+SAVING = """
+kind: system
+gamma: 0.8
+states: {x: 0..299}
+actions: {spend: 0..x}
+noise: {y: {0: 0.5, 40: 0.5}}
+next: {x: "min(x - spend + y, 299)"}
+reward: sqrt(spend) + 3 * (spend % 37 == x % 7) - (spend - x / 3)^2 / 9000
+"""
+
+
+@pytest.mark.parametrize("has_structure", [True, False])
+def test_a_search_among_many_actions_is_certified_against_all(has_structure, load, monkeypatch):
+    monkeypatch.setattr(assembly, "WORTH_SEARCHING", 0)
+    monkeypatch.setattr(assembly.Factoring, "is_practical", has_structure)
+    expected, problem = dpsolve.solve(load(SAVING), tol=1e-10), load(SAVING, factored=True)
+    operator = operator_for(problem.stage, 0, 0.8)
+    assert operator.can_search and isinstance(operator, SearchingOperator) == has_structure
+    found = dpsolve.solve(problem, operator="factored")
+    np.testing.assert_allclose(found.values, expected.values, rtol=0, atol=found.error_bound + expected.error_bound)
+
+
+def test_branch_and_bound_passes_over_most_actions(load, monkeypatch):
+    text = SAVING.replace("299", "2999").replace(" + 3 * (spend % 37 == x % 7)", "")
+    operator, evaluated = operator_for(load(text, factored=True).stage, 0, 0.8), []
+    exactly = operator.formula.exactly
+    monkeypatch.setattr(operator.formula, "exactly", lambda s, a: evaluated.append(a.size) or exactly(s, a))
+    operator.backup(np.sqrt(np.arange(3000.0)))
+    assert sum(evaluated) < 3000**2 / 2 / 5
+
+
+def test_a_refusal_names_the_variables_that_drive_the_size(load):
+    states = ", ".join(f"s{age}: 0..10" for age in range(9))
+    with pytest.raises(InputError, match=r"Shrink 's0', .*'s8', which take 11 values each \('big' 100\)"):
+        load(f"kind: system\ngamma: 0.9\nstates: {{big: 1..100, {states}}}")

@@ -112,8 +112,13 @@ class Implicit(ABC):
     def part(self, t: int, states: Ints, actions: Ints | None = None) -> MDP:
         """The stored model of these states (ascending) alone, or of one action in each. Next states keep their numbers.
 
+        Given a row of actions for each state, it takes those that are offered, of which there must be one.
         Raises InputError for any mistake in the formulas that these pairs bring to light.
         """
+
+    @abstractmethod
+    def n_codes(self, t: int) -> int:
+        """Every action's code is below this."""
 
     @abstractmethod
     def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
@@ -163,6 +168,9 @@ class Derived(Implicit):
         if actions is None and self.policy:
             actions = self.policy(t)[0][0][states]
         return self.whole.part(t + self.start, states, actions)
+
+    def n_codes(self, t: int) -> int:
+        return self.whole.n_codes(t + self.start)
 
     def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
         return self.whole.offers(t + self.start, states)

@@ -44,6 +44,10 @@ class FactoredOperator(OnTheFlyOperator):
     def shares(self) -> list[Ints]:
         return np.split(self.slices.state, self.slices.first_state[self._first_slice[1:-1]])
 
+    @property
+    def can_search(self) -> bool:
+        return False
+
     def for_policy(self, policy: Ints) -> PolicyOperator:
         return FactoredPolicy(self, policy)
 

@@ -11,7 +11,7 @@ from math import inf
 
 import numpy as np
 
-from dpsolve import limits
+from dpsolve import jit, limits
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.factored import Implicit
@@ -20,7 +20,9 @@ from dpsolve.operators import sparse
 from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
 from dpsolve.operators.team import ALONE, Team
 
-BLOCK = 2_000_000  # pairs and entries that are listed at once
+BLOCK = 1_000_000  # pairs and entries that are listed at once
+FEWEST_SEARCHED = 128  # actions in a state
+AROUND = np.array([0, -3, -2, -1, 1, 2, 3])
 
 
 def joined(parts: Sequence[QValues]) -> QValues:
@@ -49,7 +51,9 @@ class OnTheFlyOperator:
         self.model, self.t, self.gamma, self.team = model, t, gamma, team
         self.idle = np.flatnonzero(model.idle)
         self.infeasible: Ints = np.empty(0, int)  # states that are known to be worth -inf, and are left out
-        self._listed = Rounding(3 * EPS)  # of the blocks that have been listed so far
+        self._listed = [Rounding(3 * EPS)]  # of the blocks that have been listed so far
+        self._incumbent: Ints | None = None  # the last policy, which is where the next search starts
+        self._reach = inf  # how far from it that search looks
 
     @property
     def n_states(self) -> int:
@@ -57,11 +61,46 @@ class OnTheFlyOperator:
 
     @property
     def rounding(self) -> Rounding:
-        return self._listed
+        self._listed = [Rounding._make(map(max, zip(*self._listed, strict=True)))]
+        return self._listed[0]
 
     @remembering_the_last
     def backup(self, values: Floats, slack: float = 0.0) -> Backup:
         return self.completed(values, *self._maximise(self.masked(values), slack))
+
+    @property
+    def can_search(self) -> bool:
+        """Whether `search` is much quicker than a backup."""
+        return self.model.size.pairs >= FEWEST_SEARCHED * self.n_states
+
+    def search(self, values: Floats) -> Backup:
+        """Like a backup, which must have gone before, but with a policy that is only locally greedy. It proves nothing."""
+        new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
+        with self.team.together():
+            self._search(self.masked(values), new, policy)
+        self.team.exchange(self.shares, new, policy)
+        return self.completed(values, new, policy)
+
+    def _search(self, values: Floats, new: Floats, policy: Ints) -> None:
+        def in_block(block: Ints) -> None:
+            assert self._incumbent is not None
+            policy[block] = self._incumbent[block]
+            for distance in self._distances():
+                mdp = self.listed(block, self._around(policy[block], distance))
+                new[block], policy[block] = self._greedy(mdp, values, 0.0)
+
+        jit.each(in_block, self.blocks(self.shares[self.team.rank], len(AROUND)))
+
+    def _distances(self) -> Iterator[int]:
+        """Pattern search tries a few actions on either side of the best so far, at ever shorter distances."""
+        distance = int(min(self.model.n_codes(self.t), self._reach))
+        while True:
+            yield (distance := -(-distance // 4))
+            if distance == 1:
+                return
+
+    def _around(self, actions: Ints, distance: int) -> Ints:
+        return np.clip(actions[:, None] + distance * AROUND, 0, self.model.n_codes(self.t) - 1)
 
     def apply(self, values: Floats) -> Floats:
         return self.backup(values).values
@@ -83,16 +122,21 @@ class OnTheFlyOperator:
     def actions(self, policy: Ints) -> Ints:
         return policy
 
+    def blocks(self, states: Ints, actions: float | None = None) -> list[Ints]:
+        """Runs of these states whose transitions can be listed at once, with so many actions each or with all."""
+        size = self.model.size
+        count = int(BLOCK / (actions or max(size.pairs / self.n_states, 1)) / (size.row_length + 1)) + 1
+        return [states[start : start + count].astype(np.int32) for start in range(0, len(states), count)]
+
+    def listed(self, states: Ints, actions: Ints | None = None) -> MDP:
+        mdp = self.model.part(self.t, states, actions)
+        self._listed.append(sparse.SparseOperator(mdp, self.gamma).rounding)
+        return mdp
+
     def parts(self, states: Ints, policy: Ints | None = None) -> Iterator[tuple[Ints, MDP]]:
         """The stored models of blocks of these states, with all their actions or with the policy's."""
-        done, count = 0, 16
-        while done < len(states):
-            block = states[done : done + count].astype(np.int32)
-            mdp = self.model.part(self.t, block, None if policy is None else policy[block])
-            relative, absolute = sparse.SparseOperator(mdp, self.gamma).rounding
-            self._listed = Rounding(max(relative, self._listed.relative), max(absolute, self._listed.absolute))
-            yield block, mdp
-            done, count = done + count, min(8 * count, count * BLOCK // (mdp.n_pairs + mdp.expanded_entries) + 1)
+        for block in self.blocks(states, None if policy is None else 1):
+            yield block, self.listed(block, None if policy is None else policy[block])
 
     @cached_property
     def shares(self) -> list[Ints]:
@@ -107,11 +151,16 @@ class OnTheFlyOperator:
         return new, policy
 
     def maximise_in(self, states: Ints, values: Floats, slack: float, new: Floats, policy: Ints) -> None:
-        for block, mdp in self.parts(states):
-            q = np.fmax(sparse.q_values(mdp, self.gamma, values), -inf)
-            new[block] = best = sparse.best_per_state(mdp, q)
-            bar = best - slack - np.where(np.isfinite(best), self._listed.relative * np.abs(best), 0.0)
-            policy[block] = mdp.action[sparse.first_per_state(mdp, q >= bar[mdp.state_of_pair])]
+        def in_block(block: Ints) -> None:
+            new[block], policy[block] = self._greedy(self.listed(block), values, slack)
+
+        jit.each(in_block, self.blocks(states) if len(states) else ())
+
+    def _greedy(self, mdp: MDP, values: Floats, slack: float) -> tuple[Floats, Ints]:
+        q = np.fmax(sparse.q_values(mdp, self.gamma, values), -inf)
+        best, relative = sparse.best_per_state(mdp, q), sparse.SparseOperator(mdp, self.gamma).rounding.relative
+        bar = best - slack - np.where(np.isfinite(best), relative * np.abs(best), 0.0)
+        return best, mdp.action[sparse.first_per_state(mdp, q >= bar[mdp.state_of_pair])]
 
     def masked(self, values: Floats) -> Floats:
         if len(self.infeasible):
@@ -131,6 +180,10 @@ class OnTheFlyOperator:
     def completed(self, values: Floats, new: Floats, policy: Ints) -> Backup:
         """From the best values and actions of the acting states."""
         policy[self.idle] = NO_ACTION
+        if self.can_search:
+            if self._incumbent is not None:
+                self._reach = 4 + 2 * int(np.abs(policy - self._incumbent).max())
+            self._incumbent = policy
         return self.measured(values, self.fill_in(values, new), policy)
 
     def measured(self, values: Floats, new: Floats, policy: Ints) -> Backup:

@@ -14,20 +14,16 @@ import numpy as np
 from dpsolve import jit
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.factored import Factored, RewardFormula, Tables
-from dpsolve.operators.base import Backup, QValues
+from dpsolve.operators.base import QValues
 from dpsolve.operators.factored import FactoredOperator
-from dpsolve.operators.implicit import joined, within
+from dpsolve.operators.implicit import AROUND, OnTheFlyOperator, joined, within
 
 BRANCHES = 8
 CASES = 1 << 15  # evaluated at once
 WORST_CASE = 1 << 24  # pairs of the states that are branched on together, should nothing be passed over
-_AROUND = np.array([0, -3, -2, -1, 1, 2, 3])
 
 
 class SearchingOperator(FactoredOperator):
-    _incumbent: Ints | None = None  # the last policy, which is where the next search starts
-    _reach = inf  # how far from it that search looks
-
     @property
     def formula(self) -> RewardFormula:
         assert not isinstance(self.form.reward, Tables)
@@ -37,12 +33,12 @@ class SearchingOperator(FactoredOperator):
     def _reaches(self) -> _Reaches:
         return _Reaches(self.form)
 
-    def search(self, values: Floats) -> Backup:
-        """Like a backup, but with a policy that is only locally greedy, and no worse than the last one."""
-        new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        self._in_blocks(self.masked(values), new, policy, CASES // len(_AROUND), self._climb)
-        self.team.exchange(self.shares, new, policy)
-        return self.completed(values, new, policy)
+    @property
+    def can_search(self) -> bool:
+        return True
+
+    def _search(self, values: Floats, new: Floats, policy: Ints) -> None:
+        self._in_blocks(values, new, policy, CASES // len(AROUND), self._climb)
 
     def _choose(self, values: Floats, slack: float, new: Floats, policy: Ints) -> bool:
         def exact(places: Ints, later: _Later) -> tuple[Floats, Ints]:
@@ -78,10 +74,6 @@ class SearchingOperator(FactoredOperator):
                 new[states], policy[states] = best + ended + (own[places] if len(own) else 0.0), choice
 
         jit.each(in_block, range(first, last, size))
-        if self._incumbent is not None:
-            moves = np.abs(policy - self._incumbent)[self.shares[self.team.rank]]
-            self._reach = 4 + 2 * int(moves.max(initial=0))
-        self._incumbent = policy
 
     def _q(self, places: Ints, actions: Ints, later: _Later) -> Floats:
         reward = self.formula.exactly(places, actions)
@@ -89,18 +81,14 @@ class SearchingOperator(FactoredOperator):
         return np.where(reward == -inf, reward, q) if np.isnan(q).any() else q
 
     def _climb(self, places: Ints, later: _Later) -> tuple[Floats, Ints]:
-        """Pattern search: tries a few actions on either side of the best so far, at ever shorter distances."""
-        count, rows = self.form.n_actions, np.arange(len(places))
+        rows = np.arange(len(places))
         choice = rows * 0 if self._incumbent is None else self._incumbent[self.slices.state[places]]
-        distance = int(min(count, self._reach))
-        while True:
-            distance = -(-distance // 4)
-            actions = np.clip(choice[:, None] + distance * _AROUND, 0, count - 1)
+        for distance in self._distances():
+            actions = self._around(choice, distance)
             q = np.fmax(self._q(places, actions, later), -inf)
             best = q.argmax(axis=1)
             choice = actions[rows, best]
-            if distance == 1:
-                return q[rows, best], choice
+        return q[rows, best], choice
 
     def _branch_and_bound(self, places: Ints, later: _Later, best: Floats) -> tuple[Ints, Ints, Floats]:
         """The actions that do not fall short of `best`: which of these states has each, its code, and its Q-value."""
@@ -137,7 +125,9 @@ class SearchingOperator(FactoredOperator):
                 q = q + ended + (own[places[owner]] if len(own) else 0.0)
                 return within(QValues(self.slices.state[places[owner]], action.astype(np.int32), q), margin)
 
-        return joined(jit.each(in_block, range(0, len(self.slices.state), size)))
+        found = joined(jit.each(in_block, range(0, len(self.slices.state), size)))
+        hopeless = np.setdiff1d(self.slices.state, found.state)
+        return joined([found, within(OnTheFlyOperator.q_values(self, values, hopeless), margin)])
 
 
 class _Reaches:

@@ -65,7 +65,7 @@ class System:
 
     def check_size(self, states: int, pairs: float, entries: float) -> None:
         """A system's pairs take half as much memory again as other kinds' while they are built."""
-        limits.check_model_size(states, int(1.5 * pairs), int(entries), *self._what_to_shrink())
+        limits.check_model_size(states, int(1.5 * pairs), int(entries), *self._what_to_shrink(entries / max(pairs, 1)))
 
     def check_work(self, count: float, limit: int, what: str) -> None:
         if count > limit:
@@ -73,11 +73,25 @@ class System:
             cause = f"the model is too large: about {count:.2g} {what}, and the limit is {limit:.2g}"
             raise InputError(cause, hint, place)
 
-    def _what_to_shrink(self) -> tuple[Place, str]:
-        ranked = sorted(self.sizes, key=lambda name: -self.sizes[name])
-        others = ", ".join(f"'{name}' {self.sizes[name]:,.0f}" for name in ranked[1:4])
-        hint = f"Shrink '{ranked[0]}', which takes {self.sizes[ranked[0]]:,.0f} values"
-        return ranked[0].place, f"{hint} ({others})." if others else f"{hint}."
+    def _what_to_shrink(self, row_length: float = math.inf) -> tuple[Place, str]:
+        """The largest factor of the size. A noise variable counts only for as many next states as it leads to, and
+        state variables of one size count together, since one param usually sets them all."""
+        sizes, states = self.sizes, self.spec.states
+        alike = {
+            name: [n for n in sizes if n in states and sizes[n] == sizes[name]] for name in sizes if name in states
+        }
+
+        def factor(name: Text) -> float:
+            if name in self.spec.noise:
+                return min(sizes[name], row_length)
+            return math.prod(sizes[each] for each in alike.get(name, [name]))
+
+        first, *rest = sorted(sizes, key=factor, reverse=True)
+        named = alike.get(first, [first])
+        takes = "which takes {:,.0f} values" if len(named) == 1 else "which take {:,.0f} values each"
+        hint = f"Shrink {', '.join(f"'{name}'" for name in named)}, {takes.format(sizes[first])}"
+        others = ", ".join([f"'{name}' {sizes[name]:,.0f}" for name in rest if name not in named][:3])
+        return first.place, f"{hint} ({others})." if others else f"{hint}."
 
     def note_size(self, name: Text, size: float) -> None:
         self.sizes[name] = max(float(size), self.sizes.get(name, 0))

@@ -1,5 +1,6 @@
 """A system as a model that need not be stored, and the choice between storing and factoring it."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -43,6 +44,9 @@ class ImplicitSystem(Implicit):
     def part(self, t: int, states: Ints, actions: Ints | None = None) -> MDP:
         self._fix_codes(t)
         return self.stages.part(t, states, actions)
+
+    def n_codes(self, t: int) -> int:
+        return math.prod(self._fix_codes(t))
 
     def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
         self._fix_codes(t)

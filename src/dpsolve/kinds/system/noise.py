@@ -104,14 +104,15 @@ class Noise:
         columns = np.broadcast_arrays(*(np.where(broken, 0.0, value.data) for value in arguments))
         of_case, member = group(columns, len(columns[0]))
         different = np.array([column[member, None] for column in columns])
-        if not np.array_equal(different, self._latest[0]):  # one chunk of cases is often like the one before
+        latest = self._latest  # another thread may replace it
+        if not np.array_equal(different, latest[0]):  # one chunk of cases is often like the one before
             with np.errstate(all="ignore"):
                 weights = self._probabilities(*different)
                 total = weights.sum(axis=1)
                 unusable = ~((total > 0) & (total < np.inf) & (weights >= 0).all(axis=1))
                 weights[unusable] = np.arange(weights.shape[1]) == 0
-                self._latest = different, _normalised(weights), unusable
-        _, probabilities, unusable = self._latest
+                self._latest = latest = different, _normalised(weights), unusable
+        _, probabilities, unusable = latest
         if (wrong := unusable[of_case] & ~broken).any():
             faults[Fault(self.digit.span, f"'{self.name}' {_WEIGHTS}", "")] = wrong
         return Value(probabilities.take(of_case, axis=0), (None,), faults=faults)

@@ -107,12 +107,17 @@ class Stages:
         return self._stages[t]
 
     def part(self, t: int, states: Ints, codes: Ints | None) -> MDP:
-        """The model of these states alone, with all their actions or with one in each."""
+        """The model of these states alone, with all their actions, one in each, or those of a row that are offered."""
         acts = ~self._is_free(states)
         if codes is None:
             pairs = offered(replace(self.acting, t=t, state=states[acts]), self.system.require)
-        else:
+        elif codes.ndim == 1:
             pairs = self.pairs(t, states[acts], codes[acts])
+        else:
+            pairs = self.pairs(t, np.repeat(states[acts], codes.shape[1]), codes[acts].ravel())
+            for depth in range(len(pairs.digits)):
+                pairs = pairs[pairs.digits[depth] < replace(pairs, digits=pairs.digits[:depth]).choices()]
+            pairs = pairs[pairs.checked(self.system.require)] if self.system.require else pairs
         mdp = self._build(pairs, states)
         return replace(mdp, next_state=mdp.next_state.copy(), probability=mdp.probability.copy())  # frees spare room
 

@@ -12,7 +12,7 @@ import numpy as np
 from dpsolve.model.arrays import EPS, Floats
 from dpsolve.model.options import Method
 from dpsolve.operators.base import Backup, BellmanOperator
-from dpsolve.operators.searching import SearchingOperator
+from dpsolve.operators.implicit import OnTheFlyOperator
 from dpsolve.solvers import tuning
 from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.methods.policy_iteration import EVALUATION_SWEEPS
@@ -44,11 +44,11 @@ def inexact_policy_iteration(
         if evaluator.sweeps > most_sweeps:
             return
         values = evaluator.values(greedy, enough)
-        if isinstance(operator, SearchingOperator):
+        if isinstance(operator, OnTheFlyOperator) and operator.can_search:
             values = _by_local_search(operator, evaluator, values)
 
 
-def _by_local_search(operator: SearchingOperator, evaluator: _Evaluator, values: Floats) -> Floats:
+def _by_local_search(operator: OnTheFlyOperator, evaluator: _Evaluator, values: Floats) -> Floats:
     """Improves on the values until only rounding is left, since neighbouring actions may differ by very little."""
     for _ in range(tuning.MOST_SEARCHES):
         found = operator.search(values)

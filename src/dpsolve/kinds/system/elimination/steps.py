@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import reduce
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +73,6 @@ class _Builder:
         self.forbidden = -np.inf if self.system.spec.outside == "forbid" else np.nan
         self.corners = 2 ** sum(self.system.states[number].continuous for number in join.roots.moves)
         self.room = min(limits.ENTRIES, limits.available_memory() / 32)
-        self._lock = Lock()  # a noise variable remembers its latest table
         held = {term for axis in axes for term in axis.values}
         self._given = frontier([*join.noise.arguments, join.noise.width], held.__contains__) if join.noise else []
 
@@ -88,9 +86,8 @@ class _Builder:
             return {}, np.ones(1)
         shape = np.broadcast_shapes((1,), *(known[term].cases for term in self._given))
         flat = {**self.now, **{term: _flat(known[term], shape) for term in self._given}}
-        with self._lock:
-            noise.widest(flat)
-            table = noise.table(flat)
+        noise.widest(flat)
+        table = noise.table(flat)
         count, width = math.prod(shape), table.data.shape[1]
         faults = {fault: np.broadcast_to(cases, count).reshape(shape) for fault, cases in table.faults.items()}
         if len(table.data) == 1:
