@@ -7,6 +7,7 @@ BENCHMARKS = [
     "startup",
     "coursework",
     "systems",
+    "factored",
     "lqr",
     "large",
     "files",

@@ -74,7 +74,7 @@ class OnTheFlyOperator:
         return self.model.size.pairs >= FEWEST_SEARCHED * self.n_states
 
     def search(self, values: Floats) -> Backup:
-        """Like a backup, which must have gone before, but with a policy that is only locally greedy. It proves nothing."""
+        """Like a backup, which must have gone before, but its policy is only locally greedy. It proves nothing."""
         new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
         with self.team.together():
             self._search(self.masked(values), new, policy)

@@ -8,6 +8,7 @@ model. A local search is far quicker still, but proves nothing, so methods use i
 from collections.abc import Callable
 from functools import cached_property
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -146,10 +147,13 @@ class _Reaches:
 
     def first(self, places: Ints, width: int, ranges: Ints) -> Ints:
         """The lowest address of each range. The others are among the next `spans[width]`, `stride` apart."""
-        table, address = self.lowest[width], self.offset[places, None].astype(np.intp)
+        table: Any = self.lowest[width]
+        address: Ints = self.offset[places, None].astype(np.intp)
         if not self.rows.size:
             return address + table.take(ranges)
-        return sum((table.take(row[places, None] * np.intp(table.shape[1]) + ranges) for row in self.rows), address)
+        for row in self.rows:
+            address = address + table.take(row[places, None] * np.intp(table.shape[1]) + ranges)
+        return address
 
 
 class _Later:

@@ -98,6 +98,8 @@ def test_rows_too_large_for_memory_are_refused(cli, monkeypatch, actions):
     monkeypatch.setattr(limits, "available_memory", lambda: 2**30)
     changes = {"states": "{x: 0..500, y: 0..600}", "noise": "{w: {poisson: 9}, v: {poisson: 9}}", "outside": "clip"}
     finished, _ = check(cli, changes | {"actions": actions, "next": "{x: x + u - w, y: y - v}"})
+    assert finished.status == 0 and "factored" in finished.out
+    finished = cli("run p.yaml --operator sparse")
     assert finished.status == 2
     assert "GiB of memory" in " ".join(finished.err.split())
     assert "Shrink 'y'" in finished.err
