@@ -26,6 +26,12 @@ def in_doubles[Result](ask: Callable[..., Result], problem: Problem, *arguments:
         raise
 
 
+def amended[Result](result: Result, change: Callable[[Result], Result]) -> Result:
+    """The changed result. One that has fractions is changed in those, and rounded again."""
+    fractions = getattr(result, "fractions", None)
+    return change(result) if fractions is None else _with_fractions(change(fractions))
+
+
 def _with_fractions(result: Any) -> Any:
     for name in ("values", "gain"):  # one float on the way would have rounded them, which must not pass as exact
         if (numbers := getattr(result, name, None)) is not None:

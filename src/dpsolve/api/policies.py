@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from dpsolve.api.checks import options_for, positive, stated, whole
 from dpsolve.api.families import family_of
+from dpsolve.api.solving import from_reference
 from dpsolve.api.types import MethodOptions
 from dpsolve.errors import InputError
 
@@ -35,7 +36,9 @@ def evaluate(problem: Any, policy: Any, **options: Unpack[MethodOptions]) -> Any
     The keywords are those of `solve`: `iterations=K` gives the values after K sweeps, and `trace` keeps each one.
     """
     problem = stated(problem, options.pop("exact", False))
-    return family_of(problem).evaluate(problem, policy, options_for(problem, **options))
+    reference, evaluate = options.pop("reference", None), family_of(problem).evaluate
+    checked = options_for(problem, **options)
+    return from_reference(lambda problem, options: evaluate(problem, policy, options), problem, checked, reference)
 
 
 @overload

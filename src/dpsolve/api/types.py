@@ -19,6 +19,7 @@ class SolveOptions(TypedDict, total=False):
     threads: int | None
     trace: bool
     exact: bool
+    reference: Any
 
 
 class MethodOptions(SolveOptions, total=False):

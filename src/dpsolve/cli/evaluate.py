@@ -6,7 +6,7 @@ from typer import Option
 from dpsolve.analysis.evaluation import Evaluation
 from dpsolve.analysis.lqr.evaluation import LQREvaluation
 from dpsolve.api.policies import evaluate
-from dpsolve.cli.options import Changes, Exact, File, Solving
+from dpsolve.cli.options import Changes, Exact, File, Reference, Solving
 from dpsolve.cli.output import Output
 from dpsolve.model.options import Keep
 
@@ -21,6 +21,7 @@ def command(
     solving: Solving,
     output: Output,
     exact: Exact = False,
+    reference: Reference = None,
 ) -> None:
     """The value of a given policy, and its loss against the best.
 
@@ -36,4 +37,4 @@ def command(
     options = solving.options(problem)
     by_steps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or problem.criterion.horizon is not None
     options = options._replace(keep=output.keep(problem) if by_steps or output.style.show else Keep())
-    output.answer(partial(evaluate, policy=policy), problem, options, (Evaluation, LQREvaluation))
+    output.answer(partial(evaluate, policy=policy, reference=reference), problem, options, (Evaluation, LQREvaluation))

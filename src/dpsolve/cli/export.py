@@ -15,11 +15,13 @@ WITHOUT = ONLY_FORMAT
 
 def command(
     file: File,
-    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help="A .csv or .npz file.", callback=writable)],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT", help="A .csv, .npz or .lp file.", callback=writable)
+    ],
     changes: Changes,
     report: Output,
 ) -> None:
-    """Write the model as a table of transitions, or as arrays.
+    """Write the model as a table of transitions, as arrays, or as a linear program.
 
     Examples:
       dpsolve export grid4x4 -o model.csv

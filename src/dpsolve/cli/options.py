@@ -73,6 +73,9 @@ Root = Annotated[
 Exact = Annotated[bool, Option("--exact", help="Work in fractions, in which 0.9 is 9/10.")]
 
 
+Reference = Annotated[str | None, Option(metavar="STATE", help="Under --average, make the bias 0 in this state.")]
+
+
 class Changes(NamedTuple):
     """What to change in the problem file."""
 

@@ -55,6 +55,10 @@ class Decisions:
         state, action, _, optimal = self._look_ahead(optimal_only=True) if self._in_parts else self.lookahead
         return state[optimal], action[optimal]
 
+    def showing(self, per_pair: Floats) -> Decisions:
+        """The same decisions, with these numbers in place of the Q-values, for writing them by state and action."""
+        return Decisions(self.t, self.action, lambda: self.lookahead._replace(q=per_pair))
+
     def named(self, problem: Problem) -> NDArray[Any]:
         """The actions by their names or numbers; None in terminal states."""
         codes = self.action
@@ -100,6 +104,8 @@ class Solution(Displayed):
     stages: Sequence[Stage] = ()  # by rising t
     strategy: str = ""  # in words, what `auto` did
     rtol: float = 0.0  # as asked for
+    reference: int | None = None  # the state in which the bias was asked to be 0
+    occupancy: Floats | None = None  # with `lp`: for each item of `decisions.lookahead`, see `analysis.occupancy`
     fractions: Self | None = None  # with `exact`: the same record, with fractions in place of the floats
 
     @cached_property

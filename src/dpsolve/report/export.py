@@ -1,4 +1,4 @@
-"""A finite model as a .csv or .npz file that `source` reads back."""
+"""A finite model as a .csv or .npz file that `source` reads back, or as a linear program."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +14,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.spaces import Column
 from dpsolve.report.formats import csv
 from dpsolve.report.formats.columns import CHUNK, chunks
+lazy from dpsolve.report import linear_program
 
 
 def export(problem: Any, path: Path) -> None:
@@ -34,8 +35,11 @@ def export(problem: Any, path: Path) -> None:
     elif path.suffix.lower() == ".csv":
         with path.open("wb") as file:
             file.writelines(csv.write(_batches(problem)))
+    elif path.suffix.lower() == ".lp":
+        with path.open("w", encoding="ascii") as file:
+            file.writelines(linear_program.lines(problem))
     else:
-        raise InputError(f"cannot export as '{path.suffix}'", "Name a file that ends in .csv or .npz.")
+        raise InputError(f"cannot export as '{path.suffix}'", "Name a file that ends in .csv, .npz or .lp.")
 
 
 def _names(columns: list[Column]) -> NDArray[Any]:

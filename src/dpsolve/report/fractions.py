@@ -10,7 +10,7 @@ from dpsolve import arithmetic
 from dpsolve.model.arrays import Floats
 from dpsolve.report.style import Style
 lazy from dpsolve.model.problem import Problem
-lazy from dpsolve.model.solution import Solution
+lazy from dpsolve.model.solution import Decisions, Solution
 lazy from dpsolve.report.names import action_column
 
 
@@ -46,7 +46,9 @@ def solution_fields(exact: Solution, style: Style) -> dict[str, Any]:
     if exact.gain is not None:
         fields["gain"] = texts(exact.gain)
     if style.q:
-        fields["q"] = _q_values(problem, exact)
+        fields["q"] = _q_values(problem, exact.decisions)
+    if exact.occupancy is not None:
+        fields["occupancy"] = _q_values(problem, exact.decisions.showing(exact.occupancy))
     if style.trace:
         fields["trace"] = ({"k": step.k, "values": texts(step.values)} for step in exact.trace)
     if exact.stages:
@@ -54,10 +56,10 @@ def solution_fields(exact: Solution, style: Style) -> dict[str, Any]:
     return fields
 
 
-def _q_values(problem: Problem, exact: Solution) -> list[dict[str, str | None]]:
-    state, action, q, _ = exact.decisions.lookahead
+def _q_values(problem: Problem, decisions: Decisions) -> list[dict[str, str | None]]:
+    state, action, q, _ = decisions.lookahead
     by_state: list[dict[str, str | None]] = [{} for _ in range(len(problem.states))]
-    names = np.asarray(action_column(problem, exact.decisions.t, state, action).values, str) if len(q) else state
+    names = np.asarray(action_column(problem, decisions.t, state, action).values, str) if len(q) else state
     for index, name, text in zip(state.tolist(), names.tolist(), texts(q), strict=True):
         by_state[index][name] = text
     return by_state

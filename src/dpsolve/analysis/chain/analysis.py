@@ -28,7 +28,7 @@ def chain(problem: Problem, policy: Policy | None, question: Question, options: 
 
 def follow(problem: Problem, behaviour: Behaviour, name: str | None, question: Question, options: Options) -> Chain:
     """A problem that is small enough to draw is solved to within rounding, whatever the tolerance."""
-    start = _start(problem, question.start)
+    start = start_of(problem, question.start)
     blank = Chain(
         problem=problem,
         policy_name=name,
@@ -63,7 +63,7 @@ def _in_fractions(result: Chain) -> Chain:
     )
 
 
-def _start(problem: Problem, given: int | None) -> Floats:
+def start_of(problem: Problem, given: int | None) -> Floats:
     """The given state, or the problem's start, or else every state alike."""
     count, state = len(problem.states), problem.start if given is None else given
     one = 1.0 if problem.factored else problem.mdp.probability[0] ** 0

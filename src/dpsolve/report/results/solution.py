@@ -43,6 +43,7 @@ def document(solution: Solution, style: Style) -> Document:
         *_answer(solution, sample, style),
         *(route_tables(solution, style) if is_network(solution.problem) else []),
         *q_values(solution, sample, style),
+        *_occupancy(solution, sample, style),
         *([] if sample.whole else _summary(solution, style)),
         *headlines(solution, style),
         *verdict(solution),
@@ -101,6 +102,7 @@ def value_layers(solution: Solution, sample: Sample, style: Style) -> list[Layer
     if solution.rtol and not style.precision_is_chosen:  # decimals would show a tiny value as 0
         style = style._replace(sig=4)
     title = "bias" if solution.problem.criterion.average else "value"
+    title = title if solution.reference is None else "relative value"
     if not solution.bias_is_certified:
         title = "relative value" if solution.problem.factored else title
         title += " (not certified)"
@@ -140,7 +142,20 @@ def q_values(solution: Solution, sample: Sample, style: Style) -> Document:
     return [Heading("Q-values: one step of each action, then the values above (* best)"), table]
 
 
-def q_table(sample: Sample, decisions: Decisions, style: Style, noise: Floats | float = 0.0) -> Table | Panels:
+def _occupancy(solution: Solution, sample: Sample, style: Style) -> Document:
+    problem = solution.problem
+    if solution.occupancy is None or not len(solution.occupancy):
+        return []
+    gamma, _, average = problem.criterion
+    what = "long-run share" if average else f"expected {'discounted ' * (gamma < 1)}uses"
+    start = "from the start" if problem.has_start else "starting from every state alike"
+    table = q_table(sample, solution.decisions.showing(solution.occupancy), style, _ROUNDING, "x")
+    return [Heading(f"Variables of the linear program: each action's {what}, {start} (* optimal)"), table]
+
+
+def q_table(
+    sample: Sample, decisions: Decisions, style: Style, noise: Floats | float = 0.0, name: str = "Q"
+) -> Table | Panels:
     """The Q-values of a lookahead, whose errors are at most `noise`, with a star at the best."""
     problem, lookahead = sample.problem, decisions.lookahead_in(sample.states)
     row_of_state = np.full(len(problem.states), -1)
@@ -152,7 +167,7 @@ def q_table(sample: Sample, decisions: Decisions, style: Style, noise: Floats | 
     cells = [cell._replace(text=cell.text + star) for cell, star in zip(cells, stars, strict=True)]
     if len(actions.levels) > Q_COLUMNS:
         listed = [Cell(level(name)) for name in actions.values.tolist()]
-        table = by_state(problem, [Layer("action", listed), Layer("Q ", cells)], state)
+        table = by_state(problem, [Layer("action", listed), Layer(name + " ", cells)], state)
     else:
         columns = [[Cell("")] * len(sample.states) for _ in actions.levels]
         for code, row, cell in zip(actions.codes.tolist(), row_of_state[state].tolist(), cells, strict=True):

@@ -53,6 +53,10 @@ def data(solution: Solution, style: Style, optimising: bool = True) -> dict[str,
         fields["bias_is_certified"] = solution.converged and solution.bias_is_certified
     fields["policy"] = policy_items(problem, solution.decisions.t, solution.decisions.action)
     fields["optimal_actions"] = lookahead_items(problem, solution.decisions, with_q=False)
+    if solution.reference is not None:
+        fields["reference"] = solution.reference
+    if solution.occupancy is not None:
+        fields["occupancy"] = lookahead_items(problem, solution.decisions.showing(solution.occupancy), with_q=True)
     if style.q:
         fields["q"] = lookahead_items(problem, solution.decisions, with_q=True)
     if style.trace:
@@ -156,7 +160,9 @@ def lookahead_items(problem: Problem, decisions: Decisions, with_q: bool) -> Ite
 def records(solution: Solution, style: Style, optimising: bool = True) -> Iterator[list[Column]]:
     """One row per state; with a horizon, per stage and state; with `--trace`, per iteration and state."""
     problem = solution.problem
-    offered = offered_actions(problem) if style.q else {}
+    offered, visits = offered_actions(problem) if style.q else {}, None
+    if solution.occupancy is not None:  # all of a state's is that of the policy's action
+        visits = np.bincount(solution.decisions.lookahead.state, solution.occupancy, len(problem.states))
     for when, values, t, codes, decisions, own_gain in _tables(solution, style, optimising):
         gains = solution.gain if own_gain is None else own_gain
         has_gain = decisions is not None or own_gain is not None
@@ -164,7 +170,8 @@ def records(solution: Solution, style: Style, optimising: bool = True) -> Iterat
             clock = [constant(name, number, len(at)) for name, number in when.items()]
             action = constant("action", None, len(at)) if codes is None else action_column(problem, t, at, codes[at])
             gain = [] if gains is None else [column_if("gain", gains[at], has_gain)]
-            yield [*clock, *problem.states.columns(at), column("value", values[at]), action, *gain, *q]
+            used = [] if visits is None else [column_if("occupancy", visits[at], decisions is not None)]
+            yield [*clock, *problem.states.columns(at), column("value", values[at]), action, *gain, *used, *q]
 
 
 def column_if(name: str, values: Floats, applies: bool) -> Column:
