@@ -211,7 +211,7 @@ class FactoredPolicy(PolicyOperator):
                 at, index = whole.places(number), int(slices.first_index[number]) if slices.depth else 0
                 origin = rows_each * index, copies_each and index - int(slices.first_index[run[0]])
                 pairs = slices.state, policy, form.n_actions, form.offset, form.shift
-                _locate(at.stop - at.start, at.start, at.stop, *pairs, step, *origin, self.row, self.start)
+                _locate(min(16 * (at.stop - at.start), jit.UNINTERRUPTED), at.start, at.stop, *pairs, step, *origin, self.row, self.start)
             at = whole.places(*run)
             rewards = whole.rewards(np.arange(at.start, at.stop), policy.take(slices.state[at]))
             np.add(rewards, step.reward.take(self.row[at]), out=self.reward[at])
@@ -303,6 +303,12 @@ def _multiply(
 
 
 @subroutine
+def _quotient(number: int, divisor: int) -> int:
+    """Exact below 2^31, and several times as fast as the division of integers."""
+    return int((number + 0.5) * (1.0 / divisor))
+
+
+@subroutine
 def _start_of(tables: Tables, place: int, number: int, n_actions: int) -> int:
     return int(tables.row[place * tables.terms + number] * n_actions) if len(tables.row) else 0
 
@@ -351,10 +357,11 @@ def _locate(
         address = 0 + offset[place]
         for number in range(shifts.terms):
             address += shifts.items[_start_of(shifts, place, number, n_actions) + policy[states[place]]]
-        line, inner = divmod(address, before * after)
-        outer, inner = divmod(inner, after) if before > 1 else (0, inner)
-        copy, line = divmod(line, rows) if line >= rows else (0, line)
-        row[place], start[place] = first_row + line, ((first_copy + copy) * before + outer) * width * after + inner
+        line = _quotient(address, before * after)
+        inner, copy = address - line * before * after, _quotient(line, rows)
+        outer = _quotient(inner, after) if before > 1 else 0
+        row[place] = first_row + line - copy * rows
+        start[place] = (((first_copy + copy) * before + outer) * width - outer) * after + inner
 
 
 @Kernel

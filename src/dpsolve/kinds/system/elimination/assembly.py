@@ -23,6 +23,7 @@ from dpsolve.model.factored import Factored, Slices, Step, Tables
 
 PER_STATE = 90  # bytes: the values and policies of a method, and the addresses of each state
 WORTH_SEARCHING = 1 << 22  # items in the tables of the reward; interval bounds spare most of them
+MANY_SLICES = 400  # each costs a few calls from Python, which threads cannot share; so more than these are made larger
 FEWEST_SEARCHED = 128  # actions
 
 
@@ -127,7 +128,7 @@ class Factoring:
             starts = np.append(np.arange(0, len(state), size), len(state))
             return Slices(state, starts, np.arange(2), 1, 0, False), None
         index = chain.position(chain.sliced, Tabulator(self.variables, self.acting))
-        per_slice = max(TILE // chain.widest, 1)
+        per_slice = max(TILE // chain.widest, min(length // MANY_SLICES, 4 * TILE // chain.widest), 1)
         first_index = np.append(np.arange(0, length, per_slice), length)
         counts = np.bincount(index, minlength=length)
         first_state, ordered = offsets(counts), np.empty_like(state)
