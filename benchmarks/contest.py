@@ -1,11 +1,14 @@
 """Times dpsolve and its peers on one model: from arrays in memory to the answer, with compiled code warm.
 
 Each attempt runs in a forked process, so that it can be stopped at a time limit and its memory measured (Linux).
+With BENCH_ONE_CORE=1 it runs on one core and counts processor time, which other work on the machine disturbs less.
 """
 
 import ctypes
 import multiprocessing
+import os
 import re
+import signal
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,11 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import best_time
 from benchmarks.workloads import Workload
 
 TOL = 1e-6
 TIME_LIMIT = 15.0
+ONE_CORE = bool(os.environ.get("BENCH_ONE_CORE"))
+_clock, _TIMER = (time.process_time, signal.ITIMER_PROF) if ONE_CORE else (time.perf_counter, signal.ITIMER_REAL)
 
 # Does what is not timed, and returns the function that is, which returns the values.
 Entrant = Callable[[Workload], Callable[[], np.ndarray]]
@@ -37,7 +41,7 @@ def ours(answer: str = "values", **criterion: object) -> Entrant:
     def prepare(model: Workload) -> Callable[[], np.ndarray]:
         given = criterion or {"gamma": model.gamma}
         problem = partial(dpsolve.from_pairs, *model[:3], reward=model.reward, **given)
-        return lambda: getattr(dpsolve.solve(problem(), tol=TOL), answer)
+        return lambda: getattr(dpsolve.solve(problem(), tol=TOL, threads=1 if ONE_CORE else None), answer)
 
     return prepare
 
@@ -50,27 +54,35 @@ def attempt(
     receiver, sender = context.Pipe(duplex=False)
 
     def child() -> None:
+        if ONE_CORE:
+            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-1:])
         solve = entrant(model)
         (entrant(warm_up) if warm_up else solve)()
         ctypes.CDLL(None).malloc_trim(0)  # or the solve would reuse, uncounted, what the warm-up freed
         Path("/proc/self/clear_refs").write_text("5")
         before = _memory("VmRSS")
-        sender.send("ready")
-        started = time.perf_counter()
+        signal.setitimer(_TIMER, limit)  # its signal ends the process
+        started = _clock()
         values = solve()
-        first = time.perf_counter() - started
-        sender.send("solved")
+        times = [_clock() - started]
+        signal.setitimer(_TIMER, 0)
         peak = _memory("VmHWM") - before
-        sender.send(
-            Result(name, min(first, best_time(solve, 7, 1.0)) if first < 2 else first, peak, np.asarray(values))
-        )
+        while len(times) < 8 and sum(times) < 1.5:
+            started = _clock()
+            solve()
+            times.append(_clock() - started)
+        sender.send(Result(name, min(times), peak, np.asarray(values)))
 
     process = context.Process(target=child)
     process.start()
     sender.close()
     try:
-        receiver.recv()
-        return receiver.recv() and receiver.recv() if receiver.poll(limit) else None
+        return receiver.recv()
+    except EOFError:
+        process.join()
+        if process.exitcode in (-signal.SIGALRM, -signal.SIGPROF):
+            return None
+        raise
     finally:
         process.kill()
         process.join()
