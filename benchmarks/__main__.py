@@ -12,6 +12,7 @@ BENCHMARKS = [
     "large",
     "files",
     "criteria",
+    "chains",
     "exact",
     "protocols",
     "families",

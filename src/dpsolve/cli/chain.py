@@ -1,9 +1,11 @@
 from functools import partial
+from math import inf
 from typing import Annotated
 
 from typer import Option
 
 from dpsolve.api.chains import chain
+from dpsolve.cli import streams
 from dpsolve.cli.options import Changes, Exact, File, Solving, real
 from dpsolve.cli.output import Output
 
@@ -32,4 +34,9 @@ def command(
     """
     problem = changes.load(file, exact)
     ask = partial(chain, policy=policy, steps=steps, to=frozenset(to) if to else None, start=start)
-    output.answer(ask, problem, solving.options(problem))
+    result = output.answer(ask, problem, solving.options(problem))
+    if output.chosen_format == "csv":  # the table has no place for these
+        if result.start_is_assumed:
+            streams.say("there is no start, so every state is taken as equally likely", "note")
+        if result.error_bound == inf:
+            streams.say(f"the long run is not certified: its residual is {result.residual:.1e}", "note")

@@ -142,8 +142,17 @@ def test_the_factored_operator_has_the_same_long_run(seed, build, monkeypatch):
         monkeypatch.setattr(tuning, "CHAIN_STORED_ENTRIES", most_entries)
         factored = dpsolve.chain(problem, policy, steps=3, operator="factored")
         assert factored.long_run == pytest.approx(stored.long_run, abs=1e-8)
+        assert abs(factored.long_run - stored.long_run).sum() <= factored.error_bound + stored.error_bound
         assert factored.after == pytest.approx(stored.after)
     assert factored.classes is None or "next." in text
+
+
+def test_the_factored_operator_gives_a_bound(build, monkeypatch):
+    monkeypatch.setattr(tuning, "CHAIN_STORED_ENTRIES", 0)
+    stored, factored = (dpsolve.chain(build(SHOP), operator=each) for each in ("sparse", "factored"))
+    assert factored.classes is None and not factored.start_is_assumed
+    for name, error in factored.mean_errors.items():
+        assert abs(factored.means[name] - stored.means[name]) <= error < 1e-9
 
 
 @pytest.mark.parametrize("form", ["text", "csv", "markdown", "latex", "html"])

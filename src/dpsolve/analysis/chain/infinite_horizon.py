@@ -24,8 +24,8 @@ lazy from dpsolve.solvers.markov.transient import after_steps, after_time
 def analyse(blank: Chain, behaviour: Behaviour, question: Question, tolerance: float) -> Chain:
     """Fills in a result that has only its problem and its start."""
     problem, choice = blank.problem, behaviour.at(0)
-    if problem.factored and (push := unstored.product_of(problem, choice, question)):
-        return unstored.analyse(blank, choice, push, question, tolerance)
+    if problem.factored and (products := unstored.products_of(problem, choice, question)):
+        return unstored.analyse(blank, choice, products, question, tolerance)
     own = induced(problem, 0, choice)
     jit.foresee(tuning.TYPICAL_SWEEPS * own.chain.n_entries)
     classes, start = Classes(own.chain), own.extended(blank.start)

@@ -170,13 +170,13 @@ def _mean(levels: Floats, shares: Floats) -> float:
 
 
 def _grouped(axis: Axis, mass: Floats) -> tuple[list[str], Ints]:
-    """The rows of a marginal, and each value's row. Numbers are put in ranges; of names, the likeliest are kept."""
+    """The rows of a marginal, and each value's row. Many numbers are put in ranges; else the likeliest are kept."""
     count = len(axis.levels)
     if count <= MARGINAL_ROWS or not mass.any():
         shown = min(count, MARGINAL_ROWS)
         return list(map(level, axis.levels[:shown].tolist())), np.where(np.arange(count) < shown, np.arange(count), -1)
-    if axis.has_names:
-        likeliest = np.sort(np.argsort(-mass, kind="stable")[: MARGINAL_ROWS - 1])
+    if axis.has_names or np.count_nonzero(mass) < MARGINAL_ROWS:
+        likeliest = np.sort(np.argsort(-mass, kind="stable")[: min(MARGINAL_ROWS - 1, int(np.count_nonzero(mass)))])
         group = np.full(count, len(likeliest))
         group[likeliest] = np.arange(len(likeliest))
         return [*map(level, axis.levels[likeliest].tolist()), f"{count - len(likeliest):,} others"], group
@@ -239,7 +239,8 @@ def _classes(result: Chain, partition: Partition, style: Style) -> Document:
         rows.append([kind, str(partition.period[number]) if kind == "recurrent" else "", listed])
     transient = np.count_nonzero(~partition.recurrent[partition.of_state])
     title = f"{counted(count, 'communicating class', 'communicating classes')}: {recurrent:,} recurrent"
-    page: Document = [Heading(f"{title}, and {counted(int(transient), 'transient state')}")]
+    rest = f"and {counted(int(transient), 'transient state')}" if recurrent else "so every run ends"
+    page: Document = [Heading(f"{title}, {rest}")]
     return page + ([Table(rows, ["class", "period", "states"], align="lrl")] if rows else [])
 
 

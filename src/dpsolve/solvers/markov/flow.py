@@ -1,11 +1,13 @@
 """How probability flows through a chain in one step."""
 
+from collections.abc import Callable
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from dpsolve.jit import Kernel
-from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.mdp import MDP
 
 
@@ -37,6 +39,21 @@ def imbalance(chain: MDP, source: Floats, mass: Floats) -> tuple[Floats, Floats]
     net, noise = source.copy(), abs(source)
     _balance(chain.n_entries, chain.every_row, chain.row_start, chain.next_state, chain.probability, mass, net, noise)
     return net, chain.epsilon * noise
+
+
+def longest_wait(expect: Callable[[Floats], Floats], targets: Bools, most_steps: int, rounding: float) -> float:
+    """At least the expected steps to a target from any state: k / q, if k steps get there with probability q.
+
+    `expect` is v -> P v, with an error of at most `rounding` for a v from 0 to 1.
+    """
+    within, wait = np.zeros(len(targets)), inf
+    for steps in range(1, most_steps + 1):
+        within = np.where(targets, 1.0, expect(np.where(targets, 1.0, within)))
+        least = float(within.min()) - steps * rounding
+        previous, wait = wait, min(wait, steps / least if least > 0 else inf)
+        if 0.8 * previous < wait < inf:
+            break
+    return wait
 
 
 @Kernel

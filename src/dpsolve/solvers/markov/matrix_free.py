@@ -1,11 +1,12 @@
-"""The long-run distribution of a chain that is known only by its product, x -> x P.
+"""The long-run distribution of a chain that is known only by its products with vectors.
 
 Every correction lies in the range of I - P, so the iterates tend to the long-run distribution from the given start,
-whether or not the chain is reducible or periodic. Without the chain's graph there is no error bound, only the residual.
+whether or not the chain is reducible or periodic. The error bound is that of `stationary`. There is none unless every
+state soon reaches the likeliest one.
 """
 
 from collections.abc import Callable
-from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +14,29 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Floats
 from dpsolve.solvers import tuning
 from dpsolve.solvers.linalg.bicgstab import Vector, bicgstab
-from dpsolve.solvers.markov.flow import Estimate
+from dpsolve.solvers.markov.flow import Estimate, longest_wait
 
 _MOST_ROUNDS = 100
 
 
-def long_run(push: Callable[[Floats], Floats], start: Floats, goal: float) -> Estimate:
-    """BiCGStab until the residual is within the goal. Where a round of it fails, the lazy power method takes over."""
+class Products(NamedTuple):
+    push: Callable[[Floats], Floats]  # x -> x P
+    expect: Callable[[Floats], Floats]  # v -> P v
+    rounding: float  # at most: summed over x P for a distribution, and in any item of P v for a v from 0 to 1
+
+
+def long_run(chain: Products, start: Floats, goal: float) -> Estimate:
+    """Iterates until the residual is within the goal."""
+    shares = np.maximum(_balanced(chain.push, start, goal), 0)
+    shares /= shares.sum()
+    residual = float(abs(chain.push(shares) - shares).sum())
+    likeliest = np.arange(len(shares)) == shares.argmax()
+    wait = longest_wait(chain.expect, likeliest, tuning.CHAIN_MOST_PRODUCTS, chain.rounding)
+    return Estimate(shares, 2 * (residual + chain.rounding) * wait + chain.rounding, residual)
+
+
+def _balanced(push: Callable[[Floats], Floats], start: Floats, goal: float) -> Floats:
+    """BiCGStab. Where a round of it fails, the lazy power method takes over."""
 
     def multiply(v: Vector, out: Vector, probe: Vector) -> tuple[float, float]:
         np.subtract(v, push(np.asarray(v, float)), out=out)
@@ -28,8 +45,7 @@ def long_run(push: Callable[[Floats], Floats], start: Floats, goal: float) -> Es
     shares, residual = start, push(start) - start
     for _ in range(_MOST_ROUNDS):
         if (size := float(abs(residual).sum())) <= max(goal, tuning.CHAIN_ROUNDING_LEVEL):
-            shares = np.maximum(shares, 0)
-            return Estimate(shares / shares.sum(), inf, size)
+            return shares
         with np.errstate(all="ignore"):
             reduction = max(goal / size / 4, tuning.CHAIN_FIRST_REDUCTION)
             better = shares + bicgstab(multiply, residual, reduction, tuning.CHAIN_MOST_PRODUCTS)[0]

@@ -11,6 +11,7 @@ expected number of steps from i to the reference. The likeliest state makes the 
 """
 
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ from dpsolve.solvers.linalg.krylov import Krylov
 from dpsolve.solvers.linalg.ordering import flow_order
 from dpsolve.solvers.linalg.policy_evaluator import DENSE_STATES
 from dpsolve.solvers.markov.absorbing import ROUNDINGS, AbsorbingChain
-from dpsolve.solvers.markov.flow import Estimate, imbalance, pushed
+from dpsolve.solvers.markov.flow import Estimate, imbalance, longest_wait, pushed
 
 _NEARLY_ONE = 1 - 1e-10
 
@@ -161,23 +162,14 @@ def _by_power_method(classes: Recurrent, tolerance: float) -> Estimate:
             if changes[-1] > tuning.CHAIN_ROUNDING_LEVEL:
                 return Estimate(shares, inf)
             break
-    wait, shares = _longest_wait(chain, classes.likeliest(shares), 2 * len(changes)), classes.scaled(shares)
+    shares, at_references = classes.scaled(shares), np.zeros(chain.n_states, bool)
+    at_references[classes.likeliest(shares)] = True
+    wait = longest_wait(
+        partial(expect, chain), at_references, 2 * len(changes), (chain.longest_row + 4) * chain.epsilon
+    )
     residual, noise = imbalance(chain, np.zeros(len(shares)), shares)
     error = 2 * float((abs(residual) + noise).sum() + UNDERFLOW) * wait + chain.epsilon * (chain.n_states + 2)
     return Estimate(shares, error, float(abs(residual).sum()))
-
-
-def _longest_wait(chain: MDP, references: Ints, most_steps: int) -> float:
-    """At least the expected steps to a reference from any state: k / q, if k steps get there with probability q."""
-    within, wait = np.zeros(chain.n_states), inf
-    for steps in range(1, most_steps + 1):
-        within[references] = 1
-        within = expect(chain, within)
-        least = float(within.min()) * (1 - steps * (chain.longest_row + 4) * chain.epsilon)
-        previous, wait = wait, min(wait, steps / least if least > 0 else inf)
-        if wait > 0.8 * previous and wait < inf:
-            break
-    return wait
 
 
 def _with_wide_exponents(classes: Recurrent, references: Ints) -> Estimate | None:
