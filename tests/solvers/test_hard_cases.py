@@ -266,7 +266,8 @@ def test_ties_do_not_dawdle_on_the_frozen_lake(cli):
     assert cli("simulate p.yaml --runs 500 --steps 200 --format json", {"p.yaml": lake}).json["mean"] > 0.8
 
 
-def test_the_chain_of_haddad_and_monmege(cli):
+@pytest.mark.parametrize("method", ["auto", "pi", "lp"])
+def test_the_chain_of_haddad_and_monmege(cli, method):
     text = """
         kind: system
         gamma: 1
@@ -276,5 +277,5 @@ def test_the_chain_of_haddad_and_monmege(cli):
         next: {x: (x - 1 if w else x + 1) if x == 100 else x + sign(x - 100) if w else 100}
         reward: next.x == 0
         """
-    answer = cli("run p.yaml --format json", {"p.yaml": text}).json
+    answer = cli(f"run p.yaml --method {method} --format json", {"p.yaml": text}).json
     assert abs(answer["values"][100] - 0.7) <= answer["error_bounds"][100] <= 1e-6

@@ -9,11 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from dpsolve.analysis.chain.analysis import start_of
+from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats
 from dpsolve.model.mdp import MDP
 from dpsolve.model.solution import Solution
 from dpsolve.model.submodels import packed, stopped
 from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.linalg.elimination import Elimination, fill_reducing_order
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 from dpsolve.solvers.markov.absorbing import as_chain
 from dpsolve.solvers.markov.classes import Classes
@@ -52,5 +54,9 @@ def _expected_visits(chain: MDP, start: Floats, gamma: float) -> Floats:
     classes = Classes(chain)
     is_reached = classes.reachable(start > 0)[classes.of_state]
     is_endless = classes.recurrent[classes.of_state] & (gamma == 1)
-    visits = PolicyEvaluator(stopped(chain, is_endless), gamma).approximate(start, EPS, transposed=True)
+    transient = stopped(chain, is_endless)
+    try:
+        visits = PolicyEvaluator(transient, gamma).approximate(start, EPS, transposed=True)
+    except NoAnswerError:  # runs are too long for a method that subtracts
+        visits = Elimination(transient, gamma, fill_reducing_order(transient)).solve(start, transposed=True)
     return np.where(is_reached, np.where(is_endless, np.inf, np.maximum(visits, 0)), 0)

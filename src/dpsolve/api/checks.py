@@ -59,7 +59,7 @@ def options_for(problem: Problem | LQRProblem, trace: bool = False, **given: Any
     family_of(problem)  # refuses what is no problem
     given = {name: value for name, value in given.items() if value is not None}
     for name in given:
-        require_one_of(Options._fields, name, "option")
+        require_one_of([field for field in Options._fields if field != "checkpoint"], name, "option")
     require_one_of(METHODS, given.get("method", "auto"), "method")
     require_one_of(OPERATORS, given.get("operator", "auto"), "operator")
     if not isinstance(problem, Problem) and (given.get("operator", "auto") != "auto" or given.get("distributed")):

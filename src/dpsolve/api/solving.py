@@ -48,7 +48,10 @@ def solve(problem: Any, method: str | None = None, *, checkpoint: _File = None, 
     problem = stated(problem, options.pop("exact", False))
     reference = options.pop("reference", None)
     checked = options_for(problem, method=method, **options)
-    checked = checked._replace(checkpoint=None if checkpoint is None else Path(checkpoint))
+    if checkpoint is not None:
+        if not isinstance(problem, Problem):
+            raise InputError("--checkpoint is for finite problems, and this one is linear-quadratic", "Leave it out.")
+        checked = checked._replace(checkpoint=Path(checkpoint))
     solution = from_reference(family_of(problem).solve, problem, checked, reference)
     return amended(solution, with_occupancy) if solution.method == "lp" else solution
 

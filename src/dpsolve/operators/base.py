@@ -22,10 +22,6 @@ class Backup(NamedTuple):
     expected: Floats | None = None  # E[V(s')] for each stored row, where the operator computed that on the way
 
     @property
-    def pairs(self) -> Ints:
-        return self.policy
-
-    @property
     def residual(self) -> float:
         """The Bellman residual, max |TV - V|."""
         return max(self.high, -self.low)

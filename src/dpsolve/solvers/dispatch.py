@@ -310,7 +310,13 @@ def _multichain(task: Task, policy: Ints) -> Iterates:
 def _ending_at_reference(task: Task, iterates: Iterates) -> Plan:
     """The last policy's values may lack digits that the tolerance asks for, and that the reference has."""
     certificate = against_reference(task)
-    return Plan(iterates if task.options.stop_is_asked else chain(iterates, _then_reference(certificate)), certificate)
+
+    def then_reference() -> Iterates:
+        with suppress(NoAnswerError):  # its runs may even be too long to evaluate in double precision
+            yield from iterates
+        yield from _then_reference(certificate)
+
+    return Plan(iterates if task.options.stop_is_asked else then_reference(), certificate)
 
 
 def _then_reference(certificate: ReferenceCertificate) -> Iterates:
