@@ -108,8 +108,10 @@ def _means(problem: Problem, choice: Rule | Ints, shares: Floats, error: float) 
     def over(possible: Bools) -> dict[str, Mean]:
         return means(problem, 0, choice, Occupied(shares, possible & ~idle), Occupied(shares, possible & idle))
 
+    found = None
     with suppress(InputError):
-        if all(mean.size < inf for mean in (found := over(np.ones(len(shares), bool))).values()):
-            return {name: mean.value for name, mean in found.items()}, {n: m.error(error) for n, m in found.items()}
-    found = over(shares > tuning.CHAIN_ROUNDING_LEVEL)
-    return {name: mean.value for name, mean in found.items()}, dict.fromkeys(found, inf)
+        found = over(np.ones(len(shares), bool))
+    if found is None or any(mean.size == inf for mean in found.values()):
+        found, error = over(shares > tuning.CHAIN_ROUNDING_LEVEL), inf
+    errors = {name: mean.error(error) if error < inf else inf for name, mean in found.items()}
+    return {name: mean.value for name, mean in found.items()}, errors
