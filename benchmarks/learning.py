@@ -14,7 +14,7 @@ from benchmarks.measure import DPSOLVE, heading, process, row
 JOB = "learn windy --method sarsa --episodes 20000 --runs 100"
 SMALL_JOBS = ["learn cliff --alpha 0.5 --epsilon 0.1 --episodes 500", "learn grid4x3", "learn inventory"]
 PROBLEMS = "cliff corners forest frozenlake gambler goal-and-trap grid4x3 grid4x4 inventory job-search line4 machine "
-PROBLEMS += "racing recycling secretary teleport windy"
+PROBLEMS += "naor racing recycling secretary tandem-queue teleport windy"
 METHODS = ["q", "sarsa", "expected-sarsa", "model"]
 
 

@@ -31,7 +31,7 @@ def test_q_learning_finds_the_edge_of_the_cliff_and_sarsa_earns_more():
     assert (q.loss, sarsa.loss) == (0, 4)
 
 
-@pytest.mark.parametrize("name", ["grid4x3", "frozenlake", "inventory", "line4", "secretary", "machine", "forest"])
+@pytest.mark.parametrize("name", ["grid4x3", "frozenlake", "inventory", "line4", "secretary", "naor", "forest"])
 def test_the_defaults_lose_a_few_percent_at_most(name):
     learner = only(name, runs=3, episodes=10_000 if name == "inventory" else None)
     problem, exact = learner.problem, learner.exact
@@ -54,8 +54,13 @@ def test_on_policy_methods_learn_the_values_of_the_exploring_policy(method):
     assert learner.decisions.lookahead.q == pytest.approx(uniform.q, abs=0.1)
 
 
+def test_a_gain_in_continuous_time_is_per_unit_of_time():
+    learner = only("naor", "model", episodes=300)
+    assert learner.gain == pytest.approx(learner.exact.gain[0], rel=0.05)
+
+
 def test_the_differential_forms_find_the_gain():
-    optimal, uniform = only("machine", episodes=5000), only("machine", "td", policy="uniform", episodes=5000)
+    optimal, uniform = only("machine"), only("machine", "td", policy="uniform")
     assert optimal.gain == pytest.approx(21 / 13, rel=0.05)
     assert uniform.gain == pytest.approx(uniform.exact.gain[0], rel=0.05)
 

@@ -36,7 +36,8 @@ SNAPSHOT_ENTRIES = 50_000_000  # in all the tables that one learner keeps
 ALPHA = "visits^-0.7"
 MANY_ACTIONS = 10  # in the average state
 EPISODES_PER_PAIR = 400
-STEPS_PER_PAIR = 10_000  # where no episode ends before its cap
+STEPS_PER_PAIR = (10_000, 50_000)  # where no episode ends before its cap: with a discount, and on average
+DEFAULT_STEPS = 50_000_000  # the most, there
 DEFAULT_EPISODES = (1000, 200_000)  # the fewest and the most
 
 
@@ -73,10 +74,13 @@ class Plan(NamedTuple):
 def default_alpha(method: Method, problem: Problem) -> str:
     """The best of many noisy Q-values is too high, and with no discount that bias feeds on itself (maximisation bias).
 
-    Smaller first steps keep the noise down, at the price of slower learning.
+    Smaller first steps keep the noise down, at the price of slower learning. Under the average criterion no discount
+    makes the first values fade, so the steps must stay larger for longer.
     """
     if method == Method.MONTE_CARLO:
         return "1/visits"
+    if problem.criterion.average:
+        return "visits^-0.6"
     mdp = problem.mdp
     is_prone = problem.criterion.name == "total" and mdp.n_pairs >= MANY_ACTIONS * mdp.n_states
     return "(visits + 100)^-0.7" if is_prone and method not in (Method.TD, Method.MODEL) else ALPHA
@@ -89,9 +93,10 @@ def default_epsilon(method: Method) -> str:
 
 def default_episodes(problem: Problem, n_pairs: int) -> int:
     """A round number that grows with the table."""
-    may_end = problem.criterion.horizon is not None or (problem.mdp.action == NO_ACTION).any()
-    per_pair = EPISODES_PER_PAIR if may_end else STEPS_PER_PAIR / default_steps(problem)
-    wanted = int(np.clip(per_pair * n_pairs, *DEFAULT_EPISODES))
+    wanted = EPISODES_PER_PAIR * n_pairs
+    if problem.criterion.horizon is None and not (problem.mdp.action == NO_ACTION).any():
+        wanted = min(STEPS_PER_PAIR[problem.criterion.average] * n_pairs, DEFAULT_STEPS) // default_steps(problem)
+    wanted = int(np.clip(wanted, *DEFAULT_EPISODES))
     return round(wanted, 1 - len(str(wanted)))
 
 
@@ -100,7 +105,7 @@ def default_steps(problem: Problem) -> int:
     gamma, horizon, average = problem.criterion
     if horizon is not None:
         return horizon
-    undiscounted = 100 if average else int(np.clip(10 * len(problem.states), 1000, 10_000))
+    undiscounted = 1000 if average else int(np.clip(10 * len(problem.states), 1000, 10_000))
     return undiscounted if gamma == 1 else int(np.clip(math.ceil(5 / (1 - gamma) - 1e-6), 50, 10_000))
 
 

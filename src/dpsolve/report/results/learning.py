@@ -14,7 +14,7 @@ from dpsolve.report.names import action_names, level, state_names
 from dpsolve.report.parts.differences import MARK
 from dpsolve.report.parts.layout import evenly
 from dpsolve.report.parts.sample import Sample
-from dpsolve.report.parts.tables import Layer, Scale, key, value_cells
+from dpsolve.report.parts.tables import ROLE_SIGNS, Layer, Scale, key, value_cells
 from dpsolve.report.results.learning_data import data, records
 from dpsolve.report.results.learning_updates import explanation
 from dpsolve.report.results.problem import introduction
@@ -163,7 +163,8 @@ def _policies(learners: Sequence[Learner], t: int, sample: Sample) -> Document:
         assert decisions is not None
         cells = _one_action_if_wrong(sample, decisions, wrong)
         unvisited = ~learner.last.visited(t)
-        unvisited[learner.problem.marks.get("jump", [])] = False
+        for role in ROLE_SIGNS:  # such a cell has a sign of its own, and no choice to learn
+            unvisited[learner.problem.marks.get(role, [])] = False
         plain += [cell for cell, state in zip(cells, sample.states, strict=True) if not unvisited[state]]
         cells = [
             Cell(UNVISITED, tone="muted") if unvisited[s] else Cell(cell.text + MARK, tone="bad") if wrong[s] else cell
