@@ -10,6 +10,7 @@ import numpy as np
 
 from dpsolve.analysis.learning.layout import Layout
 from dpsolve.analysis.policies import converged_solution
+from dpsolve.analysis.simulation.sampling import unique_keys
 from dpsolve.errors import NoAnswerError
 from dpsolve.kinds.finite import Dynamics, as_problem
 from dpsolve.kinds.mdp.transitions import ListedOutcomes
@@ -146,7 +147,9 @@ class Estimator:
         return entries if self.predicts else self.layout.node_of_pair[entries]
 
     def _merged(self, tally: Tally) -> Tally:
+        if not len(tally.entry):
+            return tally
         width = self.layout.n_states + 1
-        keys, item = np.unique(tally.entry * width + tally.next_state - ENDED, return_inverse=True)
+        keys, item = unique_keys(tally.entry * width + tally.next_state - ENDED)
         totals = (np.bincount(item, column).astype(float) for column in (tally.steps, tally.total_reward))
         return Tally(keys // width, keys % width + ENDED, *totals)

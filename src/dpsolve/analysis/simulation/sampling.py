@@ -53,7 +53,7 @@ def sample_steps(problem: Problem, t: int, states: Ints, actions: Ints, random: 
         return Steps(actions, drawn.next_state, drawn.payoff, drawn.noise, drawn.arrival)
     # List the outcomes once for each distinct state-action pair.
     width = int(actions.max()) + 1
-    pairs, pair_of_step = _unique(states.astype(np.int64) * width + actions)
+    pairs, pair_of_step = unique_keys(states.astype(np.int64) * width + actions)
     state, action = (part.astype(np.int32) for part in np.divmod(pairs, width))
     listed = problem.outcomes(t, state, action)
     starts = np.searchsorted(listed.origin, np.arange(len(pairs) + 1))
@@ -159,7 +159,7 @@ def _pick(starts: Ints, cumulative: Floats, groups: Ints, random: np.random.Gene
     return np.clip(np.searchsorted(cumulative, cumulative[last] - random.random(len(groups))), first, last)
 
 
-def _unique(keys: Ints) -> tuple[Ints, Ints]:
+def unique_keys(keys: Ints) -> tuple[Ints, Ints]:
     """As `np.unique` with `return_inverse`, but by counting instead of sorting if the keys lie close together."""
     low = keys.min()
     if keys.max() - low > 4 * len(keys):
