@@ -82,6 +82,7 @@ class Problem(Displayed):
     definition: Callable[[], bytes] | None = None  # gives a digest of the file and the params that state the model
     reports: Mapping[str, Report] = field(default_factory=dict)  # the file's `report` block
     true_dynamics: TrueDynamics | None = None  # of a system, also between the points of its grid
+    meeting: Callable[[str, str], Bools] | None = None  # (condition, option) -> states, where a kind has its own names
     clock: Clock | None = None  # only in continuous time
     incomplete: InputError | None = None  # a plain Markov chain may lack payoffs or a criterion; solving it raises this
     options: Options = field(default_factory=Options)  # the file's `solver` block

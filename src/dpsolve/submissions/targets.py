@@ -1,6 +1,7 @@
 """A set of states that an option names: a state, a condition on the state variables, or several of these."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,15 +29,22 @@ def read_targets(problem: Problem, given: Any, option: str) -> Bools:
             [np.zeros(count, bool), *(read_targets(problem, each, option) for each in given)]
         )
     else:
-        try:
-            targets = np.arange(count) == read_state(problem.states, given, option)
-        except InputError:
-            if not (isinstance(given, str) and _is_condition(problem, given)):
-                raise
-            targets = _meeting(problem, given, option)
+        targets = _state_or_condition(problem, given, option)
     if not targets.any():
         raise InputError(f"no state meets {quoted(given)}", "", Place(option))
     return targets
+
+
+def _state_or_condition(problem: Problem, given: Any, option: str) -> Bools:
+    try:
+        return np.arange(len(problem.states)) == read_state(problem.states, given, option)
+    except InputError:
+        if isinstance(given, str) and _is_condition(problem, given):
+            return _meeting(problem, given, option)
+        if isinstance(given, str) and given.isidentifier() and problem.meeting:
+            with suppress(InputError):  # it may be a name under `let`
+                return problem.meeting(given, option)
+        raise
 
 
 def _is_condition(problem: Problem, text: str) -> bool:
@@ -49,6 +57,8 @@ def _is_condition(problem: Problem, text: str) -> bool:
 def _meeting(problem: Problem, text: str, option: str) -> Bools:
     if not _CONDITION.search(text):
         text = text.replace("=", "==").replace(",", " and ")
+    if problem.meeting:
+        return problem.meeting(text, option)
     variables = {column.name: column.values for column in problem.states.columns()}
     with arithmetic.using(problem.fraction_table):
         values = parse(text, Place(option, text=text)).evaluate(problem.params, variables)

@@ -166,6 +166,13 @@ def test_a_large_chain_shows_marginals_and_is_drawn(cli, tmp_path):
     assert "Distribution of z" in (tmp_path / "a.svg").read_text()
 
 
+@pytest.mark.parametrize("to", ["low", "x <= 1", "low or x == 0", {0, 1}, np.arange(5) < 2])
+def test_ways_of_naming_a_target(build, to):
+    for exact in (False, True):
+        chain = dpsolve.chain(build(SHOP + "let: {low: x < 2}"), to=to, exact=exact)
+        assert chain.reach.target.states.tolist() == [True, True, False, False, False]
+
+
 def test_a_result_can_be_pickled(build):
     chain = dpsolve.chain(build(SHOP), to="x == 0")
     assert pickle.loads(pickle.dumps(chain)).means == chain.means
@@ -176,6 +183,7 @@ def test_a_result_can_be_pickled(build):
     [
         ("weather --to snw", "Did you mean 'snow'"),
         ("naor --to n>99", "no state meets"),
+        ("gambler --to goal", "goal"),
         ("weather --steps 1.5", "whole number"),
         ("secretary --steps 11", "past the horizon"),
         ("double-integrator", "no finite Markov chain"),

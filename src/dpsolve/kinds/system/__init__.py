@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dpsolve import arithmetic
-from dpsolve.io.located import Node, Text
+from dpsolve.io.located import Node, Source, Text
 from dpsolve.kinds.context import Context
 from dpsolve.kinds.finite import Objective, StoredOutcomes
 from dpsolve.kinds.payoffs import SIGNS, PerState, read_final, read_objective, refuse_unpaid_step, singles_out
@@ -103,6 +103,7 @@ def build(spec: SystemSpec, context: Context) -> Problem:
             str(name): arithmetic.Using(arithmetic.table_in_force(), Reported(stages, term, name))
             for name, term in reported.items()
         },
+        meeting=arithmetic.Using(arithmetic.table_in_force(), partial(_meeting, states)),
         clock=clock,
         true_dynamics=off_grid,
         marks={"terminal": np.flatnonzero(terminal)} if terminal.any() else {},
@@ -190,6 +191,15 @@ def _final(states: Pairs, terminal: Bools, node: Node) -> Floats:
     term = system.names.number(node)
     restrict([term], [Level.TIME, Level.STATE], node, "'final'")
     return replace(states, t=system.context.criterion.horizon or 0).everywhere(term, ~terminal).astype(float)
+
+
+def _meeting(states: Pairs, condition: str, option: str) -> Bools:
+    """The states that meet a condition which an option gives."""
+    text = Text(condition).at(Source(option, condition), 0, 0)
+    restrict([term := states.system.names.condition(text)], [Level.STATE], text, "this")
+    if term.level != Level.STATE:
+        raise text.error("this is neither a state nor a condition on the state", "Compare a variable, as in 'x == 3'.")
+    return _holds(term, states)
 
 
 def _start_weights(states: Pairs, node: Node) -> Floats | None:

@@ -120,7 +120,8 @@ class Names:
             for label in self.labels:
                 if not label.isidentifier() and node.span.whole.startswith(label, node.span.start):
                     raise node.span.error(f"the label '{label}' is not one word", f"Write it in quotes: '{label}'.")
-            scope = {known: known for known in (*self.terms, *self.definitions, *self.labels)} | scope
+            writable = (known for known in (*self.terms, *self.definitions) if " " not in known)
+            scope = {known: known for known in (*writable, *self.labels)} | scope
         return constant(expr.look_up(node, scope, {}, self.codes), node.span)
 
     def link(self, given: Node | Expression, as_number: bool = False) -> Term:
