@@ -160,6 +160,8 @@ class Output(NamedTuple):
 
     def deliver(self, result: object) -> None:
         """Write the result, and its figure if one was asked for."""
+        if (problem := getattr(result, "problem", None)) is not None:
+            self.check_view(problem)
         streams.write(render(result, self.chosen_format, self.style), self.output)
         if self.plot:
             _save_figure(result, self.plot, self.style)

@@ -39,7 +39,7 @@ def render(result: object, format: str, style: Style) -> Iterable[bytes]:
         case "html":
             from dpsolve.report import page
 
-            tracks = view.tracks(result, style) if hasattr(view, "tracks") else []
+            tracks = view.tracks(as_shown(result, style), style) if hasattr(view, "tracks") else []
             return [page.write(_document(result, style), tracks, style).encode()]
         case _:
             write = text.write

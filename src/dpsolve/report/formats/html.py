@@ -2,7 +2,18 @@
 
 from html import escape
 
-from dpsolve.report.document import Block, Cell, Document, Heading, Note, Panels, Table, shade_colour, visible
+from dpsolve.report.document import (
+    Block,
+    Cell,
+    Document,
+    Heading,
+    Note,
+    Panels,
+    Table,
+    shade_colour,
+    split_columns,
+    visible,
+)
 from dpsolve.report.style import Style
 
 TONES = {
@@ -12,6 +23,7 @@ TONES = {
     "good": "font-weight:bold;color:#2a9d55;",
     "bad": "font-weight:bold;color:#e0442e;",
 }
+ROOM = 125  # characters
 ALIGNS = {"l": "left", "c": "center", "r": "right"}
 
 
@@ -30,7 +42,25 @@ def _block(block: Block) -> str:
     if isinstance(block, Panels):
         items = "\n".join(map(_block, block.items))
         return f'<div style="display:flex;flex-wrap:wrap;gap:0 2em;max-width:100%">\n{items}\n</div>'
-    return _table(block)
+    first, *rest = _bands(block)
+    return _block(Panels([first, *rest])) if rest else _table(first)
+
+
+def _bands(table: Table) -> list[Table]:
+    """The table in parts that a printer can fit across a page."""
+    rows, aligns = table.cells(), table.alignment()
+    texts = [*([table.header] if table.header else []), *([cell.text for cell in row] for row in rows)]
+    widths = [2 + max(map(len, column)) for column in zip(*texts, strict=True)]
+    if sum(widths) <= ROOM or len(groups := split_columns(widths, table.labels, ROOM)) < 2:
+        return [table]
+    return [
+        table._replace(
+            rows=[[row[c] for c in group] for row in rows],
+            header=[table.header[c] for c in group] if table.header else (),
+            align="".join(aligns[c] for c in group),
+        )
+        for group in groups
+    ]
 
 
 def _table(table: Table) -> str:

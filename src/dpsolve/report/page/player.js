@@ -185,10 +185,9 @@ function addTrack(track) {
     return button;
   });
   const picture = (track.grid ? gridPicture : track.diagram ? diagramPicture : listPicture)(track, buttons);
-  styled(picture.root, {
-    "--name-length": longest(track.names, 30),
-    "--value-length": longest(track.frames.flatMap((frame) => frame.values), 30),
-  });
+  styled(picture.root, { "--name-length": longest(track.names, 30) });
+  // Decimals keep one size of type from frame to frame. Only the frames with long fractions need a smaller one.
+  const usualLength = longest(track.frames.flatMap((frame) => frame.values), 7);
   const [title, facts, backup] = [element("h3", "step"), element("p", "muted facts"), element("div", "backup")];
   const ramp = styled(element("span", ""), { background: `linear-gradient(to right, #${data.shades.join(", #")})` });
   const contents = track.grid ? [] : ["from the top: state, action, value"];
@@ -217,6 +216,7 @@ function addTrack(track) {
       button.classList.toggle("marked", marked.has(state));
       styled(button, { background: colour(frame.shades[state]), "--action-length": longest([action], 30) });
     });
+    styled(picture.root, { "--value-length": Math.max(usualLength, longest(frame.values, 30)) });
     picture.update?.(frame);
     const state = track.names.indexOf(chosen);
     const invitation = element("p", "muted invitation", "Click a state to write out its backup.");

@@ -22,7 +22,7 @@ def figure(result: Thresholds, style: Style) -> Figure:
     when = "" if problem.criterion.horizon is None else " at time 0"
     caveat = "" if result.complete else " (not complete)"
     title = heading(problem, f"optimal policy{when} by {result.name}{caveat}")
-    if {regime.problem.states.shape for regime in regimes} == {(len(problem.states),)}:
+    if not problem.drawing and {regime.problem.states.shape for regime in regimes} == {(len(problem.states),)}:
         actions = choices([(regime.problem, 0, regime.decisions.action) for regime in regimes])
         drawn, axes = panels(len(actions) or 1, title, size=(6.5, 3.6))
         edges = np.array([regimes[0].low, *result.at, regimes[-1].high])
