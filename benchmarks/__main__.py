@@ -11,6 +11,7 @@ BENCHMARKS = [
     "lqr",
     "large",
     "files",
+    "page",
     "criteria",
     "chains",
     "exact",
