@@ -32,7 +32,7 @@
     stable: true
 
 - name: stabilize-not-attained
-  source: worked exactly. Stabilising laws cost K/(2 - K), with infimum 0 at K = 0, which does not stabilise. scipy returns
+  source: worked exactly. Stabilising gains cost K/(2 - K), with infimum 0 at K = 0, which does not stabilise. scipy returns
     P = 0 without complaint; dlqr raises.
   problem: {A: 1, B: 1, Q: 0, R: 1, stabilize: true}
   says: not attained

@@ -36,6 +36,8 @@ def solvers_for(problem: LQRProblem) -> dict[Method, Solver]:
 
 
 def solve(problem: LQRProblem, options: Options) -> LQRSolution:
+    if problem.criterion.gamma == 0 and problem.continuous:
+        raise InputError("in continuous time gamma must be above 0", "It is the weight left after one unit of time.")
     solvers = solvers_for(problem)
     if options.chosen_method not in solvers:
         raise _wrong_method(problem, options)

@@ -133,7 +133,7 @@ class RiccatiEquation:
         n, q = len(step.A), step.q - step.Q @ step.target
         A, Q = np.zeros((2, n + 1, n + 1))
         A[:n, :n], A[:n, n] = step.A, step.c
-        Q[:n, :n], Q[:n, n], Q[n, :n], Q[n, n] = step.Q, q, q, step.fee + step.target @ step.Q @ step.target
+        Q[:n, :n], Q[:n, n], Q[n, :n], Q[n, n] = step.Q, q, q, step.constant_cost + step.target @ step.Q @ step.target
         A -= self.discount_rate / 2 * np.eye(n + 1)
         whole = Regulator(A, np.vstack([step.B, 0 * step.r]), Q, step.R, np.vstack([step.N, step.r]), True)
         regulator = whole.transformed(self.to_z, self.from_z, np.eye(len(step.R)))

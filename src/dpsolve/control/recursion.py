@@ -112,7 +112,7 @@ def _without_rounding(P: Floats, size: Floats) -> Floats:
 
 
 def _with_affine_terms(step: Step, gamma: float, later: Quadratic, part: _QuadraticPart) -> tuple[Quadratic, Feedback]:
-    (A, B, Q, _, _, q, r, c, W, target, fee, _), (K, hessian, P, estimation_cost) = step, part
+    (A, B, Q, _, _, q, r, c, W, target, constant_cost, _), (K, hessian, P, estimation_cost) = step, part
     gradient, weighted = gamma * (later.P @ c + later.p), Q @ target
     slope = r + gradient @ B
     if hessian.null.size:
@@ -120,7 +120,7 @@ def _with_affine_terms(step: Step, gamma: float, later: Quadratic, part: _Quadra
     k = hessian.solve(slope)
     p = q - weighted + gradient @ A - slope @ K
     ahead = gamma * (later.constant + later.p @ c + np.vdot(later.P, W)) + gradient @ c
-    constant = fee + target @ weighted + ahead - slope @ k + estimation_cost
+    constant = constant_cost + target @ weighted + ahead - slope @ k + estimation_cost
     finite(p + constant)
     return Quadratic(P, p, float(constant)), Feedback(K, k)
 

@@ -24,7 +24,7 @@ def sampled_step(closed: LQRProblem, dt: float) -> Step:
         P0=0 * step.Q,
         final_target=0 * centre,
     )
-    *_, ((Q, q, fee), _, _) = RiccatiEquation(interval).stages(1)
+    *_, ((Q, q, constant_cost), _, _) = RiccatiEquation(interval).stages(1)
 
     # The flow of the dual Lyapunov equation holds the transition matrix and the covariance of the noise.
     dual = Coefficients(
@@ -35,5 +35,7 @@ def sampled_step(closed: LQRProblem, dt: float) -> Step:
     for _ in range(doublings):
         flow = flow.before(flow)
     change, W = flow.E[0].T, flow.Q[0, :n, :n]
-    sampled = step._replace(A=np.eye(n) + change[:n, :n], c=change[:n, n], W=W, Q=Q, q=q, fee=fee, continuous=False)
+    sampled = step._replace(
+        A=np.eye(n) + change[:n, :n], c=change[:n, n], W=W, Q=Q, q=q, constant_cost=constant_cost, continuous=False
+    )
     return sampled.about(-centre, no_input)

@@ -125,7 +125,9 @@ def _value_and_feedback(
 ) -> tuple[Quadratic, Feedback, float | None]:
     """V, u = -Kx - k, and the average cost."""
     step, gamma, (states, inputs) = problem.stage(0), problem.criterion.gamma, problem.size
-    if not (kalman or problem.plant or step.fee) and all(map(is_zero, (step.q, step.r, step.c, step.W, step.target))):
+    if not (kalman or problem.plant or step.constant_cost) and all(
+        map(is_zero, (step.q, step.r, step.c, step.W, step.target))
+    ):
         return Quadratic(root.P, np.zeros(states), 0.0), Feedback(root.K, np.zeros(inputs)), 0.0 if gamma == 1 else None
     # Measuring from the target, and from the operating input, spares the cancellation of large ones.
     x, u = step.target, problem.operating_point[1]
@@ -140,7 +142,7 @@ def _affine_terms(
 ) -> tuple[Quadratic, Floats, float | None]:
     """V, k and the average cost, for a step whose target is 0."""
     gamma, P, K = problem.criterion.gamma, root.P, root.K
-    A, B, _, _, _, q, r, c, W, _, fee, continuous = step
+    A, B, _, _, _, q, r, c, W, _, constant_cost, continuous = step
     loop, identity = A - B @ K, np.eye(len(A))
     # `ahead` weighs the cost to go, `jump` is how far the offset moves the state first, and p = (decay)⁻ᵀ forcing.
     if continuous:
@@ -156,7 +158,7 @@ def _affine_terms(
     slope = cleaned(r + ahead * B.T @ (P @ jump + p), abs(r) + ahead * abs(B.T) @ (abs(P) @ abs(jump) + abs(p)))
     root.hessian.require_in_range(slope, abs(r) + abs(B.T) @ (abs(P) @ abs(jump) + largest(p)))
     k = root.hessian.solve(slope)
-    terms = np.array([fee, ahead * jump @ P @ jump, 2 * ahead * p @ c, ahead * np.vdot(P, W), -slope @ k])
+    terms = np.array([constant_cost, ahead * jump @ P @ jump, 2 * ahead * p @ c, ahead * np.vdot(P, W), -slope @ k])
     size = abs(terms).sum() + ahead * (abs(jump) @ abs(P) @ abs(jump) + np.vdot(abs(P), abs(W)))
     running_cost = float(cleaned(terms.sum(), size)) + (root.hessian.estimation_cost(K, kalman.Sigma) if kalman else 0)
     if gamma < 1:

@@ -113,7 +113,7 @@ class Step(NamedTuple):
     c: Floats
     W: Floats
     target: Floats
-    fee: float = 0.0  # paid whatever x and u are
+    constant_cost: float = 0.0  # paid whatever x and u are
     continuous: bool = False
 
     def move(self, x: Floats, u: Floats) -> Floats:
@@ -121,10 +121,10 @@ class Step(NamedTuple):
         return x @ self.A.T + u @ self.B.T + self.c
 
     def cost(self, x: Floats, u: Floats) -> Floats:
-        """(x - target)'Q(x - target) + u'Ru + 2x'Nu + 2q'x + 2r'u + fee."""
+        """(x - target)'Q(x - target) + u'Ru + 2x'Nu + 2q'x + 2r'u + constant_cost."""
         miss = x - self.target
         of_state = (miss @ self.Q * miss + 2 * self.q * x).sum(axis=-1)
-        return of_state + ((u @ self.R + 2 * (x @ self.N + self.r)) * u).sum(axis=-1) + self.fee
+        return of_state + ((u @ self.R + 2 * (x @ self.N + self.r)) * u).sum(axis=-1) + self.constant_cost
 
     def about(self, x: Floats, u: Floats) -> Step:
         """The same step with the state measured from x and the input from u. What cancels to rounding becomes 0."""
@@ -133,13 +133,13 @@ class Step(NamedTuple):
 
         def shifted(step: Step, x: Floats, u: Floats, origin: Floats) -> list[Any]:
             q, r = step.q + step.N @ u, step.r + step.R @ u + x @ step.N
-            return [step.move(x, u) + origin, q, r, step.fee + 2 * step.q @ x + (step.r + r + x @ step.N) @ u]
+            return [step.move(x, u) + origin, q, r, step.constant_cost + 2 * step.q @ x + (step.r + r + x @ step.N) @ u]
 
         origin = 0 * x if self.continuous else x
         magnitudes = Step._make(map(abs, list[Any](self)))
         terms = shifted(self, x, u, -origin), shifted(magnitudes, abs(x), abs(u), abs(origin))
-        c, q, r, fee = map(cleaned, *terms, strict=True)
-        return self._replace(c=c, q=q, r=r, fee=float(fee), target=self.target - x)
+        c, q, r, constant_cost = map(cleaned, *terms, strict=True)
+        return self._replace(c=c, q=q, r=r, constant_cost=float(constant_cost), target=self.target - x)
 
 
 class Sensor(NamedTuple):

@@ -48,6 +48,12 @@ def test_the_mean_of_runs_on_an_estimate_is_the_exact_cost(keys, gain):
     assert abs(run.completed_mean - run.exact) < 3.5 * run.completed_standard_error < 0.1 * run.exact
 
 
+def test_a_stiff_plant_with_noise_and_a_horizon():
+    problem = dpsolve.lqr(np.diag([-1e6, 1]), [1e3, 1], 1, 1, start=1, horizon=3, W=1, P0=1, continuous=True)
+    run = dpsolve.simulate(problem, runs=20_000, steps=10)
+    assert abs(run.mean - run.exact) < 3.5 * run.standard_error < 0.03 * run.exact
+
+
 def test_the_error_of_the_estimate_has_the_filters_covariance():
     problem = oscillator(W=0.5, C=[1, 0], V=0.2)
     run = dpsolve.simulate(problem, duration=20_000, dt=1)
@@ -167,6 +173,7 @@ def test_the_estimate_stands_beside_the_state(cli):
         ("simulate grid4x4 --dt 0.1", "Use --steps"),
         ("simulate p.yaml --dt 1e-9", "too many steps"),
         ("simulate p.yaml --duration 0", "above 0"),
+        ("run p.yaml --gamma 0", "gamma must be above 0"),
         ("run p.yaml --iterations 3", "no steps to count"),
         ("compare double-integrator --horizon 1.5 2.5", "whole number"),
     ],

@@ -25,7 +25,7 @@ class LQRExplanation(Displayed):
     later: Quadratic  # the value function that the step reads
     now: Quadratic  # and the one that it makes
     controller: Feedback
-    curvature: Floats  # R + gamma B'PB
+    hessian: Floats  # R + gamma B'PB
     coupling: Floats  # N' + gamma B'PA
     u: Floats
     cost: float
@@ -124,7 +124,7 @@ def explain_riccati(problem: LQRProblem, x: Floats, options: Options) -> LQRExpl
         later=later,
         now=now,
         controller=controller,
-        curvature=step.R + ahead @ step.B,
+        hessian=step.R + ahead @ step.B,
         coupling=step.N.T + ahead @ step.A,
         u=u,
         cost=cost,

@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.integrate import DOP853, LSODA, RK45
@@ -14,6 +15,7 @@ from dpsolve.model.arrays import Floats
 MOST_STEPS = 20_000  # of the solver, between two of the times asked for
 RUNAWAY_STEPS = 500  # but no more than this for a state that is far out, where a nonlinear plant spins ever faster
 DIVERGED = 1e100
+STIFF = 200  # time constants in an interval
 
 Derivative = Callable[[float, Floats], Floats]
 
@@ -22,6 +24,7 @@ class Accuracy(NamedTuple):
     tolerance: float  # relative to each entry plus a hundredth of its column's size
     sizes: Floats
     far_out: Floats  # for each column, a size that only a state which runs away reaches
+    fastest_rate: float  # of the linear part of the equation
     longest_step: float = math.inf
 
 
@@ -42,15 +45,16 @@ def integrate(derivative: Derivative, rows: Floats, times: Floats, accuracy: Acc
 
 def _together(derivative: Derivative, rows: Floats, times: Floats, accuracy: Accuracy) -> Floats:
     """The rows at as many of the times as the solver reaches."""
-    # LSODA copes with stiffness, but is slow to start, and its Jacobian would join all the rows.
-    (tolerance, sizes, far_out, longest_step), is_short = accuracy, len(times) == 2
-    method = (DOP853 if tolerance < 1e-7 else RK45) if is_short or len(rows) > 1 else LSODA
+    (tolerance, sizes, far_out, fastest_rate, longest_step), is_short = accuracy, len(times) == 2
+    # LSODA copes with stiffness, but is slow to start. Its Jacobian is banded, since the rows are independent.
+    method: Any = partial(LSODA, lband=rows.shape[1] - 1, uband=rows.shape[1] - 1) if len(rows) > 1 else LSODA
+    if is_short and fastest_rate * (times[1] - times[0]) < STIFF:
+        method = partial(DOP853 if tolerance < 1e-7 else RK45, first_step=times[1] - times[0])
     solver = method(
         lambda t, entries: derivative(t, entries.reshape(rows.shape)).ravel(),
         times[0],
         rows.ravel(),
         times[-1],
-        first_step=times[1] - times[0] if is_short else None,
         max_step=longest_step,
         rtol=tolerance,
         atol=np.tile(tolerance * sizes / 100, len(rows)),

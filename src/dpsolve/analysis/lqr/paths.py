@@ -5,6 +5,7 @@ With a Kalman filter the state is x followed by the error x - x̂. Arrays of sta
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,11 +14,13 @@ import numpy as np
 from dpsolve.control.closed_loop import close, closed_loop, on_estimate, with_estimation_error
 from dpsolve.model.arrays import Floats
 from dpsolve.model.lqr import Controller, Feedback, KalmanFilter, LQRProblem, Step, feedback_of, is_zero, largest
+from dpsolve.model.spaces import Stationary
 lazy from dpsolve.analysis.lqr.integration import Accuracy, integrate
 lazy from dpsolve.control.sampling import sampled_step
 
 BATCH = 16_384  # the states of so many steps are computed together that they hold about this many numbers
 FAR_OUT = 100  # times the start or the target: a nonlinear plant that is there, and too fast to follow, has run away
+STIFF_STEP = 2  # time constants in a step, above which sampling it exactly is quicker than integrating it
 NOISE_STEP = 0.25  # in continuous time, noise is added at intervals of this share of the fastest time constant
 
 
@@ -89,7 +92,8 @@ class ClosedLoop:
         if not problem.continuous:
             return self._discrete_step, 1
         if self.random:
-            return self._noisy_interval, 1
+            is_stiff = not problem.plant and self._rate(0) * self.dt > STIFF_STEP
+            return self._frozen_interval if is_stiff else self._noisy_interval, 1
         # An interval's cost is a difference of discounted totals, so the discount must not fall far within a batch.
         return self._intervals, max(1, int(min(batch, 7 / (-math.log(problem.criterion.gamma) * self.dt or 1e-9))))
 
@@ -107,7 +111,7 @@ class ClosedLoop:
 
             rows = np.hstack([z[:, :n], u])
             far_out = np.pad(np.full(n, self.far_out), (0, u.shape[1]), constant_values=np.inf)
-            accuracy = Accuracy(self.tolerance, _sizes(rows), far_out)
+            accuracy = Accuracy(self.tolerance, _sizes(rows), far_out, largest(np.linalg.eigvals(plant.A)))
             true = integrate(held, rows, np.array([0, self.problem.sample_time]), accuracy)[-1, :, :n]
         return np.hstack([true, moved[:, n:] + true - moved[:, :n]]) if self.kalman else true
 
@@ -132,17 +136,39 @@ class ClosedLoop:
             cost += self.problem.criterion.gamma ** (start - t) * totals[-1]
         return Stretch(z[None], u[None], cost[None])
 
+    def _frozen_interval(self, t: float, z: Floats, count: int) -> Stretch:
+        """For a linear plant: each part of the interval is sampled exactly, with the matrices of its middle."""
+        problem, u, cost = self.problem, self.feedback(t)(z), np.zeros(len(z))
+        for start, end in self._steady_parts(t, t + self.dt):
+            middle = (start + end) / 2
+            frozen = replace(problem, stage=Stationary(problem.stage(middle)), time_varying=False)
+            step = sampled_step(closed_loop(frozen, feedback_of(self.controller, middle), self.kalman), end - start)
+            cost += problem.criterion.gamma ** (start - t) * step.cost(z, step.r)
+            z = step.move(z, step.r) + self._noise(step.W, len(z))
+        return Stretch(z[None], u[None], cost[None])
+
+    def _steady_parts(self, start: float, end: float, halvings: int = 0) -> Iterator[tuple[float, float]]:
+        """Halves an interval while the feedback or the step changes much within it."""
+        first, last = ([*self.feedback(t), *self.step(t)[:10]] for t in (start, end))
+        is_steady = all(largest(a - b) <= 0.1 * largest(a + b) for a, b in zip(first, last, strict=True))
+        if is_steady or halvings >= 10:
+            yield start, end
+            return
+        yield from self._steady_parts(start, (start + end) / 2, halvings + 1)
+        yield from self._steady_parts((start + end) / 2, end, halvings + 1)
+
     def _parts(self, start: float, end: float, halvings: int = 0) -> Iterator[tuple[float, float]]:
         """Halves an interval while it is long for the closed loop; past three times, only if the rate changes."""
-        slow, fast = sorted(largest(np.linalg.eigvals(self._matrix(t))) for t in (start, end))
+        slow, fast = sorted(map(self._rate, (start, end)))
         if fast * (end - start) <= NOISE_STEP or halvings >= (3 if fast <= 1.5 * slow else 30):
             yield start, end
             return
         yield from self._parts(start, (start + end) / 2, halvings + 1)
         yield from self._parts((start + end) / 2, end, halvings + 1)
 
-    def _matrix(self, t: float) -> Floats:
-        return self.step(t).A - self.step(t).B @ self.feedback(t).K
+    def _rate(self, t: float) -> float:
+        """Of the fastest mode of the linear closed loop."""
+        return largest(np.linalg.eigvals(self.step(t).A - self.step(t).B @ self.feedback(t).K))
 
     def _drift(self, z: Floats, times: Floats) -> tuple[Floats, Floats]:
         """At each time: the states without further noise, and their cost since the first time, discounted to it."""
@@ -159,7 +185,12 @@ class ClosedLoop:
         longest = horizon / 200 if horizon and self.problem.time_varying else math.inf  # so that no pulse is missed
         rows = np.column_stack([z, np.zeros(len(z))])
         far_out = np.append(np.full(len(sizes), self.far_out), np.inf)
-        found = integrate(derivative, rows, times, Accuracy(self.tolerance, np.append(sizes, cost), far_out, longest))
+        found = integrate(
+            derivative,
+            rows,
+            times,
+            Accuracy(self.tolerance, np.append(sizes, cost), far_out, self._rate(times[0]), longest),
+        )
         return found[..., :-1], found[..., -1]
 
     def _noise(self, covariance: Floats, count: int) -> Floats:

@@ -21,7 +21,7 @@ def document(result: LQRExplanation, style: Style) -> Document:
     gamma = problem.criterion.gamma
     g, discount = ("", "") if gamma == 1 else ("γ", f"{number(gamma)} × ")
     cross = "N' + " if problem.stage(result.t).N.any() else ""
-    named = {"P": result.later.P, "H": result.curvature, "G": result.coupling, "K": controller.K, "new P": result.now.P}
+    named = {"P": result.later.P, "H": result.hessian, "G": result.coupling, "K": controller.K, "new P": result.now.P}
     if controller.k.any():
         named["k"] = controller.k
     ahead = number(float(result.later(result.next_state)))
@@ -51,7 +51,7 @@ def document(result: LQRExplanation, style: Style) -> Document:
 def data(result: LQRExplanation, style: Style) -> dict[str, Any]:
     names = ("state", "u", "cost", "next_state", "noise_cost", "estimation_cost", "backup", "average_cost", "value")
     fields = {"iteration": result.k, "t": None if result.problem.criterion.horizon is None else result.t}
-    matrices = {"later_P": result.later.P, "H": result.curvature, "G": result.coupling}
+    matrices = {"later_P": result.later.P, "H": result.hessian, "G": result.coupling}
     at_state = {name: getattr(result, name) for name in names} | {"next_value": result.later(result.next_state)}
     return fields | at_state | matrices | result.controller._asdict() | result.now._asdict()
 

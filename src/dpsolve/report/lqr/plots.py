@@ -93,7 +93,7 @@ def comparison_figure(result: LQRComparison) -> Figure:
 
 def explanation_figure(result: LQRExplanation) -> Figure:
     title = heading(result.problem, "one backup: the cost of each input")
-    return _along_inputs(title, result.problem, result.u, result.backup, result.curvature, "Q: cost now and later")
+    return _along_inputs(title, result.problem, result.u, result.backup, result.hessian, "Q: cost now and later")
 
 
 def hjb_figure(result: HJBExplanation) -> Figure:

@@ -59,6 +59,6 @@ def size_of(problem: LQRProblem) -> dict[str, Any]:
 def document(problem: LQRProblem, style: Style) -> Document:
     given = problem.stage(0).about(*problem.operating_point)._asdict() | {"P0": problem.P0}
     given |= problem.sensor._asdict() if problem.sensor else {}
-    del given["continuous"], given["fee"]
+    del given["continuous"], given["constant_cost"]
     shown = {name: np.asarray(part) for name, part in given.items() if name in "ABQR" or np.any(part)}
     return [*introduction(problem), *([Note("At t = 0:")] if problem.time_varying else []), matrices(shown, style)]
