@@ -105,3 +105,28 @@ def test_the_rounding_of_a_huge_expected_penalty_stays_with_it(build, criterion)
     solution = dpsolve.solve(build(text + criterion))
     assert abs(solution.values[1] - 1.7) <= solution.error_bounds[1] < 1e-11
     assert solution.decisions.lookahead.optimal[:2].tolist() == [True, False]
+
+
+def test_rtol_certifies_tiny_probabilities_and_zeros_over_a_horizon(build):
+    solution = dpsolve.solve(build(RUIN, horizon=30), rtol=1e-9)
+    assert not solution.values[:10].any() and not solution.error_bounds[:10].any()
+    assert solution.values[10] == pytest.approx(1e-30, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("criterion", [{"gamma": 0.5}, {"gamma": 1}, {"horizon": 3}])
+@pytest.mark.parametrize("noise", ["", " + w - 0.5"])
+def test_a_randomised_policy_is_evaluated_beside_a_huge_penalty(build, criterion, noise):
+    text = "kind: system\nstates: {x: 0..2}\nactions: {u: 0..2}\nnoise: {w: {bernoulli: 0.5}}\nend: true\n"
+    problem = build(text + f"cost: (1 + u{noise}) * [1, 1e14, 1e20][x]", **criterion)
+    result = dpsolve.evaluate(problem, "uniform")
+    assert result.values == pytest.approx([2, 2e14, 2e20], rel=1e-12) and result.error_bounds[0] < 1e-9
+
+
+def test_the_factored_operator_takes_a_problem_whose_states_are_all_terminal(build):
+    problem = build("kind: system\ngamma: 0.5\nstates: {x: 0..1}\nterminal: x >= 0\nactions: {u: 0..1}\ncost: u")
+    assert dpsolve.solve(problem, operator="factored").values.tolist() == [0, 0]
+
+
+def test_a_state_with_only_forbidden_actions_is_infinite_under_a_randomised_policy(build):
+    text = "kind: system\ngamma: 0.5\nstates: {x: 0..1}\nactions: {u: 0..1}\ncost: inf if x else u"
+    assert dpsolve.evaluate(build(text), "uniform").values == pytest.approx([1, np.inf])

@@ -11,7 +11,7 @@ from dpsolve.arithmetic import as_fractions
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, owners
 from dpsolve.model.factored import Derived, Mixture
-from dpsolve.model.mdp import MDP, NO_ACTION
+from dpsolve.model.mdp import MDP, MEAN_ROUNDING, NO_ACTION, REWARD_ROUNDING
 from dpsolve.model.options import Keep, Options
 from dpsolve.model.policy import Policy, Rule, numbering
 from dpsolve.model.problem import Problem
@@ -142,13 +142,18 @@ def _induced_stage(problem: Problem, policy: Policy, t: int) -> MDP:
         return induced_chain(mdp, rule.pairs)
     starts, terms = rule.starts(mdp), rule.probability * mdp.reward[rule.pairs]
     reward = np.add.reduceat(terms, starts[:-1])
-    rounding = np.zeros(1)
+    error = cancelled = 0.0
     if not mdp.is_exact:
-        rounding = (np.diff(starts) + 2) * EPS * np.add.reduceat(abs(terms), starts[:-1])
+        size = np.add.reduceat(abs(terms), starts[:-1])
+        size[size == np.inf] = 0.0
+        rounding = (np.diff(starts) + 2) * EPS * size
         reward[abs(reward) <= rounding] = 0.0  # or rounding alone would make an undiscounted total infinite
+        error = mdp.reward_error + float(rounding.max())
+        excess = rounding + MEAN_ROUNDING * size - REWARD_ROUNDING * abs(reward)
+        cancelled = min(mdp.reward_error, mdp.cancellation_error) + float(excess.max(initial=0, where=reward != 0))
     first_pair, action = np.arange(mdp.n_states + 1, dtype=np.int32), mdp.action[rule.likeliest(mdp)]
     rows = _mixed_rows(mdp, rule, starts)
-    return MDP(first_pair, action, reward, None, *rows, mdp.reward_error + float(rounding.max()), mdp.epsilon)
+    return MDP(first_pair, action, reward, None, *rows, error, mdp.epsilon, cancelled)
 
 
 def _mixed_rows(mdp: MDP, rule: Rule, starts: Ints) -> tuple[Ints, Ints, Floats]:

@@ -11,7 +11,8 @@ import numpy as np
 from dpsolve.model.arrays import EPS, Floats, Ints, gather, owners
 
 NO_ACTION = -1  # the code of the free loop that is a terminal state's only pair
-REWARD_ROUNDING = 256 * EPS  # the relative error of a mean of payoffs that do not cancel
+MEAN_ROUNDING = 256 * EPS  # the relative error of a mean of payoffs that do not cancel
+REWARD_ROUNDING = 2 * MEAN_ROUNDING  # a randomised policy takes a mean of such means
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,6 +80,8 @@ def solve(problem: Problem, options: Options, checkpoint: Checkpoint | None = No
     )
     if solution.converged or options.stop_is_asked:
         return solution
+    if problem.factored and options.operator == "auto" and not options.distributed and problem.factored.size.fits:
+        return solve(problem.stored(), options)  # there, each reward has an error of its own
     raise NoAnswerError(translation.rounding_failure(solution.error_bound, options), solution)
 
 

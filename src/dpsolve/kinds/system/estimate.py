@@ -34,6 +34,8 @@ def stored_size(
     states: Pairs, factors: Sequence[Factor], allowed: Callable[[Pairs], Bools]
 ) -> tuple[float, float, float]:
     """About how many pairs the stored model has, at least about how many entries, and how many each pair has."""
+    if not len(states):
+        return 0.0, 0.0, 1.0
     some, count = _sample_pairs(states)
     if len(some) <= min(1000, count / 2) or not len(some):
         return count, count, 1.0

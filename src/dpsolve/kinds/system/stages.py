@@ -21,7 +21,7 @@ from dpsolve.kinds.system.rewards import Expectation, Means, means
 from dpsolve.kinds.system.rows import Rows, multiply, tabulate, with_room
 from dpsolve.kinds.system.terms import Term, below, separate_noise
 from dpsolve.model.arrays import Bools, Ints, gather, offsets
-from dpsolve.model.mdp import MDP, NO_ACTION, REWARD_ROUNDING
+from dpsolve.model.mdp import MDP, MEAN_ROUNDING, NO_ACTION
 
 KEPT_ITEMS = 4_000_000  # pairs and entries, in all the stages that are kept for a second use
 
@@ -149,7 +149,7 @@ class Stages:
         if rounding is None or arithmetic.is_exact():
             return replace(mdp, reward=arithmetic.decoded(rewards), reward_error=0.0)
         rounding, paying = rounding[kept], reward != 0
-        cancelled = float((rounding - REWARD_ROUNDING * abs(reward)).max(initial=0, where=paying))
+        cancelled = float((rounding - MEAN_ROUNDING * abs(reward)).max(initial=0, where=paying))
         error = float(rounding.max(initial=0, where=paying))
         return replace(mdp, reward=rewards, reward_error=error, cancellation_error=cancelled)
 

@@ -14,6 +14,7 @@ from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints, differences
 from dpsolve.model.solution import KEPT_STAGE_VALUES
 from dpsolve.operators.base import BellmanOperator
+from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.translation import OVERFLOW
 
 TIE = 1e-13  # rounding may part tied actions by the error so far; allowing all of it would compound
@@ -81,7 +82,12 @@ def _errors_by_state(operator: BellmanOperator, later: Floats, later_errors: Flo
     """T is monotone, so backing up the two ends of each value's interval encloses the true result."""
     relative, absolute = operator.rounding
     radius = later_errors + 3 * relative * np.where(np.isfinite(later), np.abs(later), 0.0)
-    above, below = (differences(operator.apply(later + side), values) for side in (radius, -radius))
+    upper = lower = operator
+    if absolute and isinstance(operator, SparseOperator):  # each reward's own error, so that a value of 0 stays exact
+        mdp, errors = operator.mdp, operator.mdp.reward_errors
+        upper, lower = (SparseOperator(mdp.with_rewards(mdp.reward + e), operator.gamma) for e in (errors, -errors))
+        absolute = 0.0
+    above, below = differences(upper.apply(later + radius), values), differences(lower.apply(later - radius), values)
     return np.maximum(above, below) + 2 * relative * np.where(np.isfinite(values), np.abs(values), 0.0) + absolute
 
 
