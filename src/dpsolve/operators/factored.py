@@ -211,7 +211,16 @@ class FactoredPolicy(PolicyOperator):
                 at, index = whole.places(number), int(slices.first_index[number]) if slices.depth else 0
                 origin = rows_each * index, copies_each and index - int(slices.first_index[run[0]])
                 pairs = slices.state, policy, form.n_actions, form.offset, form.shift
-                _locate(min(16 * (at.stop - at.start), jit.UNINTERRUPTED), at.start, at.stop, *pairs, step, *origin, self.row, self.start)
+                _locate(
+                    min(16 * (at.stop - at.start), jit.UNINTERRUPTED),
+                    at.start,
+                    at.stop,
+                    *pairs,
+                    step,
+                    *origin,
+                    self.row,
+                    self.start,
+                )
             at = whole.places(*run)
             rewards = whole.rewards(np.arange(at.start, at.stop), policy.take(slices.state[at]))
             np.add(rewards, step.reward.take(self.row[at]), out=self.reward[at])
@@ -370,11 +379,21 @@ def _follow(
     source: Floats, new: Floats,
 ) -> int:  # fmt: skip
     row_start, column, probability, _, _, _, after = step
-    doubtful, after = 0, after & 0x7FFFFFFF  # shows the compiler that no index is negative
-    for place in range(first, last):
-        total, read = reward[place] + ended, start[place]
-        for entry in range(row_start[row[place]], row_start[row[place] + 1]):
-            total += probability[entry] * source[read + column[entry] * after]
-        new[states[place]] = total
-        doubtful += not abs(total) < inf
+    doubtful, place, after = 0, first, after & 0x7FFFFFFF  # the mask shows the compiler that no index is negative
+    while place < last:
+        own = row[place]
+        if place + 2 < last and own == row[place + 1] == row[place + 2]:  # neighbours often share their row
+            i, j, k = start[place], start[place + 1], start[place + 2]
+            x, y, z = reward[place] + ended, reward[place + 1] + ended, reward[place + 2] + ended
+            for entry in range(row_start[own], row_start[own + 1]):
+                p, at = probability[entry], column[entry] * after
+                x, y, z = x + p * source[i + at], y + p * source[j + at], z + p * source[k + at]
+            new[states[place]], new[states[place + 1]], new[states[place + 2]] = x, y, z
+            doubtful, place = doubtful + (not abs(x) + abs(y) + abs(z) < inf), place + 3
+            continue
+        i, x = start[place], reward[place] + ended
+        for entry in range(row_start[own], row_start[own + 1]):
+            x += probability[entry] * source[i + column[entry] * after]
+        new[states[place]] = x
+        doubtful, place = doubtful + (not abs(x) < inf), place + 1
     return doubtful

@@ -69,7 +69,7 @@ def _costed(variables: Variables, plan: Schedule) -> Plan:
         if join.noise or not step.is_copy:
             layers.append(set(alive))
             work += step.entries * (passive + _PER_ENTRY) + rows * passive * _PER_NUMBER
-            stored += 24 * step.entries + 12 * rows  # twice the matrix, which is put together from blocks
+            stored += 16 * step.entries + 24 * rows
         alive = alive.difference(join.axes) | {len(axes)}
         axes.append(step.axis)
     sizes = {number: axis.size for number, axis in enumerate(axes)}

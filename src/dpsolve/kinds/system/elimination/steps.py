@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import reduce
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,15 @@ from dpsolve.kinds.system.elimination.axes import (
     cover,
     estimate,
     known_at,
-    merged,
     shape_of,
 )
 from dpsolve.kinds.system.elimination.schedule import Join
+from dpsolve.kinds.system.grouping import blocks
+from dpsolve.kinds.system.rows import with_room
 from dpsolve.kinds.system.terms import Known, evaluate, faulty, frontier, or_nan
 from dpsolve.model.arrays import Bools, Floats, Ints, offsets
+
+_BLOCKS_AT_ONCE = 128
 
 
 class Matrix(NamedTuple):
@@ -51,18 +55,34 @@ class _Rows(NamedTuple):
 
 
 def matrix(variables: Variables, join: Join, axes: Sequence[Axis], sampled: bool = False) -> Matrix:
+    """Entries go straight to their place, since the memory of many small arrays is not given back once freed."""
     builder = _Builder(variables, join, axes)
-    parts = jit.each(builder.rows, cover(axes, builder.typical_width(), sampled))
-    lengths, probability, reward = (np.concatenate(column) for column in list(zip(*parts, strict=True))[:3])
-    targets, outcomes, gains = list(zip(*parts, strict=True))[3:]
-    parts.clear()
-    column, (cell, *columns) = merged(targets)
-    entries = math.prod(axis.size for axis in axes) * float(lengths.mean())
-    size = max(estimate(column, entries), 1) if sampled else len(cell)
+    expected = 0 if sampled else min(int(1.2 * matrix(variables, join, axes, sampled=True).entries), int(builder.room))
+    column, probability, used, listed = np.empty(expected, np.int32), np.empty(expected), 0, 0
+    parts: list[_Rows] = []
+    for batch in batched(cover(axes, builder.typical_width(), sampled), _BLOCKS_AT_ONCE, strict=False):
+        for part in jit.each(builder.rows, batch):
+            own = slice(used, used + len(part.probability))
+            if own.stop > len(column):
+                column, probability = (with_room(array, used, 3 * own.stop // 2) for array in (column, probability))
+            column[own], probability[own] = part.targets.position + listed, part.probability
+            used, listed = own.stop, listed + len(part.targets.columns[0])
+            parts.append(
+                part._replace(probability=np.empty(0), targets=part.targets._replace(position=np.empty(0, int)))
+            )
+    lengths, _, rewards, targets, outcomes, gains = zip(*parts, strict=True)
+    keys = [np.concatenate(key) for key in zip(*(each.columns for each in targets), strict=True)]
+    number, (cell, *values) = Distinct.of(keys)
+    for block in blocks(used):
+        column[block] = number.take(column[block])
+    row_start = offsets(np.concatenate(lengths))
+    entries = math.prod(axis.size for axis in axes) * used / (len(row_start) - 1)
+    size = max(estimate(column[:used], entries), 1) if sampled else len(cell)
     if not len(cell):  # every outcome ends the run
-        cell, columns, size = np.zeros(1, np.int32), [np.zeros(1)] * len(columns), 1
-    axis = Axis(dict(zip(join.kept, columns, strict=True)), cell, len(cell), size)
-    return Matrix(offsets(lengths), column, probability, reward, axis, entries, max(outcomes), max(gains))
+        cell, values, size = np.zeros(1, np.int32), [np.zeros(1)] * len(values), 1
+    axis = Axis(dict(zip(join.kept, values, strict=True)), cell, len(cell), size)
+    rows = row_start, column[:used], probability[:used], np.concatenate(rewards)
+    return Matrix(*rows, axis, entries, max(outcomes), max(gains))
 
 
 class _Builder:
