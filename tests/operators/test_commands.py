@@ -146,3 +146,19 @@ def test_any_number_of_ranks_gives_the_same_answer_or_one_message(ranks, cli, tm
         found = json.loads((tmp_path / f"{name}.json").read_text())
         assert found["operator"] == "factored" and found["policy"] == stored["policy"]
         np.testing.assert_allclose(*(np.array(each["values"], float) for each in (found, stored)), rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "outside: forbid\ncost: u",
+        "outside: clip\ncost: u if x + u <= 2 else inf",
+        "outside: clip\ncost: u - log(x + u <= 2)",
+    ],
+)
+def test_a_policy_cannot_take_a_forbidden_action(cli, unstored, rule):
+    text = "kind: system\ngamma: 0.5\nstates: {x: 0..2}\nactions: {u: 0..1}\nnext: {x: x + u}\n" + rule
+    unstored()
+    values = cli("evaluate p.yaml --policy uniform --format json", {"p.yaml": text}).json["values"]
+    assert values == pytest.approx([8 / 9, 2 / 3, 0], abs=1e-6)
+    assert cli("chain p.yaml --policy uniform --format json").json["long_run"] == pytest.approx([0, 0, 1])

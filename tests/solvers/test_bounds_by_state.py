@@ -122,8 +122,14 @@ def test_a_randomised_policy_is_evaluated_beside_a_huge_penalty(build, criterion
     assert result.values == pytest.approx([2, 2e14, 2e20], rel=1e-12) and result.error_bounds[0] < 1e-9
 
 
-def test_the_factored_operator_takes_a_problem_whose_states_are_all_terminal(build):
-    problem = build("kind: system\ngamma: 0.5\nstates: {x: 0..1}\nterminal: x >= 0\nactions: {u: 0..1}\ncost: u")
+def test_rtol_certifies_a_final_payoff_of_0(build):
+    problem = build("kind: system\nhorizon: 0\nstates: {x: 0..1}\ncost: {final: x}")
+    assert dpsolve.solve(problem, rtol=1e-9).values.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("gamma", [0.5, 1])
+def test_the_factored_operator_takes_a_problem_whose_states_are_all_terminal(build, gamma):
+    problem = build(f"kind: system\ngamma: {gamma}\n" + "states: {x: 0..1}\nterminal: x >= 0\ncost: 1")
     assert dpsolve.solve(problem, operator="factored").values.tolist() == [0, 0]
 
 

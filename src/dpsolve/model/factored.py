@@ -122,7 +122,7 @@ class Implicit(ABC):
 
     @abstractmethod
     def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
-        """The state and the code of each action that the bounds and `require` leave these states (ascending)."""
+        """The state and the code of each action that the stored model would give these states (ascending)."""
 
     @abstractmethod
     def factored(self, t: int) -> Factored | None:

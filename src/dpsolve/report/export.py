@@ -24,8 +24,10 @@ def export(problem: Any, path: Path) -> None:
     if problem.time_varying:
         hint = "Make the time one of the state variables, in place of t."
         raise InputError("this model changes with the time t, and an exported model cannot", hint)
-    if problem.clock:
-        warn(f"the export is the uniformised model, with {problem.clock.rate:.12g} steps in a unit of time")
+    if problem.clock and not (problem.clock.gamma == 1 and path.suffix.lower() == ".npz"):
+        gamma, rate = problem.criterion.gamma, problem.clock.rate
+        meaning = f"its gamma is {gamma!r}" if gamma < 1 else "its gain is per step"
+        warn(f"the export is the uniformised model, with {rate:.12g} steps in a unit of time: {meaning}")
     mdp = problem.mdp
     if (size := int(np.diff(mdp.row_start)[mdp.rows(np.arange(mdp.n_pairs))].sum())) >= 2**31:
         raise InputError(f"written out pair by pair, this model has {size:,} transitions: too many to read back")
@@ -120,6 +122,7 @@ def _arrays(problem: Problem) -> dict[str, Any]:
         "final": problem.final,
         "start": problem.start,
         "start_distribution": problem.start_distribution,
+        "clock_rate": problem.clock.rate if problem.clock and criterion.gamma == 1 else None,
         "gamma": None if criterion.average else criterion.gamma,
         "horizon": criterion.horizon,
         "average": criterion.average or None,

@@ -32,9 +32,12 @@ def _per_unit_of_time(solution: Solution, rate: float) -> Solution:
     if solution.gain is None or solution.gain_bound is None:
         return solution
     gain, gain_bound = solution.gain * rate, solution.gain_bound * float(rate)
-    return replace(
-        solution, gain=gain, gain_bound=gain_bound, error_bounds=np.maximum(solution.error_bounds, gain_bound)
+    trace = tuple(
+        step if step.gain is None else step._replace(gain=step.gain * rate, bound=step.bound * max(float(rate), 1))
+        for step in solution.trace
     )
+    error_bounds = np.maximum(solution.error_bounds, gain_bound)
+    return replace(solution, gain=gain, gain_bound=gain_bound, error_bounds=error_bounds, trace=trace)
 
 
 def _solve(problem: Problem, options: Options) -> Solution:

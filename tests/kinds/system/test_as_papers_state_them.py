@@ -93,3 +93,12 @@ def test_mistakes(refusal, text, cause):
 
 def test_events_have_no_horizon(refusal):
     assert "cannot have a horizon" in refusal(QUEUE + "events: {go: {rate: 1}}", horizon=3)
+
+
+def test_a_gain_is_per_unit_of_time_in_the_trace_and_in_an_export(cli):
+    text = QUEUE + "events: {in: {rate: 2 * (n < 3), next: {n: n + 1}}, out: {rate: 4 * (n > 0), next: {n: n - 1}}}"
+    gain = pytest.approx([11 / 15] * 4)  # the shares of time are as 8 : 4 : 2 : 1
+    assert cli("run p.yaml --method pi --trace --format json", {"p.yaml": text}).json["trace"][-1]["gain"] == gain
+    cli("export p.yaml -o p.npz")
+    assert cli("run p.npz --format json").json["gain"] == gain
+    assert "in continuous time" in cli("run p.npz --gamma 0.9").err

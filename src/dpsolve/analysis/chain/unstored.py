@@ -27,7 +27,7 @@ _SHARPER = 1e-4  # the residual that is asked for, as a share of the tolerance
 def products_of(problem: Problem, choice: Rule | Ints, question: Question) -> Products | None:
     """None if the chain should be stored, because that is cheap or because the question needs it."""
     model, idle = problem.factored, problem.idle()
-    if model is None or question.to or (problem.clock and question.steps is not None):
+    if model is None or idle.all() or question.to or (problem.clock and question.steps is not None):
         return None
     policies = mixture(problem, 0, choice)
     codes = policies[0][0]

@@ -3,12 +3,12 @@
 A source is a `table`, an `archive` of arrays or `gymnasium`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dpsolve import arithmetic
-from dpsolve.errors import warn
+from dpsolve.errors import InputError, warn
 from dpsolve.io.located import Items, Text
 from dpsolve.io.spec import expect
 from dpsolve.kinds.context import Context, path_in
@@ -20,7 +20,7 @@ from dpsolve.kinds.payoffs import PerState, checked_final, read_objective
 from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder
 from dpsolve.model.arrays import EPS, Floats, Ints
-from dpsolve.model.problem import Outcomes, Problem
+from dpsolve.model.problem import Clock, Outcomes, Problem
 from dpsolve.model.spaces import States
 lazy from dpsolve.kinds.mdp.action_payoffs import read_action_payoffs
 lazy from dpsolve.kinds.mdp.matrix import read_matrices
@@ -55,7 +55,13 @@ def build(spec: MDPSpec, context: Context) -> Problem:
         raise model.unread_payoffs
     for note in model.notes:
         warn(*note)
-    return problem
+    if model.clock_rate is None:
+        return problem
+    if problem.criterion.gamma < 1 or problem.criterion.horizon is not None:
+        cause = "this model is in continuous time, and was exported with no discount and no horizon"
+        raise InputError(cause, "Export it again, with the --gamma that you want.")
+    context.reads_criterion = True
+    return replace(problem, clock=Clock(arithmetic.decoded(model.clock_rate), arithmetic.decoded(1.0)))
 
 
 def _step_payoffs(spec: MDPSpec, dynamics: Dynamics, context: Context) -> Floats | None:

@@ -23,7 +23,17 @@ from dpsolve.model.spaces import Axis, ListedActions, States
 CRITERION = ("gamma", "discount", "horizon", "average")  # used when the file is given directly
 _PAYOFFS = ("reward", "R", "cost")
 _PAIR_FORM = ("states", "actions", "indptr", "indices", "data")
-_EXTRAS = ("layout", "state_names", "action_names", "terminal", "sink", "final", "start", "start_distribution")
+_EXTRAS = (
+    "layout",
+    "state_names",
+    "action_names",
+    "terminal",
+    "sink",
+    "final",
+    "start",
+    "start_distribution",
+    "clock_rate",
+)
 _TEXTS = ("actions", "layout", "state_names", "action_names")
 
 Arrays = Mapping[str, Any]
@@ -112,7 +122,15 @@ def _model(pairs: PairForm, arrays: Arrays, find_terminal: FindTerminal) -> Mode
         final = arithmetic.from_python(final).astype(float)
         final[listed] = 0.0
     dynamics = Dynamics(states, actions, counts, mdp.action[acting], outcomes, most_outcomes, mdp)
-    return Model(dynamics, pairs.objective, final, _start(arrays, n_states))
+    return Model(dynamics, pairs.objective, final, _start(arrays, n_states), clock_rate=_clock_rate(arrays))
+
+
+def _clock_rate(arrays: Arrays) -> float | None:
+    if (rate := arrays.get("clock_rate")) is None:
+        return None
+    if rate.size != 1 or not 0 < rate.item() < np.inf:
+        raise InputError("'clock_rate' must be one number above 0")
+    return float(arithmetic.from_python(rate.item()))
 
 
 def _start(arrays: Arrays, n_states: int) -> Start:

@@ -43,6 +43,7 @@ class Model(NamedTuple):
     notes: Sequence[tuple[str, Place | None]] = ()  # on what was left unread
     drawing: Drawing | None = None
     marks: Marks | None = None
+    clock_rate: float | None = None  # of a uniformised model without a discount: the steps in a unit of time
 
 
 # Gives the numbers of the states that the problem file lists as terminal.

@@ -18,7 +18,7 @@ from dpsolve.kinds.system.grouping import Groups
 from dpsolve.kinds.system.outcomes import raise_payoff_error, raise_transition_error
 from dpsolve.kinds.system.pairs import Pairs, offered, radices
 from dpsolve.kinds.system.rewards import Expectation, Means, means
-from dpsolve.kinds.system.rows import Rows, multiply, tabulate, with_room
+from dpsolve.kinds.system.rows import Rows, Table, multiply, tabulate, with_room
 from dpsolve.kinds.system.terms import Term, below, separate_noise
 from dpsolve.model.arrays import Bools, Ints, gather, offsets
 from dpsolve.model.mdp import MDP, MEAN_ROUNDING, NO_ACTION
@@ -31,6 +31,17 @@ class _Transitions(NamedTuple):
     kept: Ints | slice  # and those of them that stay within the states
     mdp: MDP  # with rewards of 0, or of -inf in a state whose actions are all forbidden
     paid: Bools | slice  # where the kept pairs are among the model's
+
+
+def _may_be_infinite(payoff: Term) -> bool:
+    """Whether the formula has an infinite number, or an operation with a pole."""
+    return any(
+        term.atom in ("log", "lgamma")
+        or term.op == "^"
+        or (term.op == "/" and (term.args[1].uses or not term.args[1].value.data.all()))
+        or bool(np.isinf(term.value.data).any())
+        for term in below([payoff])
+    )
 
 
 class Stages:
@@ -75,8 +86,13 @@ class Stages:
         make = partial(expansion.groups, pairs)
         return self._once((expansion, "groups"), expansion.needed[0], make) if every_pair else make()
 
-    def allowed(self, pairs: Pairs) -> Bools:
-        return self.expectation.over(pairs, lambda part: means(part, pairs, None))[0] != -self.sign * np.inf
+    def allowed(self, pairs: Pairs, grouped: bool = False) -> Bools:
+        """Which pairs no infinite payoff forbids."""
+
+        def means_of(part: Expansion) -> Means:
+            return means(part, pairs, part.groups(pairs) if grouped and len(pairs) else None)
+
+        return self.expectation.over(pairs, means_of)[0] != -self.sign * np.inf
 
     def _offered(self, t: int) -> Pairs:
         states = replace(self.acting, t=t)
@@ -123,7 +139,16 @@ class Stages:
 
     def offers(self, t: int, states: Ints) -> tuple[Ints, Ints]:
         pairs = offered(replace(self.acting, t=t, state=states[~self._is_free(states)]), self.system.require)
-        return pairs.state, self._codes(pairs)
+        finite = self.allowed(pairs, grouped=True) if _may_be_infinite(self.payoff) else np.ones(len(pairs), bool)
+        kept = pairs[finite]
+        if self.system.spec.outside == "forbid" and len(kept):
+            within = self._tables(kept, False)[0] if kept.states.cells is None else self.rows(kept, False)[0]
+            kept = kept if within is None else kept[within]
+        state, codes = kept.state, self._codes(kept)
+        if len(kept) < len(pairs) and len(stuck := np.setdiff1d(pairs.state, state)):
+            at, loops = np.searchsorted(state, stuck), self._codes(self._first_forbidden(stuck, pairs, finite))
+            return np.insert(state, at, stuck), np.insert(codes, at, loops)
+        return state, codes
 
     def _is_free(self, states: Ints) -> Bools:
         """Which of these are terminal, or the sink."""
@@ -170,6 +195,12 @@ class Stages:
 
     def rows(self, pairs: Pairs, every_pair: bool) -> tuple[Ints | None, Rows]:
         """Which pairs stay within the states (None if all do), and their rows, by state number."""
+        kept, tables = self._tables(pairs, every_pair)
+        rows = multiply(tables, pairs, kept, math.prod(pairs.states.shape))
+        return (kept, rows) if pairs.states.cells is None else self._skip_excluded(pairs, kept, rows)
+
+    def _tables(self, pairs: Pairs, every_pair: bool) -> tuple[Ints | None, list[Table]]:
+        """Which pairs stay within the domains (None if all do), and the moves of each factor."""
         tables = [tabulate(factor, pairs, self._groups(factor.expansion, pairs, every_pair)) for factor in self.factors]
         forbid, kept = self.system.spec.outside == "forbid", None
         if any(table.beyond.any() or table.broken.any() for table in tables):
@@ -181,8 +212,7 @@ class Stages:
                 if (wrong := table.per_pair(table.beyond | table.broken) & where & allowed).any():
                     raise_transition_error(pairs[[wrong.argmax()]], factor)
             kept = None if allowed.all() else np.flatnonzero(allowed).astype(np.int32)
-        rows = multiply(tables, pairs, kept, math.prod(pairs.states.shape))
-        return (kept, rows) if pairs.states.cells is None else self._skip_excluded(pairs, kept, rows)
+        return kept, tables
 
     @cached_property
     def _state_at(self) -> Ints:

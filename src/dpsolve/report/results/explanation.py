@@ -248,6 +248,10 @@ class _Page:
             notes.append(
                 "A value is infinite where the long-run gain is not 0. Where inf meets -inf, the gains decide."
             )
+        if clock := self.problem.clock:
+            notes.append(
+                f"This is one step of the uniformised model, which has {float(clock.rate):g} in a unit of time."
+            )
         if result.k is None:
             accuracy = "are exact" if self.problem.is_exact else f"have an error ≤ {bound(result.error_bound)}"
             notes.append(f"The values used {accuracy}.")

@@ -47,7 +47,7 @@ def backward_induction(
     is_exact = final.dtype.hasobject
     sizes = np.zeros(1) if is_exact else np.where(np.isfinite(final), np.abs(final), 0.0)
     layer = Layer(0, final, EPS * float(sizes.max()))
-    if layer.errors * horizon > uniform_error:
+    if layer.errors * max(horizon, 1) > uniform_error:
         layer = layer._replace(errors=EPS * sizes)
     yield (layer := first or layer)
     for to_go in range(layer.to_go + 1, horizon + 1):

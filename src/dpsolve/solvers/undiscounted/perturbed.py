@@ -75,8 +75,10 @@ def solve_by_perturbation(operator: OnTheFlyOperator, values: Floats, tolerance:
         bounds = np.maximum(upper.values - values, values - lower.values) * ROUNDED_UP
         bounds[operator.infeasible] = 0.0
         answer = Answer(values, lower.policy, bounds)
-        allowed = np.maximum(tolerance.absolute, tolerance.relative * np.abs(values))
-        bonus /= 2 * float((bounds / allowed).max())  # the gap is in proportion to it
+        if not answer.meets(tolerance):
+            allowed = np.maximum(tolerance.absolute, tolerance.relative * np.abs(values))
+            with np.errstate(divide="ignore"):
+                bonus /= 2 * float((bounds[bounds > 0] / allowed[bounds > 0]).max())  # the gap is in proportion to it
         if answer.meets(tolerance) or bonus < 4 * float(lower.bounds):
             yield Iterate(Method.MODIFIED_POLICY_ITERATION, values, answer=answer)
             return
