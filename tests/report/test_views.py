@@ -25,6 +25,8 @@ def results():
     return [
         *found,
         dpsolve.thresholds("forest"),
+        dpsolve.chain(dpsolve.load("forest")),
+        dpsolve.learn(dpsolve.load("racing"), episodes=2, steps=5),
         dpsolve.simulate(dpsolve.load("pendulum", params={"points": 11}), steps=3, off_grid=True),
         dpsolve.explain(dpsolve.lqr(1, 1, 1, 1, continuous=True), 1),
         dpsolve.evaluate(dpsolve.load("line4"), "uniform"),
