@@ -6,6 +6,7 @@ Times are CPU seconds on one thread.
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,9 +64,9 @@ SMALLER = {
 
 
 def timed(work, budget: float = 1.0):
-    """The last result, and the least CPU time of at least two calls. The first may compile."""
+    """The last result, and the least CPU time of some calls: two, since the first may compile, unless it is long."""
     times = []
-    while len(times) < 2 or (sum(times) < budget and len(times) < 20):
+    while (len(times) < 2 and sum(times) < 15) or (sum(times) < budget and len(times) < 20):
         started = time.process_time()
         result = work()
         times.append(time.process_time() - started)
@@ -77,10 +78,14 @@ def beside_solving(names: list[str]) -> None:
     for name in names:
         problem = MILLION[name]()
         options = problem.options._replace(threads=1)
-        solution, solving = timed(lambda: dpsolve.solve(problem, threads=1))  # noqa: B023
-        behaviour = Behaviour.optimal(solution)
-        chain, own = timed(lambda: follow(solution.problem, behaviour, None, Question(), options))  # noqa: B023
-        row([name, solving, own, own / solving, chain.error_bound])
+        solution, solving = timed(partial(dpsolve.solve, problem, threads=1))
+        analyse = partial(follow, solution.problem, Behaviour.optimal(solution), None, Question(), options)
+        try:
+            chain, own = timed(analyse)
+        except dpsolve.NoAnswerError:
+            row([name, solving, "no answer", "", ""])
+        else:
+            row([name, solving, own, own / solving, chain.error_bound])
 
 
 def beside_quantecon(names: list[str]) -> None:

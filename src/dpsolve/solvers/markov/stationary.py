@@ -100,6 +100,8 @@ def _by_visits(classes: Recurrent, references: Ints, tolerance: float) -> Estima
     system = AbsorbingChain(returning, order, tolerance / 2)
     if chain.n_states > DENSE_STATES and system.cheap_elimination is None:
         shares, products = _balanced(classes, tolerance)
+        for _ in range(0 if products else tuning.CHAIN_MOST_PRODUCTS):  # stalled, it may not even show a likely state
+            shares = (shares + pushed(chain, shares)) / 2
         returning, source = classes.returning_to(classes.likeliest(shares))
         system = AbsorbingChain(returning, order, tolerance / 2, try_elimination=False)
         if products and (found := _certified(classes, system, shares, products)).error <= tolerance:
