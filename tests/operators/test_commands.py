@@ -162,3 +162,10 @@ def test_a_policy_cannot_take_a_forbidden_action(cli, unstored, rule):
     values = cli("evaluate p.yaml --policy uniform --format json", {"p.yaml": text}).json["values"]
     assert values == pytest.approx([8 / 9, 2 / 3, 0], abs=1e-6)
     assert cli("chain p.yaml --policy uniform --format json").json["long_run"] == pytest.approx([0, 0, 1])
+
+
+@pytest.mark.skipif(MPIEXEC is None, reason="needs mpiexec")
+def test_the_other_ranks_wait_until_the_first_has_written(tmp_path):
+    line = [MPIEXEC, "-n", "2", sys.executable, "-m", "dpsolve", "run", "perishable", "--distributed"]
+    finished = subprocess.run([*line, "--plot", tmp_path / "p.png"], capture_output=True, text=True, timeout=100)
+    assert finished.returncode == 0 and finished.stdout.count("Converged") == 1 and (tmp_path / "p.png").exists()

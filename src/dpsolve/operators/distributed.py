@@ -1,8 +1,10 @@
 """The ranks of an MPI job as a team: each backs up its block of states, and all gather the results."""
 
+import atexit
 import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -44,6 +46,15 @@ class Ranks(Team):
     def largest(self, number: float) -> float:
         return max(self.communicator.allgather(number))
 
+    def finish(self) -> None:
+        """Waits for the rank that writes. The command exits too abruptly for mpi4py's own finalising."""
+        if not self.mpi.Is_finalized():
+            for stream in sys.stdout, sys.stderr:
+                with suppress(OSError, ValueError):
+                    stream.flush()
+            self.communicator.Barrier()
+            self.mpi.Finalize()
+
     def abort(self, status: int) -> None:
         """Ends every rank, since the others would wait for this one for ever."""
         self.communicator.Abort(status)
@@ -56,4 +67,6 @@ def world() -> Ranks:
     except (ImportError, RuntimeError) as error:  # the latter if it finds no MPI library
         hint = "Install it with: pip install 'dpsolve[mpi]'. If this machine has no MPI, add: pip install mpich"
         raise InputError("--distributed needs mpi4py and an MPI library", hint) from error
-    return Ranks(MPI)
+    ranks = Ranks(MPI)
+    atexit.register(ranks.finish)
+    return ranks
