@@ -86,3 +86,23 @@ def test_a_run_that_starts_in_a_terminal_state(cli):
 @pytest.mark.parametrize("option", ["--runs 0", "--steps 1.5", "--runs 1e9", "--start 9,9", "--seed -1"])
 def test_bad_options(cli, option):
     assert cli(f"simulate grid4x3 {option}").status == 2
+
+
+def test_a_report_may_use_the_time_where_the_model_does_not(build):
+    problem = build("{kind: system, horizon: 4, states: {x: 0..1}, actions: {u: 0..1}, cost: u, report: {time: t}}")
+    assert dpsolve.simulate(problem, "uniform", runs=3).means == {"time": 1.5}
+
+
+def test_a_plain_chain_is_simulated_without_payoffs_or_a_criterion(cli):
+    text = "{kind: mdp, states: [a, b], matrix: [[0.5, 0.5], [1, 0]], report: {b: state == b}}"
+    assert cli("simulate p.yaml --runs 50 --format json", {"p.yaml": text}).json["means"]["b"] == pytest.approx(
+        1 / 3, 0.02
+    )
+    assert "average" not in cli("simulate p.yaml --runs 50").out
+
+
+def test_the_duration_of_runs_that_end_is_their_mean(cli):
+    text = (
+        "{kind: system, gamma: 1, states: {n: 0..1}, terminal: n == 1, cost: 1, events: {go: {rate: 4, next: {n: 1}}}}"
+    )
+    assert ["duration", "0.25"] in map(str.split, cli("simulate p.yaml --runs 5", {"p.yaml": text}).out.splitlines())

@@ -50,7 +50,7 @@ def test_an_export_reads_back_to_the_same_answer(cli, name, suffix):
     [
         ("{kind: lqr, A: 1, B: 1, Q: 1, R: 1}", "m.csv", "no finite model"),
         ("{kind: system, horizon: 2, states: {x: 0..1}, actions: {u: [0]}, cost: t}", "m.npz", "changes with the time"),
-        ("{kind: line, states: 2, gamma: 1, cost: 0}", "m.json", ".csv or .npz"),
+        ("{kind: line, states: 2, gamma: 1, cost: 0}", "m.json", ".csv, .npz or .lp"),
     ],
 )
 def test_what_cannot_be_exported(cli, tmp_path, text, output, words):

@@ -102,3 +102,5 @@ def test_a_gain_is_per_unit_of_time_in_the_trace_and_in_an_export(cli):
     cli("export p.yaml -o p.npz")
     assert cli("run p.npz --format json").json["gain"] == gain
     assert "in continuous time" in cli("run p.npz --gamma 0.9").err
+    cli("learn p.yaml --method model --episodes 100 --save-model learned.npz")
+    assert cli("run learned.npz --format json").json["gain"] == pytest.approx([11 / 15] * 4, rel=0.1)

@@ -7,6 +7,7 @@ not depend on the number of threads, and run k of every learner starts from the 
 import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple
 lazy from concurrent.futures import ThreadPoolExecutor
 
@@ -141,7 +142,9 @@ class _Study:
             bins=bins,
             updates=first.updates[: plan.explained] if plan.explained else None,
             all_updates_are_kept=len(first.updates) <= plan.explained,
-            model=estimator.problem(tally) if isinstance(tally, Tally) and not estimator.on_time else None,
+            model=replace(estimator.problem(tally), clock=estimator.layout.problem.clock)
+            if isinstance(tally, Tally) and not estimator.on_time
+            else None,
         )
 
     def _kept_episodes(self) -> list[int]:

@@ -16,6 +16,7 @@ from dpsolve.analysis.simulation.plan import ENDLESS_STEPS, MOST_STEPS, Plan, ef
 from dpsolve.analysis.simulation.result import Simulation, Trajectory
 from dpsolve.analysis.simulation.sampling import PathSampler, Sampler, Steps
 from dpsolve.model.arrays import Bools, Floats, Ints
+from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import EVERY_STAGE, Keep, Options
 from dpsolve.model.policy import Policy, Rule, acting_states
 from dpsolve.model.problem import ENDED, Problem
@@ -39,6 +40,12 @@ def simulate(problem: Problem, policy: Policy | None, start: int | None, plan: P
 
     With no policy, they follow the optimal one.
     """
+    if problem.incomplete:  # a plain Markov chain: its runs are those of any criterion that lets them go on
+        criterion = Criterion(average=True) if problem.criterion.horizon is None else problem.criterion
+        clock = problem.clock and problem.clock._replace(gamma=1.0)
+        stated = replace(problem, incomplete=None, criterion=criterion, clock=clock)
+        result = simulate(stated, policy, start, plan, options)
+        return replace(result, problem=replace(stated, incomplete=problem.incomplete))
     begun = problem if start is None else replace(problem, start=start, start_distribution=None)
     gamma, horizon, average = problem.criterion
     policy = policy and completed(problem, policy)
@@ -60,7 +67,7 @@ def simulate(problem: Problem, policy: Policy | None, start: int | None, plan: P
     sampler = Sampler(problem, behaviour.at, plan.seed)
     tally = Tally(problem, behaviour, plan.runs, steps) if problem.reports else None
     starts = begun.draw_starts(plan.runs, sampler.random)
-    runs, record = _run(sampler, starts.copy(), steps, stops, behaviour.varies, tally)
+    runs, record = _run(sampler, starts.copy(), steps, stops, behaviour.varies or bool(tally and tally.varies), tally)
 
     unfinished = ~stops[runs.state]
     later = np.append(solution.values if horizon is None else solution.stages[steps].values, 0.0)

@@ -27,7 +27,8 @@ class Tally:
         self.sums = np.zeros((runs, len(problem.reports)))
         self.arrival = np.full(runs, ENDED)  # of a run that has ended, the state that its last step named
         self._path: list[Floats] = []  # the values along a single run
-        self._known = ByTime(self._nothing_known, behaviour.varies or problem.time_varying, remembered=1)
+        self.varies = problem.criterion.horizon is not None  # a formula may use the time, even if the model does not
+        self._known = ByTime(self._nothing_known, self.varies, remembered=1)
 
     def add_step(self, t: int, runs: Ints, states: Ints) -> None:
         """These runs take a step from these states at time t."""

@@ -19,7 +19,7 @@ from dpsolve.report.formats.json import Items, label_pieces
 from dpsolve.report.names import action_column, level, reached_names, state_labels, state_name
 from dpsolve.report.parts.layout import Layout
 from dpsolve.report.parts.tables import Layer, action_signs, grid
-from dpsolve.report.results.problem import introduction
+from dpsolve.report.results.problem import introduction, titled
 from dpsolve.report.results.solution_data import state_items
 from dpsolve.report.style import Style, counted, significant
 
@@ -34,7 +34,8 @@ STATISTICS = (
 def document(result: Simulation, style: Style) -> Document:
     problem, path = result.problem, result.trajectory
     start = "the start distribution" if result.start is None else "state " + state_name(problem, result.start)
-    page = [*introduction(problem), runs_heading(result, start)]
+    top = titled(problem.name, counted(len(problem.states), "state")) if problem.incomplete else introduction(problem)
+    page = [*top, runs_heading(result, start)]
     if problem.discretised:
         page.append(Note("These are runs of the discretised model, which moves between the points of its grid."))
     if path is not None:
@@ -49,7 +50,9 @@ def document(result: Simulation, style: Style) -> Document:
         page.append(
             Note(f"These are runs of the uniformised model, whose steps last {result.dt:.6g} on average.", "muted")
         )
-    return page + statistics(result, style) + _reported(result, style)
+    return (
+        page + ([] if problem.incomplete and result.reported else statistics(result, style)) + _reported(result, style)
+    )
 
 
 def data(result: Simulation, style: Style) -> dict[str, Any]:
@@ -217,7 +220,7 @@ def _summary(result: Simulation, style: Style) -> Table:
         ["standard error", "unknown" if error is None else significant(error, 3)],
         [f"by the {result.model}" if result.model else "exact", exact],
         ["lowest, highest", f"{style.number(totals.min())}, {style.number(totals.max())}"],
-        ["duration", f"{result.steps * result.dt:.10g}"]
+        ["duration", f"{result.mean_steps * result.dt:.6g}"]
         if result.dt
         else ["mean steps", f"{result.mean_steps:,.1f}".removesuffix(".0")],
         ["cut short", f"{result.cut_short:,} of {counted(result.runs, 'run')}"],
