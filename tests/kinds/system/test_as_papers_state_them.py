@@ -1,5 +1,7 @@
 """Distributions, autoregressive states and events."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from scipy import linalg, stats
@@ -104,3 +106,12 @@ def test_a_gain_is_per_unit_of_time_in_the_trace_and_in_an_export(cli):
     assert "in continuous time" in cli("run p.npz --gamma 0.9").err
     cli("learn p.yaml --method model --episodes 100 --save-model learned.npz")
     assert cli("run learned.npz --format json").json["gain"] == pytest.approx([11 / 15] * 4, rel=0.1)
+
+
+@pytest.mark.parametrize("rate", ["0.3", "4.5", "1000", "1e6"])
+@pytest.mark.parametrize("gamma", ["1e-9", "0.9", "0.9999", "0.99999999"])
+def test_the_bound_holds_however_little_one_tick_is_discounted(build, rate, gamma):
+    text = "kind: system\nstates: {n: 0..1}\ncost: n\nevents: {flip: {rate: RATE, next: {n: 1 - n}}}\ngamma: "
+    solution, beta = dpsolve.solve(build(text.replace("RATE", rate) + gamma)), -Decimal(gamma).ln()
+    value = Decimal(rate) / (beta * (beta + 2 * Decimal(rate)))
+    assert abs(Decimal(solution.values[0]) - value) <= solution.error_bounds[0]

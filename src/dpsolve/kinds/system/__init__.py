@@ -28,7 +28,7 @@ from dpsolve.kinds.finite import Objective, StoredOutcomes
 from dpsolve.kinds.payoffs import SIGNS, PerState, read_final, read_objective, refuse_unpaid_step, singles_out
 from dpsolve.kinds.start import read_start
 from dpsolve.kinds.states import StateFinder
-from dpsolve.kinds.system.events import Events, read_events
+from dpsolve.kinds.system.events import Events, clock_rate, read_events
 from dpsolve.kinds.system.formulas import System
 from dpsolve.kinds.system.implicit import ImplicitSystem
 from dpsolve.kinds.system.names import restrict, span_of
@@ -136,7 +136,8 @@ def _uniformised(states: Pairs, terminal: Bools, events: Events) -> Pairs:
         )
     context.reads_criterion = True
     rates = offered(states[~terminal], states.system.require).everywhere(events.total_rate)
-    return replace(states, system=System(spec, context, float(rates.max(initial=0)) or 1.0))
+    rate = clock_rate(float(rates.max(initial=0)) or 1.0, context.criterion.gamma, spec)
+    return replace(states, system=System(spec, context, rate))
 
 
 def _states(system: System) -> Pairs:

@@ -5,8 +5,8 @@ its rate over the clock's, or else none does. With beta = -log(gamma), one tick 
 and lasts 1 / (rate + beta) units of discounted time. The discrete model then has the values of the continuous one.
 """
 
-import math
 from collections.abc import Callable, Mapping
+from decimal import ROUND_UP, Decimal
 from functools import reduce
 
 from dpsolve.errors import did_you_mean
@@ -16,8 +16,11 @@ from dpsolve.kinds.system.names import Names, restrict, span_of
 from dpsolve.kinds.system.noise import Distribution, Noise, checked
 from dpsolve.kinds.system.spec import EventSpec, SystemSpec
 from dpsolve.kinds.system.terms import Level, Term, constant, formula, operation
+from dpsolve.model.arrays import EPS
 
 NO_EVENT = "none"
+_DECIMALS = 15  # of a discount that a double stands for exactly
+_NEAR_1 = 0.999
 _INSTEAD = {
     "next": "Write each change under the 'next' of the event that makes it.",
     "end": "Let an event lead to a state that is 'terminal'.",
@@ -35,6 +38,34 @@ def read_events(spec: SystemSpec) -> dict[Text, EventSpec]:
             if name not in spec.states:
                 raise name.error(f"{name.shown} is not a state variable", did_you_mean(name, spec.states))
     return events
+
+
+def clock_rate(highest: float, gamma: float, spec: SystemSpec) -> float:
+    """The highest total rate; or a hair more, where the solvers would misjudge the rounding of a tick's discount.
+
+    They take a short decimal as exact, and allow any other discount half a last digit, which is too much near 1.
+    """
+    if gamma == 1:
+        return highest
+    discount, beta = _tick_discount(highest, gamma), _discount_rate(gamma)
+    is_short = round(float(discount), _DECIMALS) == float(discount)
+    if discount == round(discount, _DECIMALS) or (discount < _NEAR_1 and not is_short):
+        return highest
+    if (discount := discount.quantize(Decimal(10) ** -_DECIMALS, ROUND_UP)) == 1:
+        cause = f"gamma is too near 1 for a total rate as high as {highest:g}"
+        raise spec.error("events", cause, "Use 'average: true', or a gamma further from 1.")
+    return float(beta * discount / (1 - discount))
+
+
+def _tick_discount(rate: float, gamma: float) -> Decimal:
+    """A short decimal, if only the rounding of the rate parts it from one."""
+    discount = Decimal(rate) / (Decimal(rate) + _discount_rate(gamma))
+    short = round(discount, _DECIMALS)
+    return short if abs(discount - short) <= Decimal(EPS) * (1 - discount) else discount
+
+
+def _discount_rate(gamma: float) -> Decimal:
+    return -Decimal(repr(float(gamma))).ln()
 
 
 class Events:
@@ -83,7 +114,7 @@ class Events:
         return formula("(flow + rate * lumps) / both", per_time.span, both=self._with_discount(gamma), **parts)
 
     def tick_discount(self, gamma: float) -> float:
-        return gamma if gamma == 1 else self.clock_rate / self._with_discount(gamma)
+        return gamma if gamma == 1 else float(_tick_discount(self.clock_rate, gamma))
 
     def _with_discount(self, gamma: float) -> float:
-        return self.clock_rate if gamma == 1 else self.clock_rate - math.log(gamma)
+        return self.clock_rate if gamma == 1 else self.clock_rate + float(_discount_rate(gamma))

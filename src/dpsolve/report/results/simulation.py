@@ -13,13 +13,13 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import NO_ACTION
 from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.spaces import Column
-from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table
+from dpsolve.report.document import Cell, Document, Heading, Hint, Note, Panels, Table, titled
 from dpsolve.report.formats.columns import chunks, column, interleave
 from dpsolve.report.formats.json import Items, label_pieces
 from dpsolve.report.names import action_column, level, reached_names, state_labels, state_name
 from dpsolve.report.parts.layout import Layout
 from dpsolve.report.parts.tables import Layer, action_signs, grid
-from dpsolve.report.results.problem import introduction, titled
+from dpsolve.report.results.problem import introduction
 from dpsolve.report.results.solution_data import state_items
 from dpsolve.report.style import Style, counted, significant
 
