@@ -1,5 +1,7 @@
 """Each state has its own error bound, so that one huge or tiny value does not blur the others."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -136,3 +138,16 @@ def test_the_factored_operator_takes_a_problem_whose_states_are_all_terminal(bui
 def test_a_state_with_only_forbidden_actions_is_infinite_under_a_randomised_policy(build):
     text = "kind: system\ngamma: 0.5\nstates: {x: 0..1}\nactions: {u: 0..1}\ncost: inf if x else u"
     assert dpsolve.evaluate(build(text), "uniform").values == pytest.approx([1, np.inf])
+
+
+def test_rtol_does_not_pass_a_tiny_gain_on_the_size_of_the_bias(cli):
+    text = "kind: system\naverage: true\nstates: {n: 0..2}\ncost: n == 2\nevents:\n"
+    text += "  fail: {rate: 1e-9 * (n < 2), next: {n: n + 1}}\n  fix: {rate: 1e3 * (n > 0), next: {n: n - 1}}"
+    result = cli("run p.yaml --rtol 1e-6 --format json", {"p.yaml": text})
+    assert result.json["gain"][0] == pytest.approx(1e-24, rel=1e-6, abs=0)
+    assert (result.status == 0) == (result.json["gain_bound"] <= 1e-30)
+
+
+def test_the_gain_bound_covers_the_rounding_of_an_absorbing_reward(build):
+    solution = dpsolve.solve(build("{kind: system, average: true, states: {x: 0..3}, cost: 0.1}"))
+    assert abs(Fraction(solution.gain[0]) - Fraction(1, 10)) <= solution.gain_bound < 1e-15

@@ -8,7 +8,7 @@ import numpy as np
 
 from dpsolve.model.arrays import Bools, Floats, Ints, is_finite
 from dpsolve.model.options import Method
-from dpsolve.model.tolerance import ROUNDING_ALLOWANCE, Tolerance
+from dpsolve.model.tolerance import ROUNDING_ALLOWANCE, UNDERFLOW, Tolerance
 
 
 class Answer(NamedTuple):
@@ -38,6 +38,8 @@ class Answer(NamedTuple):
     def meets_up_to_rounding(self, tolerance: Tolerance) -> bool:
         if self.gain is None:
             return self.meets(tolerance.allowing_rounding())
+        if tolerance.absolute <= UNDERFLOW < tolerance.relative and self.gain.any() and not self.gain_meets(tolerance):
+            return False  # a relative error was asked for, and a tiny gain may not borrow the size of the bias
         # The bias has a long-run mean of 0, so its entries near 0 inherit the rounding of the largest.
         size = max(float(np.abs(part[is_finite(part)]).max(initial=0)) for part in (self.values, self.gain))
         return self.meets(tolerance) or self.bound <= max(ROUNDING_ALLOWANCE, tolerance.relative) * size

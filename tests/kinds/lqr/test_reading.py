@@ -47,3 +47,7 @@ def test_a_discount_lets_stabilize_accept_a_constant_state(cli):
     assert done.status == 0 and "`stabilize` accepts that mode" in done.out
     assert_close(cli("run p.yaml --format json").json["K"], [[-0.05, 1]])
     assert cli("run p.yaml", {"p.yaml": text % 1.01}).status == 3
+
+
+def test_a_matrix_as_matlab_writes_it_may_be_in_quotes(build):
+    assert build("{kind: lqr, A: '[1 0.1; 0 1]', B: 1, Q: 1, R: 1}").stage(0).A.tolist() == [[1, 0.1], [0, 1]]

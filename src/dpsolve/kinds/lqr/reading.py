@@ -50,7 +50,8 @@ def with_commas(node: Node) -> Node:
     if isinstance(node, Fields):
         return Fields({key: item if key == "file" else with_commas(item) for key, item in node.items()}).beside(node)
     if isinstance(node, Text):
-        return node
+        in_quotes = node.startswith("[") and node.endswith("]") and ";" in node and "," not in node
+        return with_commas(Items([node.part(1, len(node) - 1)]).beside(node)) if in_quotes else node
     cells = [item for item in node if isinstance(item, Text)]
     if len(cells) < len(node):
         if not cells and any(map(_needs_commas, node)):

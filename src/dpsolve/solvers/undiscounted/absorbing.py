@@ -33,7 +33,8 @@ def solve_absorbing(graph: Graph, tolerance: Tolerance, solve_closed: Callable[[
         return None
     # What a run gets once it has settled, with the errors of that: staying in one state earns its reward.
     final_gain, final_bias = np.where(inside, mdp.reward, 0.0), np.zeros(mdp.n_pairs)
-    gain_error, bias_error = mdp.reward_error * (final_gain != 0), np.zeros(mdp.n_pairs)
+    gain_error = mdp.reward_error * (final_gain != 0) + mdp.data_epsilon * abs(final_gain)
+    bias_error = np.zeros(mdp.n_pairs)
     if closed.any():
         pairs, part = np.flatnonzero(closed[state]), closed_part(mdp, closed)
         settled, owner = solve_closed(part), part.state_of_pair
