@@ -1,9 +1,19 @@
 """Dynamic programming and optimal control: finite MDPs with a true error bound, and linear-quadratic regulators."""
 
-from typing import TYPE_CHECKING
-
 from dpsolve.errors import InputError, InputWarning, NoAnswerError
 from dpsolve.model.display import Displayed
+lazy from dpsolve.api.chains import chain
+lazy from dpsolve.api.grading import grade
+lazy from dpsolve.api.learning import learn
+lazy from dpsolve.api.policies import evaluate, explain, simulate
+lazy from dpsolve.api.problems import from_arrays, from_gymnasium, from_pairs, load, lqr
+lazy from dpsolve.api.showing import plot, render
+lazy from dpsolve.api.solving import solve
+lazy from dpsolve.api.studies import compare, thresholds, turnpike
+lazy from dpsolve.model.lqr import LQRProblem, LQRSolution
+lazy from dpsolve.model.problem import Problem
+lazy from dpsolve.model.solution import Solution
+lazy from dpsolve.report import for_notebook
 
 __all__ = [
     "InputError",
@@ -32,38 +42,12 @@ __all__ = [
     "turnpike",
 ]
 
-if TYPE_CHECKING:
-    from dpsolve.api.chains import chain
-    from dpsolve.api.grading import grade
-    from dpsolve.api.learning import learn
-    from dpsolve.api.policies import evaluate, explain, simulate
-    from dpsolve.api.problems import from_arrays, from_gymnasium, from_pairs, load, lqr
-    from dpsolve.api.showing import plot, render
-    from dpsolve.api.solving import solve
-    from dpsolve.api.studies import compare, thresholds, turnpike
-    from dpsolve.model.lqr import LQRProblem, LQRSolution
-    from dpsolve.model.problem import Problem
-    from dpsolve.model.solution import Solution
-else:
-
-    def __getattr__(name: str) -> object:
-        """Imports the interface on first use, so that the command line loads only what its command needs."""
-        if name not in __all__:
-            raise AttributeError(f"module 'dpsolve' has no attribute {name!r}")
-        from dpsolve.api import chains, grading, learning, policies, problems, showing, solving, studies
-        from dpsolve.model import lqr, problem, solution
-
-        homes = chains, grading, learning, policies, problems, showing, solving, studies, lqr, problem, solution
-        return next(getattr(home, name) for home in homes if hasattr(home, name))
-
 
 def __dir__() -> list[str]:
     return __all__
 
 
 def _to_html(record: Displayed) -> str:
-    from dpsolve.report import for_notebook
-
     return for_notebook(record)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from itertools import islice
 from typing import Any, NamedTuple
+lazy from difflib import get_close_matches
 
 # Messages are written with the command line's options. Elsewhere they are reworded to name Python's arguments.
 on_command_line = ContextVar("on_command_line", default=False)
@@ -68,8 +69,6 @@ def warn(message: str, place: Place | None = None) -> None:
 
 def nearest(word: object, choices: Iterable[object]) -> str:
     """'Did you mean ...?' if the word is a misspelling or an abbreviation of one of the choices; else nothing."""
-    from difflib import get_close_matches
-
     typed = str(word).lower()[:100]
     known = {str(choice).lower(): str(choice) for choice in islice(choices, 10_000)}
     matches = get_close_matches(typed, [choice for choice in known if _may_stand_for(typed, choice)], n=1)

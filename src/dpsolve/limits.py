@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+lazy import resource
 
 from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place
@@ -92,8 +93,6 @@ def available_memory() -> float:
     """The machine's memory in bytes, or this process's allowance if that is less; inf where neither is known."""
     if os.name != "posix":
         return float("inf")
-    import resource
-
     allowances = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     allowances += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     return min(allowance for allowance in allowances + _cgroup_limits() if allowance != resource.RLIM_INFINITY)

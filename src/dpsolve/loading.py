@@ -23,6 +23,9 @@ from dpsolve.model.options import METHODS, Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 from dpsolve.submissions.initial import read_initial
+lazy from dpsolve.io.arrays import read_archive
+lazy from dpsolve.io.digest import digest_of
+lazy from dpsolve.kinds.mdp.archive import CRITERION
 
 MODEL_SUFFIXES = (".csv", ".tsv", ".npz", ".mat")
 
@@ -74,8 +77,6 @@ class ProblemFile:
 
 
 def _definition(written: Fields, params: dict[str, Any]) -> bytes:
-    from dpsolve.io.digest import digest_of
-
     model = Fields({key: node for key, node in written.items() if key not in ("name", "description", "solver")})
     texts = sorted((name, str(np.asarray(value, object).tolist())) for name, value in params.items())
     return digest_of(model) + repr(texts).encode()
@@ -136,9 +137,6 @@ def _model_spec(path: Path) -> ProblemSpec:
     """What a problem file would say to read this model."""
     keys: dict[str, Any] = {"kind": "mdp", "source": {"file": str(path)}}
     if path.suffix.lower() in (".npz", ".mat"):
-        from dpsolve.io.arrays import read_archive
-        from dpsolve.kinds.mdp.archive import CRITERION
-
         criterion, _ = read_archive(path, Place(str(path)), CRITERION)
         keys |= {key: str(value.squeeze()) for key, value in criterion.items()}
     return find_kind("mdp").spec.read(as_written(keys, Text().at(Source(str(path), ""), -1, 0)))

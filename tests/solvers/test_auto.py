@@ -129,6 +129,7 @@ def test_asynchronous_sweeps_rest_only_near_the_optimum_on_any_number_of_threads
     assert np.abs(found[0] - dpsolve.solve(problem).values).max() <= 1e-5 / (1 - 0.8)
 
 
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="the check needs more digits than a double has")
 def test_large_values_get_a_true_bound_without_a_second_solve(monkeypatch):
     monkeypatch.delattr("dpsolve.solvers.accurate.solve_accurately")
     model = w.inventory(20_000, 10, 4, 12, 0.999)

@@ -16,6 +16,7 @@ from dpsolve.model.display import Displayed
 from dpsolve.model.options import METHODS, Options
 from dpsolve.model.solution import Solution
 from dpsolve.model.spaces import Column
+lazy from dpsolve.analysis.lqr.comparison import compare_regulators
 
 RETIMED = 2.0  # seconds: beside a longer solve, filling caches takes no time to speak of
 MOST_TIMINGS = 4
@@ -85,8 +86,6 @@ def compare(settings: Iterable[Setting], methods: Sequence[str], prepare: Prepar
     if len(mistakes) == len(trials):
         raise mistakes[0]
     if not all(isinstance(trial.solution, Solution | None) for trial in trials):
-        from dpsolve.analysis.lqr.comparison import compare_regulators
-
         return compare_regulators(groups, by_method)
     return Comparison(*_with_policy_differences(list(with_gaps(groups, _gap))), by_method)
 

@@ -23,6 +23,7 @@ from dpsolve.model.solution import Iteration, Lookahead, Solution
 from dpsolve.model.spaces import Stationary
 from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
 from dpsolve.solvers import solve
+lazy from dpsolve.solvers.chain import Chain
 
 USUAL_WITHIN = 0.01  # and no more than this share of the largest value
 ROUNDING = 1e-12  # of each value: a number that is exactly `within` away passes
@@ -381,8 +382,6 @@ class _FiniteKey(AnswerKey):
 
     def _poor_loops(self, rule: Rule) -> Ints:
         """The states of the loops that earn too little, however the rule's ties are settled."""
-        from dpsolve.solvers.chain import Chain
-
         best, whole, count = self.solution, self.problem.mdp, len(self.problem.states)
         mdp = induced_problem(self.problem, Policy(Stationary(rule))).mdp
         recurrent = (Chain(mdp, mdp.first_pair[:-1]).recurrent_class >= 0) & (mdp.action != NO_ACTION)

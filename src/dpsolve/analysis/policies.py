@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from dpsolve.analysis.stages import ByTime, solve
 from dpsolve.arithmetic import as_fractions
@@ -162,8 +163,7 @@ def _mixed_rows(mdp: MDP, rule: Rule, starts: Ints) -> tuple[Ints, Ints, Floats]
     if mdp.is_exact or np.diff(mdp.row_start)[rows].sum() < max(WORTH_MERGING, mdp.n_entries + 1):
         packed, entries = mdp.entries(rule.pairs)
         return packed[starts], mdp.next_state[entries], mdp.probability[entries] * rule.probability[owners(packed)]
-    from scipy.sparse import csr_array  # shared rows, written out for every pair, may not fit in memory
-
+    # Shared rows, written out for every pair, may not fit in memory.
     weights = csr_array((rule.probability, rows, starts), (mdp.n_states, mdp.n_rows))
     merged = weights @ csr_array((mdp.probability, mdp.next_state, mdp.row_start), (mdp.n_rows, mdp.n_states))
     return merged.indptr.astype(np.int32), merged.indices.astype(np.int32), merged.data

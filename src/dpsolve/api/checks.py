@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dpsolve import arithmetic
 from dpsolve.api.families import family_of
@@ -15,9 +15,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 from dpsolve.submissions.initial import read_initial
 lazy from dpsolve.kinds.exact import exact_form
-
-if TYPE_CHECKING:
-    from dpsolve.model.lqr import LQRProblem
+lazy from dpsolve.model.lqr import LQRProblem
 
 
 def settings_for(

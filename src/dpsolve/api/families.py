@@ -1,14 +1,14 @@
 """The one place where finite and linear-quadratic problems part ways."""
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from dpsolve.errors import InputError
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
-
-if TYPE_CHECKING:
-    from dpsolve.analysis.grading import Grading
-    from dpsolve.analysis.simulation.plan import Plan
+lazy from dpsolve.analysis.grading import Grading
+lazy from dpsolve.analysis.simulation.plan import Plan
+lazy from dpsolve.api import finite, linear
+lazy from dpsolve.model.lqr import LQRProblem
 
 
 class Family(Protocol):
@@ -33,12 +33,7 @@ class Family(Protocol):
 
 def family_of(problem: object) -> Family:
     if isinstance(problem, Problem):
-        from dpsolve.api import finite
-
         return finite
-    from dpsolve.api import linear
-    from dpsolve.model.lqr import LQRProblem
-
     if isinstance(problem, LQRProblem):
         return linear
     raise InputError(f"a problem was expected, not a {type(problem).__name__}", "Read a file with dpsolve.load.")

@@ -1,7 +1,7 @@
 """The questions as asked of a finite problem. Each imports what it needs, which keeps start-up short."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dpsolve.analysis import stages
 from dpsolve.analysis.fractions import in_doubles
@@ -10,15 +10,19 @@ from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
-
-if TYPE_CHECKING:
-    from dpsolve.analysis.evaluation import Evaluation
-    from dpsolve.analysis.explanation import Explanation
-    from dpsolve.analysis.grading import Grading, Submission
-    from dpsolve.analysis.simulation.plan import Plan
-    from dpsolve.analysis.simulation.result import Simulation
-    from dpsolve.analysis.turnpike.result import Turnpike
-    from dpsolve.model.policy import Answer, Policy
+lazy from dpsolve.analysis import evaluation, explanation, grading
+lazy from dpsolve.analysis.evaluation import Evaluation
+lazy from dpsolve.analysis.explanation import Explanation
+lazy from dpsolve.analysis.grading import Grading, Submission
+lazy from dpsolve.analysis.simulation import finite, off_grid
+lazy from dpsolve.analysis.simulation.plan import MOST_STEPS, Plan
+lazy from dpsolve.analysis.simulation.result import Simulation
+lazy from dpsolve.analysis.turnpike.finite import finite_turnpike
+lazy from dpsolve.analysis.turnpike.result import Turnpike
+lazy from dpsolve.model.policy import Answer, Policy, acting_states
+lazy from dpsolve.submissions.naming import read_state
+lazy from dpsolve.submissions.policy import read_policy
+lazy from dpsolve.submissions.values import read_answer
 
 
 def solve(problem: Problem, options: Options) -> Solution:
@@ -26,14 +30,10 @@ def solve(problem: Problem, options: Options) -> Solution:
 
 
 def evaluate(problem: Problem, policy: Any, options: Options) -> Evaluation:
-    from dpsolve.analysis import evaluation
-
     return in_doubles(evaluation.evaluate, problem, _policy(problem, policy), options)
 
 
 def explain(problem: Problem, state: Any, policy: Any, options: Options) -> Explanation:
-    from dpsolve.analysis import explanation
-
     state = _state(problem, state, "--state")
     return in_doubles(
         explanation.explain, problem, state, None if policy is None else _policy(problem, policy), options
@@ -41,8 +41,6 @@ def explain(problem: Problem, state: Any, policy: Any, options: Options) -> Expl
 
 
 def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
-    from dpsolve.analysis.simulation import finite
-
     if problem.clock and not plan.dt:
         plan = _in_ticks(plan, problem.clock.rate)
     elif plan.duration or plan.dt:
@@ -55,8 +53,6 @@ def simulate(problem: Problem, policy: Any, start: Any, plan: Plan, options: Opt
 
 def _in_ticks(plan: Plan, rate: float) -> Plan:
     """In continuous time a run's length is in units of time, and is followed in steps of the uniformised model."""
-    from dpsolve.analysis.simulation.plan import MOST_STEPS
-
     if (time := plan.duration or plan.steps) is None:
         return plan
     if time * rate > MOST_STEPS:
@@ -65,8 +61,6 @@ def _in_ticks(plan: Plan, rate: float) -> Plan:
 
 
 def _simulate_off_grid(problem: Problem, policy: Any, start: Any, plan: Plan, options: Options) -> Simulation:
-    from dpsolve.analysis.simulation import off_grid
-
     if (system := problem.true_dynamics) is None or not problem.discretised:
         raise InputError("--off-grid is for a system with continuous states, in discrete time", "Leave it out.")
     if policy is not None:
@@ -80,22 +74,16 @@ def _simulate_off_grid(problem: Problem, policy: Any, start: Any, plan: Plan, op
 
 
 def turnpike(problem: Problem, options: Options) -> Turnpike:
-    from dpsolve.analysis.turnpike.finite import finite_turnpike
-
     if problem.clock:
         raise InputError("a turnpike needs a horizon, and a system with 'events' cannot have one")
     return finite_turnpike(replace(problem.stored(), criterion=Criterion(average=True)), options)
 
 
 def grade(problem: Problem, submissions: list[Submission], within: float | None, options: Options) -> Grading:
-    from dpsolve.analysis import grading
-
     return grading.grade(problem.stored(), submissions, within, options)
 
 
 def submitted_values(problem: Problem, given: Any) -> Answer:
-    from dpsolve.submissions.values import read_answer
-
     return read_answer(problem.stored(), given)
 
 
@@ -104,8 +92,6 @@ def submitted_policy(problem: Problem, given: Any) -> Policy:
 
 
 def _policy(problem: Problem, given: Any, is_submitted: bool = False) -> Policy:
-    from dpsolve.submissions.policy import read_policy
-
     return read_policy(problem, given, is_submitted=is_submitted)
 
 
@@ -116,9 +102,6 @@ def _start(problem: Problem, given: Any) -> int | None:
 
 def _state(problem: Problem, given: Any, option: str) -> int:
     """The one given, else the problem's start, else the first that is not terminal."""
-    from dpsolve.model.policy import acting_states
-    from dpsolve.submissions.naming import read_state
-
     if given is not None:
         return read_state(problem.states, given, option)
     return int(acting_states(problem).argmax()) if problem.start is None else problem.start

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from dpsolve.api.checks import is_real, options_for, settings_for
 from dpsolve.api.families import family_of
@@ -14,12 +14,10 @@ from dpsolve.api.variants import Variants
 from dpsolve.errors import InputError, NoAnswerError
 from dpsolve.model.options import Options
 from dpsolve.model.settings import Settings
-
-if TYPE_CHECKING:
-    from dpsolve.analysis.grading import Grading
-    from dpsolve.model.lqr import LQRProblem
-    from dpsolve.model.problem import Problem
-    from dpsolve.submissions.roster import Student
+lazy from dpsolve.analysis.grading import Grading, Submission
+lazy from dpsolve.model.lqr import LQRProblem
+lazy from dpsolve.model.problem import Problem
+lazy from dpsolve.submissions.roster import Student, read_roster
 
 
 def grade(
@@ -58,8 +56,6 @@ def grade_roster(
     models: Variants, settings: Settings, roster: Path, within: float | None, options: Callable[[Any], Options]
 ) -> Grading:
     """Mark each student against the variant in their row. Each variant is solved once."""
-    from dpsolve.submissions.roster import read_roster
-
     _check_within(within)
     students = read_roster(roster, list(models.file.spec.params if models.file else models.build(settings).params))
     rows: dict[tuple[Any, ...], list[int]] = {}
@@ -93,8 +89,6 @@ def _settings_of(student: Student, shared: Settings) -> Settings:
 
 
 def _grade(problem: Any, named: Iterable[tuple[str, Any]], within: float | None, options: Options) -> Grading:
-    from dpsolve.analysis.grading import Submission
-
     _check_within(within)
     family, listed = family_of(problem), []
     readers = {"values": family.submitted_values, "policy": family.submitted_policy}

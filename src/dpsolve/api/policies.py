@@ -5,23 +5,22 @@ actions' probabilities, an array of actions, an array of probabilities by state 
 a gain K or {"K": ..., "k": ...}.
 """
 
-from typing import TYPE_CHECKING, Any, Unpack, overload
+from typing import Any, Unpack, overload
 
 from dpsolve.api.checks import options_for, positive, stated, whole
 from dpsolve.api.families import family_of
 from dpsolve.api.solving import from_reference
 from dpsolve.api.types import MethodOptions
 from dpsolve.errors import InputError
-
-if TYPE_CHECKING:
-    from dpsolve.analysis.evaluation import Evaluation
-    from dpsolve.analysis.explanation import Explanation
-    from dpsolve.analysis.lqr.evaluation import LQREvaluation
-    from dpsolve.analysis.lqr.explanation import LQRExplanation
-    from dpsolve.analysis.simulation.result import Simulation
-    from dpsolve.api.types import LoadedEvaluation, LoadedExplanation, LoadedProblem
-    from dpsolve.model.lqr import LQRProblem
-    from dpsolve.model.problem import Problem
+lazy from dpsolve.analysis.evaluation import Evaluation
+lazy from dpsolve.analysis.explanation import Explanation
+lazy from dpsolve.analysis.lqr.evaluation import LQREvaluation
+lazy from dpsolve.analysis.lqr.explanation import LQRExplanation
+lazy from dpsolve.analysis.simulation.plan import MOST_RUNS, MOST_STEPS, Plan
+lazy from dpsolve.analysis.simulation.result import Simulation
+lazy from dpsolve.api.types import LoadedEvaluation, LoadedExplanation, LoadedProblem
+lazy from dpsolve.model.lqr import LQRProblem
+lazy from dpsolve.model.problem import Problem
 
 
 @overload
@@ -83,8 +82,6 @@ def simulate(
     In continuous time a run lasts for `duration`, and is recorded every `dt`. With `off_grid`, a system with continuous
     states follows its true dynamics, not those of its grid.
     """
-    from dpsolve.analysis.simulation.plan import MOST_RUNS, MOST_STEPS, Plan
-
     plan = Plan(whole("runs", runs, 1), None if steps is None else whole("steps", steps, 1), _seed(seed))
     times = {
         name: float(positive(name, time)) for name, time in (("duration", duration), ("dt", dt)) if time is not None

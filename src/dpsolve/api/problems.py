@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dpsolve.api.checks import criterion_for, settings_for
 from dpsolve.model.problem import Problem
+lazy from dpsolve.api.types import LoadedProblem
+lazy from dpsolve.kinds import arrays
 lazy from dpsolve.kinds.exact import with_snapshot
-
-if TYPE_CHECKING:
-    from dpsolve.api.types import LoadedProblem
-    from dpsolve.model.lqr import LQRProblem
+lazy from dpsolve.kinds.lqr import from_matrices
+lazy from dpsolve.kinds.mdp.gymnasium import from_environment
+lazy from dpsolve.loading import open_problem
+lazy from dpsolve.model.lqr import LQRProblem
 
 
 def load(
@@ -26,8 +28,6 @@ def load(
 
     The files that a problem file names must lie in its own folder, or in `root`.
     """
-    from dpsolve.loading import open_problem
-
     settings = settings_for(gamma, horizon, average, params)
     return open_problem(source, root).build(settings)
 
@@ -46,8 +46,6 @@ def from_arrays(
 
     `layout` gives those as "ASS" (P[action, state, next]), "SAS" (P[state, action, next]) or "SSA" (MATLAB's).
     """
-    from dpsolve.kinds import arrays
-
     criterion = criterion_for(gamma, horizon, average)
     given = P, *arrays.objective_of(reward, cost), layout
     return with_snapshot(arrays.from_arrays(*given, criterion), arrays.from_arrays, *given)
@@ -65,8 +63,6 @@ def from_pairs(
     average: bool = False,
 ) -> Problem:
     """A model in which row i of P, sparse or dense, is where `actions[i]` leads from `states[i]`."""
-    from dpsolve.kinds import arrays
-
     criterion = criterion_for(gamma, horizon, average)
     given = states, actions, P, *arrays.objective_of(reward, cost)
     return with_snapshot(arrays.from_pairs(*given, criterion), arrays.from_pairs, *given)
@@ -76,8 +72,6 @@ def from_gymnasium(
     env: Any, *, gamma: float | None = None, horizon: int | None = None, average: bool = False
 ) -> Problem:
     """A model from the table `P` of a Gymnasium environment, such as FrozenLake or Taxi, or from a bare table."""
-    from dpsolve.kinds.mdp.gymnasium import from_environment
-
     return from_environment(env, criterion_for(gamma, horizon, average))
 
 
@@ -99,7 +93,5 @@ def lqr(
     With `continuous`, x' is dx/dt and the sum an integral. With `dt`, x' is dx/dt too, but the system is sampled.
     Further keywords, as in a problem file: N, q, r, c, W, C, V, target, P0, start.
     """
-    from dpsolve.kinds.lqr import from_matrices
-
     criterion = criterion_for(gamma, horizon, False, continuous and dt is None)
     return from_matrices({"A": A, "B": B, "Q": Q, "R": R, **more}, criterion, stabilize, dt, continuous)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from dpsolve import report
 from dpsolve.api.checks import require_one_of
@@ -12,9 +13,7 @@ from dpsolve.errors import InputError
 from dpsolve.model.options import Keep
 from dpsolve.report.style import Style, shown_iterations
 from dpsolve.report.views import view_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from dpsolve.report import plots
 
 
 def render(result: object, format: str = "text", **style: Any) -> str:
@@ -37,8 +36,6 @@ def plot(result: object, path: str | Path | None = None, **style: Any) -> Figure
     The iterations are drawn if they were kept: `solve(problem, trace=True)`.
     Keywords: `show`, `q`, `axes`, `at`.
     """
-    from dpsolve.report import plots
-
     if path is None:
         return plots.pyplot_figure(result, _style(style))
     plots.save(result, Path(path), _style(style))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, overload
+from typing import Any, Unpack, overload
 
 from dpsolve.api.checks import options_for, stated
 from dpsolve.api.families import family_of
@@ -13,12 +13,10 @@ from dpsolve.model.problem import Problem
 lazy from dpsolve.analysis.fractions import amended
 lazy from dpsolve.analysis.occupancy import with_occupancy
 lazy from dpsolve.analysis.reference import relative
+lazy from dpsolve.api.types import LoadedProblem, LoadedSolution
+lazy from dpsolve.model.lqr import LQRProblem, LQRSolution
+lazy from dpsolve.model.solution import Solution
 lazy from dpsolve.submissions.naming import read_state
-
-if TYPE_CHECKING:
-    from dpsolve.api.types import LoadedProblem, LoadedSolution
-    from dpsolve.model.lqr import LQRProblem, LQRSolution
-    from dpsolve.model.solution import Solution
 
 type _File = str | Path | None
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dpsolve.api.checks import options_for, require_one_of, settings_for
 from dpsolve.api.families import family_of
@@ -14,11 +14,11 @@ from dpsolve.model.options import METHODS, Options, Progress
 from dpsolve.model.problem import Problem
 from dpsolve.model.settings import Settings
 from dpsolve.model.tolerance import DEFAULT_TOL
-
-if TYPE_CHECKING:
-    from dpsolve.analysis.comparison import Comparison
-    from dpsolve.analysis.thresholds.result import Thresholds
-    from dpsolve.api.types import LoadedTurnpike
+lazy from dpsolve.analysis import comparison
+lazy from dpsolve.analysis.comparison import Comparison
+lazy from dpsolve.analysis.thresholds.result import Thresholds
+lazy from dpsolve.analysis.thresholds.search import Family, find_thresholds
+lazy from dpsolve.api.types import LoadedTurnpike
 
 LECTURE_GRID = "grid4x4"
 MOST_SETTINGS = 10_000
@@ -57,8 +57,6 @@ def compare_variants(
     average: bool,
     options: Callable[[Any, str | None], Options],
 ) -> Comparison:
-    from dpsolve.analysis import comparison
-
     methods = choices["method"]
     for method in methods:
         require_one_of((*METHODS, "all"), method, "method")
@@ -107,8 +105,6 @@ def thresholds(
 
     `source` is a file, or for gamma also a problem. The range of gamma is 0 to 1 unless given.
     """
-    from dpsolve.analysis.thresholds.search import Family, find_thresholds
-
     fixed, models = settings_for(gamma, horizon, average, params), Variants(source, root)
     vary = "gamma" if vary == "discount" and not models.has_param(vary) else vary
     low, high = _range(vary, low, high)

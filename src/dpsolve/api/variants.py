@@ -11,14 +11,14 @@ from dpsolve.errors import InputError
 from dpsolve.limits import HORIZON
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.settings import Settings
+lazy from dpsolve.kinds.dependence import is_polynomial, uses
+lazy from dpsolve.loading import open_problem
 
 
 class Variants:
     """A file or a problem under any settings. A model that differs only in its criterion is built once."""
 
     def __init__(self, source: Any, root: str | Path | None, exact: bool = False) -> None:
-        from dpsolve.loading import open_problem
-
         self.file = open_problem(source, root) if isinstance(source, str | Path) else None
         self.problem = None if self.file else stated(source, exact)
         self.exact = exact
@@ -42,13 +42,9 @@ class Variants:
         return self.file is not None and name in self.file.spec.params
 
     def is_polynomial(self, name: str, replaced: Mapping[str, Any]) -> bool:
-        from dpsolve.kinds.dependence import is_polynomial
-
         return self.file is not None and is_polynomial(self.file.spec, name, replaced)
 
     def refuse_use_of_horizon(self) -> None:
-        from dpsolve.kinds.dependence import uses
-
         if self.file and not self.has_param("T") and (use := next(uses(self.file.spec, "T"), None)):
             raise use.error("this depends on the horizon T, so there is no steady cost", "Use a param instead.")
 

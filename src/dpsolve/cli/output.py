@@ -21,6 +21,7 @@ from dpsolve.report import render
 from dpsolve.report.style import Style, shown_iterations
 from dpsolve.report.views import view_of
 lazy from dpsolve.report.parts.layout import Layout
+lazy from dpsolve.report.plots import check, save
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
@@ -53,8 +54,6 @@ def writable(path: Path | None) -> Path | None:
 
 def _figure_path(path: Path | None) -> Path | None:
     if path is not None:
-        from dpsolve.report.plots import check
-
         check(path)
     return writable(path)
 
@@ -168,8 +167,6 @@ class Output(NamedTuple):
 
 
 def _save_figure(result: object, path: Path, style: Style) -> None:
-    from dpsolve.report.plots import save
-
     # A file needs no backend. A notebook passes its own to the commands that it runs, and matplotlib cannot be
     # imported where that one is not installed.
     os.environ.pop("MPLBACKEND", None)

@@ -8,6 +8,9 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn
+
 from dpsolve.model.options import Options
 from dpsolve.report.style import bound
 
@@ -114,9 +117,6 @@ def _show_on_terminal(work: object, done: threading.Event) -> None:
     started = time.monotonic()
     if done.wait(BAR_INTERVAL):  # a small problem is solved by now, and never imports rich's progress bar
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
     console = Console(stderr=True)
     if not console.is_interactive:  # a terminal that cannot redraw a line
         _show_in_log(work, done)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
+lazy from scipy.integrate import solve_ivp
 
 from dpsolve.control.flow import Coefficients, FiniteEscapeError, Integrator
 from dpsolve.control.iterates import Iterate
@@ -208,8 +209,6 @@ class RiccatiEquation:
 
     def _by_ode_solver(self, tolerance: float) -> Callable[[float], Floats]:
         """The entries of V at any time to go, for coefficients that change with time."""
-        from scipy.integrate import solve_ivp
-
         shape, sizes = self.final.shape, self._typical_sizes()
 
         def derivative(to_go: float, entries: Floats) -> Floats:

@@ -14,6 +14,8 @@ from dpsolve.model.lqr import Feedback, KalmanFilter, LQRProblem, LQRSolution, L
 from dpsolve.model.options import KEEP_ALL, Options
 from dpsolve.model.solution import KEPT_STAGE_VALUES
 from dpsolve.solvers.driver import drive
+lazy from dpsolve.control.differential import RiccatiEquation
+lazy from dpsolve.control.flow import FiniteEscapeError
 
 INTERVALS = 20  # in continuous time, the stages divide the horizon into this many
 ILL_CONDITIONED = "The Riccati differential equation is too ill-conditioned to solve in floating point"
@@ -46,9 +48,6 @@ def by_riccati_recursion(problem: LQRProblem, options: Options, kalman: KalmanFi
 
 def by_differential_equation(problem: LQRProblem, options: Options, kalman: KalmanFilter | None) -> LQRSolution:
     """The equation is integrated twice, with different steps, and the difference stands in for a residual."""
-    from dpsolve.control.differential import RiccatiEquation
-    from dpsolve.control.flow import FiniteEscapeError
-
     if options.stop_is_asked:
         raise InputError("continuous time has no steps to count", "Leave out --iterations and --stop-change.")
     problem, horizon = _with_final_cost(problem, options), problem.criterion.horizon or 0

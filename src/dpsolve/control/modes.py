@@ -6,6 +6,8 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.linalg import schur
+lazy from scipy.linalg.lapack import dtrsen
 
 from dpsolve.control.regulator import norm
 from dpsolve.model.arrays import Bools, Floats
@@ -61,9 +63,6 @@ def invariant_subspace(A: Floats, eigenvalues: Eigenvalues, chosen: Bools) -> tu
     """Orthonormal columns that span the chosen modes of A, and those that complete the basis: an ordered Schur form."""
     basis, count = np.eye(len(A)), int(chosen.sum())
     if 0 < count < len(A):
-        from scipy.linalg import schur
-        from scipy.linalg.lapack import dtrsen
-
         triangle, basis = schur(A)
         paired = triangle * triangle.T  # a complex pair is a block [[a, b], [c, a]], with eigenvalues a ± √(bc)
         own = triangle.diagonal() + np.emath.sqrt(np.triu(paired, 1).sum(axis=1) + np.tril(paired, -1).sum(axis=1))

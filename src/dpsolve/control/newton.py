@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.linalg import solve_continuous_are, solve_discrete_are
 
 from dpsolve.control.double_double import DoubleDouble
 from dpsolve.control.doubling import double
@@ -126,6 +127,4 @@ def _by_doubling(regulator: Regulator) -> Floats | None:
 
 
 def _by_schur_method(regulator: Regulator) -> Floats:
-    from scipy.linalg import solve_continuous_are, solve_discrete_are
-
     return (solve_continuous_are if regulator.continuous else solve_discrete_are)(*regulator[:4])

@@ -10,6 +10,7 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+lazy from scipy.io import loadmat, whosmat
 
 from dpsolve import limits
 from dpsolve.errors import InputError, Place
@@ -30,8 +31,6 @@ def read_archive(path: Path, named_at: Place | None, wanted: Collection[str]) ->
     """Those of the wanted arrays that a .npz or .mat file has, and the names of all that it has."""
     with _opened(path, named_at, limits.MODEL_FILE_BYTES) as file:
         if path.suffix.lower() == ".mat":
-            from scipy.io import loadmat, whosmat
-
             variables = whosmat(file)
             dense = (shape for name, shape, kind in variables if name in wanted and kind != "sparse")
             files.check_size(8 * sum(map(math.prod, dense)), str(path), limits.model_file_bytes(), named_at)

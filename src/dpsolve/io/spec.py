@@ -11,12 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema, ValidationError, model_validator
 from pydantic_core import core_schema
+lazy from pydantic_core import ErrorDetails
 
 from dpsolve.errors import InputError, did_you_mean
 from dpsolve.io.located import Fields, Items, Node, Text, refuse
-
-if TYPE_CHECKING:
-    from pydantic_core import ErrorDetails
 
 _NULL = {"type": "null"}
 _SHAPES: dict[type, str] = {Text: "a single value", Items: "a list", Fields: "a mapping (key: value)"}

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy import sparse
+lazy from scipy.sparse import csr_array
 
 from dpsolve import arithmetic, jit
 from dpsolve.errors import InputError
@@ -64,8 +66,6 @@ def _problem(pairs: PairForm, criterion: Criterion) -> Problem:
 
 def pair_form(P: Any, payoff: Any, objective: Objective, layout: str | None) -> PairForm:
     """From a P with three axes or a matrix per action. Payoffs are per state, per [state, action], or shaped like P."""
-    from scipy import sparse
-
     layout = layout and str(layout).upper()
     if layout and layout not in LAYOUTS:
         raise InputError(f"there is no layout '{layout}'", _LAYOUTS)
@@ -186,8 +186,6 @@ def _numbers(name: str, given: Any) -> Floats:
 
 def _csr(matrix: Any) -> Any:
     """The same in rows. SciPy converts only matrices in this machine's byte order."""
-    from scipy.sparse import csr_array
-
     if not hasattr(matrix, "tocsr"):
         return csr_array(_numbers("P", matrix))
     if matrix.format in ("csr", "csc"):  # a file may hold any indices, and converting trusts them

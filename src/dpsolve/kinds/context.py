@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from dpsolve.io.located import NUMBER, PLACEHOLDERS, Fields, Items, Node, Text, 
 from dpsolve.io.spec import expect
 from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
-
-if TYPE_CHECKING:
-    from dpsolve.expr import Expression
-    from dpsolve.io.tables.matrix import Matrix
+lazy from dpsolve.expr import Expression, parse
+lazy from dpsolve.io.arrays import read_npy
+lazy from dpsolve.io.tables.matrix import Matrix, read_matrix
+lazy from dpsolve.io.tables.table import Table
 
 _INFINITIES = {f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", ".inf", ".Inf")}
 _ENTRY_WEIGHT = 250
@@ -39,8 +39,6 @@ class Context:
 
     def expression(self, node: Node) -> Expression:
         """Parse a formula. Go through here, so that its use of gamma or T is noted."""
-        from dpsolve.expr import parse
-
         text = expect(node, Text)
         if not text.strip():
             raise text.error("a value is missing here", "Write a number or an expression.")
@@ -179,16 +177,11 @@ def path_in(node: Node) -> Path:
 
 def read_table(node: Node, blanks: bool) -> Matrix | None:
     """The table of text that {file: path} names; None for a .npy file."""
-    from dpsolve.io.tables.matrix import read_matrix
-    from dpsolve.io.tables.table import Table
-
     path = path_in(node)
     return None if path.suffix.lower() == ".npy" else read_matrix(Table(files.read_source(path, node.place)), blanks)
 
 
 def _read_npy(node: Node, blanks: bool) -> Floats:
-    from dpsolve.io.arrays import read_npy
-
     numbers = arithmetic.from_python(read_npy(path_in(node), node.place))
     if not blanks and np.isnan(numbers).any():
         raise node.error(f"the file has NaN at {np.argwhere(np.isnan(np.atleast_1d(numbers)))[0].tolist()}")

@@ -13,6 +13,7 @@ from dpsolve.io.located import SAVE_AS_UTF8, Label, quoted
 from dpsolve.io.tables.numerals import parse_numbers
 from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.spaces import Axis
+lazy from dpsolve.expr.values import find
 
 PRINTED = 1e-5  # the relative error of a number as the screen prints it
 
@@ -41,8 +42,6 @@ def _loosely(name: str) -> Label:
 
 def find_levels(axis: Axis, names: Sequence[Any], snap: bool = False) -> Ints:
     """The position of each name among the variable's values, or -1. `snap` takes any number to the nearest value."""
-    from dpsolve.expr.values import find
-
     if axis.has_names:
         known = LabelIndex(axis.levels.tolist())
         return np.fromiter(map(known.position, map(str, names)), np.intp, len(names))

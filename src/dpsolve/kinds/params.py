@@ -16,6 +16,8 @@ from dpsolve.kinds.context import Context, is_file, read_table, texts
 from dpsolve.kinds.spec import FiniteSpec, ProblemSpec
 from dpsolve.model.settings import Settings
 from dpsolve.model.spaces import Axis
+lazy from dpsolve.kinds.dependence import indices_of
+lazy from dpsolve.kinds.tables import as_param
 
 # These two take their turn among the params, under names that no param can have.
 _HORIZON, _DISCOUNT = "the horizon", "the discount"
@@ -56,9 +58,6 @@ def join_params(spec: ProblemSpec, context: Context, axes: Sequence[Axis]) -> No
     is_stale = False
     for name, node in context.written.items():
         if is_file(node) and (matrix := read_table(node, blanks=False)):
-            from dpsolve.kinds.dependence import indices_of
-            from dpsolve.kinds.tables import as_param
-
             if (joined := as_param(matrix, axes, indices_of(spec, name))) is not None:
                 context.define(name, joined)
                 is_stale = True

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from dpsolve.kinds.spec import BLOCK_KEYS, FiniteSpec
 from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Bools, Floats
 from dpsolve.model.spaces import States
+lazy from dpsolve.expr.syntax import COMPARISONS, walk
+lazy from dpsolve.expr.syntax import Node as Formula
 lazy from dpsolve.io.tables.matrix import TOP
-
-if TYPE_CHECKING:
-    from dpsolve.expr.syntax import Node as Formula
+lazy from dpsolve.kinds.tables import by_state
 
 SIGNS = {"cost": -1, "reward": 1}
 _ON_ARRIVAL = "To pay it on arrival, "
@@ -64,8 +64,6 @@ class PerState:
         Only the `needed` states must have a payoff. That of any other may be NaN.
         """
         if is_file(self.written) and not self.is_drawn and (matrix := read_table(self.written, blanks=True)):
-            from dpsolve.kinds.tables import by_state
-
             return self._from_table(by_state(matrix, states.axes), states, needed)
         if self.is_formula:
             variables = {column.name: column.values for column in states.columns()}
@@ -139,8 +137,6 @@ def singles_out(formula: Formula, payoffs: Floats) -> bool:
     Its value in a terminal state is then deliberate, whereas that of a formula such as `x^2` is incidental. `payoffs`
     are its values in the states that are not terminal.
     """
-    from dpsolve.expr.syntax import COMPARISONS, walk
-
     if (formula.args[0] if formula.op == "negate" else formula).op == "index":
         return True
     return bool((payoffs == payoffs[:1]).all()) and any(node.op in COMPARISONS for node in walk([formula]))

@@ -5,6 +5,12 @@ from typing import Any, NamedTuple
 
 from dpsolve.kinds.context import Context
 from dpsolve.kinds.spec import ProblemSpec
+lazy from dpsolve.kinds import grid, line, lqr, mdp, system
+lazy from dpsolve.kinds.grid.spec import GridSpec
+lazy from dpsolve.kinds.line import LineSpec
+lazy from dpsolve.kinds.lqr.spec import LQRSpec
+lazy from dpsolve.kinds.mdp.spec import MDPSpec
+lazy from dpsolve.kinds.system.spec import SystemSpec
 
 KINDS = ("grid", "line", "mdp", "system", "lqr")
 
@@ -19,28 +25,13 @@ class Kind(NamedTuple):
 def find_kind(name: str) -> Kind:
     match name:
         case "grid":
-            from dpsolve.kinds import grid
-            from dpsolve.kinds.grid.spec import GridSpec
-
             return Kind(GridSpec, grid.build)
         case "line":
-            from dpsolve.kinds import line
-            from dpsolve.kinds.line import LineSpec
-
             return Kind(LineSpec, line.build)
         case "mdp":
-            from dpsolve.kinds import mdp
-            from dpsolve.kinds.mdp.spec import MDPSpec
-
             return Kind(MDPSpec, mdp.build)
         case "system":
-            from dpsolve.kinds import system
-            from dpsolve.kinds.system.spec import SystemSpec
-
             return Kind(SystemSpec, system.build)
         case "lqr":
-            from dpsolve.kinds import lqr
-            from dpsolve.kinds.lqr.spec import LQRSpec
-
             return Kind(LQRSpec, lqr.build)
     raise KeyError(name)

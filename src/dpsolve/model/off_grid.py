@@ -3,13 +3,12 @@
 Points are rows with one number for each state variable. A label is held as its code.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+lazy from numpy.random import Generator
 
 from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.spaces import Column
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
 
 
 class Move(NamedTuple):

@@ -13,6 +13,8 @@ from dpsolve.report.fractions import as_shown, shown_params
 from dpsolve.report.params import params_data, params_of, with_params
 from dpsolve.report.style import Style
 from dpsolve.report.views import view_of
+lazy from dpsolve.report import page
+lazy from dpsolve.report.formats import csv, html, json
 
 FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
 
@@ -22,23 +24,17 @@ def render(result: object, format: str, style: Style) -> Iterable[bytes]:
     view = view_of(result)
     match format:
         case "json":
-            from dpsolve.report.formats import json
-
             data = view.data(result, style)
             if isinstance(data, dict) and (params := params_of(result)) is not None:
                 data.setdefault("params", params_data(params))
             return json.write(data)
         case "csv":
-            from dpsolve.report.formats import csv
-
             return csv.write(view.records(result, style))
         case "markdown":
             from dpsolve.report.formats.markdown import write
         case "latex":
             from dpsolve.report.formats.latex import write
         case "html":
-            from dpsolve.report import page
-
             tracks = view.tracks(as_shown(result, style), style) if hasattr(view, "tracks") else []
             return [page.write(_document(result, style), tracks, style).encode()]
         case _:
@@ -49,8 +45,6 @@ def render(result: object, format: str, style: Style) -> Iterable[bytes]:
 
 def for_notebook(result: object) -> str:
     """The tables alone, since a notebook is a page already."""
-    from dpsolve.report.formats import html
-
     return html.write(_document(result, Style()), Style())
 
 

@@ -10,19 +10,57 @@ A view is a module with these functions. The view of a problem has only the firs
     tracks(result, style) -> list[Track]               only if it has steps: what the HTML page plays
     verdict(result) -> list[Note]                      only if the result has `converged`: the closing line
 
-Everything is imported inside the functions, so that a command loads one view, and matplotlib only for a figure.
+Imports are lazy, so that a command loads one view, and matplotlib only for a figure.
 """
 
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy from matplotlib.figure import Figure
 
 from dpsolve.errors import InputError
 from dpsolve.report.style import Style
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from dpsolve.analysis.chain.result import Chain
+lazy from dpsolve.analysis.comparison import Comparison
+lazy from dpsolve.analysis.evaluation import Evaluation
+lazy from dpsolve.analysis.explanation import Explanation
+lazy from dpsolve.analysis.grading import Grading
+lazy from dpsolve.analysis.learning.result import Learning
+lazy from dpsolve.analysis.simulation.off_grid import OffGridSimulation
+lazy from dpsolve.analysis.simulation.result import Simulation
+lazy from dpsolve.analysis.thresholds.result import Thresholds
+lazy from dpsolve.analysis.turnpike.result import Turnpike
+lazy from dpsolve.model.lqr import LQRProblem
+lazy from dpsolve.model.problem import Problem
+lazy from dpsolve.model.solution import Solution
+lazy from dpsolve.report.lqr import views as lqr_views
+lazy from dpsolve.report.plots import chain as chain_plots
+lazy from dpsolve.report.plots import comparison as comparison_plots
+lazy from dpsolve.report.plots import evaluation as evaluation_plots
+lazy from dpsolve.report.plots import explanation as explanation_plots
+lazy from dpsolve.report.plots import grading as grading_plots
+lazy from dpsolve.report.plots import learning as learning_plots
+lazy from dpsolve.report.plots import simulation as simulation_plots
+lazy from dpsolve.report.plots import solution as solution_plots
+lazy from dpsolve.report.plots import thresholds as thresholds_plots
+lazy from dpsolve.report.plots import turnpike as turnpike_plots
+lazy from dpsolve.report.results import (
+    chain,
+    comparison,
+    evaluation,
+    explanation,
+    grading,
+    learning,
+    listing,
+    off_grid,
+    problem,
+    simulation,
+    solution,
+    thresholds,
+    turnpike,
+)
 
 
 class Figures(NamedTuple):
@@ -33,101 +71,60 @@ class Figures(NamedTuple):
 
 
 def view_of(result: object) -> ModuleType:
-    from dpsolve.model.solution import Solution
 
     # These two come first, so that `run` and `check` do not wait about 7 ms for the other records to load.
     if type(result) is Solution:
-        from dpsolve.report.results import solution
-
         return solution
-    from dpsolve.report.results import listing
 
     if isinstance(result, listing.Listing):
         return listing
     if lqr_view := _lqr_view_of(result):
         return lqr_view
 
-    from dpsolve.analysis.chain.result import Chain
-    from dpsolve.analysis.comparison import Comparison
-    from dpsolve.analysis.evaluation import Evaluation
-    from dpsolve.analysis.explanation import Explanation
-    from dpsolve.analysis.grading import Grading
-    from dpsolve.analysis.learning.result import Learning
-    from dpsolve.analysis.simulation.off_grid import OffGridSimulation
-    from dpsolve.analysis.simulation.result import Simulation
-    from dpsolve.analysis.thresholds.result import Thresholds
-    from dpsolve.analysis.turnpike.result import Turnpike
-    from dpsolve.model.problem import Problem
-
-    view: ModuleType
     match result:
         case Chain():
-            import dpsolve.report.results.chain as view
+            return chain
         case Comparison():
-            import dpsolve.report.results.comparison as view
+            return comparison
         case Evaluation():
-            import dpsolve.report.results.evaluation as view
+            return evaluation
         case Explanation():
-            import dpsolve.report.results.explanation as view
+            return explanation
         case Grading():
-            import dpsolve.report.results.grading as view
+            return grading
         case Learning():
-            import dpsolve.report.results.learning as view
+            return learning
         case OffGridSimulation():
-            import dpsolve.report.results.off_grid as view
+            return off_grid
         case Problem():
-            import dpsolve.report.results.problem as view
+            return problem
         case Simulation():
-            import dpsolve.report.results.simulation as view
+            return simulation
         case Thresholds():
-            import dpsolve.report.results.thresholds as view
+            return thresholds
         case Turnpike():
-            import dpsolve.report.results.turnpike as view
-        case _:
-            raise InputError(f"a {type(result).__name__} cannot be shown", "Give a solution or another result.")
-    return view
+            return turnpike
+    raise InputError(f"a {type(result).__name__} cannot be shown", "Give a solution or another result.")
 
 
 def figures_of(result: object, style: Style) -> Figures:
     """A figure that draws values by state is given the style, which chooses the view."""
-    from dpsolve.analysis.chain.result import Chain
-    from dpsolve.analysis.comparison import Comparison
-    from dpsolve.analysis.evaluation import Evaluation
-    from dpsolve.analysis.explanation import Explanation
-    from dpsolve.analysis.grading import Grading
-    from dpsolve.analysis.learning.result import Learning
-    from dpsolve.analysis.simulation.off_grid import OffGridSimulation
-    from dpsolve.analysis.simulation.result import Simulation
-    from dpsolve.analysis.thresholds.result import Thresholds
-    from dpsolve.analysis.turnpike.result import Turnpike
-    from dpsolve.model.solution import Solution
-    from dpsolve.report.lqr import views
-    from dpsolve.report.plots import (
-        chain,
-        comparison,
-        evaluation,
-        explanation,
-        grading,
-        learning,
-        simulation,
-        solution,
-        thresholds,
-        turnpike,
-    )
 
     figures: dict[type, Figures] = {
-        Chain: Figures(partial(chain.figure, style=style)),
-        Comparison: Figures(partial(comparison.figure, style=style)),
-        Evaluation: Figures(partial(evaluation.figure, style=style), partial(evaluation.frames, style=style)),
-        Explanation: Figures(explanation.figure),
-        Grading: Figures(grading.figure),
-        Learning: Figures(learning.figure, partial(learning.frames, style=style)),
-        OffGridSimulation: Figures(simulation.off_grid_figure),
-        Simulation: Figures(simulation.figure),
-        Solution: Figures(partial(solution.figure, style=style), partial(solution.frames, style=style)),
-        Thresholds: Figures(partial(thresholds.figure, style=style)),
-        Turnpike: Figures(partial(turnpike.figure, style=style)),
-        **views.figures(),
+        Chain: Figures(partial(chain_plots.figure, style=style)),
+        Comparison: Figures(partial(comparison_plots.figure, style=style)),
+        Evaluation: Figures(
+            partial(evaluation_plots.figure, style=style), partial(evaluation_plots.frames, style=style)
+        ),
+        Explanation: Figures(explanation_plots.figure),
+        Grading: Figures(grading_plots.figure),
+        Learning: Figures(learning_plots.figure, partial(learning_plots.frames, style=style)),
+        OffGridSimulation: Figures(simulation_plots.off_grid_figure),
+        Simulation: Figures(simulation_plots.figure),
+        Solution: Figures(partial(solution_plots.figure, style=style), partial(solution_plots.frames, style=style)),
+        Thresholds: Figures(partial(thresholds_plots.figure, style=style)),
+        Turnpike: Figures(partial(turnpike_plots.figure, style=style)),
+        **lqr_views.figures(),
     }
     if type(result) not in figures:
         raise InputError(f"there is no figure of a {type(result).__name__}", "Solve it, and plot the solution.")
@@ -135,7 +132,5 @@ def figures_of(result: object, style: Style) -> Figures:
 
 
 def _lqr_view_of(result: object) -> ModuleType | None:
-    from dpsolve.model.lqr import LQRProblem
-    from dpsolve.report.lqr import views
 
-    return views.view_of(result) if isinstance(getattr(result, "problem", result), LQRProblem) else None
+    return lqr_views.view_of(result) if isinstance(getattr(result, "problem", result), LQRProblem) else None

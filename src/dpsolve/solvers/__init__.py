@@ -12,6 +12,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
 lazy from dpsolve.operators.distributed import world
 lazy from dpsolve.operators.fractions import budget
+lazy from dpsolve.solvers.checkpoint import Checkpoint
 
 
 def solve(problem: Problem, options: Options) -> Solution:
@@ -54,8 +55,6 @@ def _solve(problem: Problem, options: Options) -> Solution:
             return solver.solve(problem, options)
         if problem.is_exact:
             raise InputError("a checkpoint holds doubles, so --exact cannot use one", "Leave out --checkpoint.")
-        from dpsolve.solvers.checkpoint import Checkpoint
-
         checkpoint = Checkpoint(options.checkpoint, problem, options)
         with checkpoint.saving():
             return solver.solve(problem, options, checkpoint)

@@ -18,6 +18,8 @@ from dpsolve.solvers.iterates import Answer, Iterate
 from dpsolve.solvers.methods.large_component import first_policy
 from dpsolve.solvers.methods.topological import TopologicalSolver
 from dpsolve.solvers.translation import OVERFLOW
+lazy from dpsolve.solvers.certificates.interval import interval_bounds
+lazy from dpsolve.solvers.extended_precision import solve_with_more_digits
 
 RESIDUAL_SHARE = 1e-6  # of the tolerance, which allows for runs of 100,000 steps
 WORTH_TIGHTENING = 30_000  # states up to which a bound that rounding excuses is still tightened
@@ -56,8 +58,6 @@ def certified_optimum(
     if best and best.excess(wanted) > 1:
         best = _best_of(best, _in_double_precision(solver, best, reward_error), wanted, excused)
     if best is None or best.excess(excused) > 1:
-        from dpsolve.solvers.extended_precision import solve_with_more_digits
-
         start = best.policy if best else first_policy(mdp, solver.gamma)[1]
         best = _best_of(best, solve_with_more_digits(mdp, solver.gamma, start, reward_error), excused, excused)
     if best is None:
@@ -80,8 +80,6 @@ def result_of[Result](generator: Generator[Iterate, None, Result]) -> Result:
 def _in_double_precision(
     solver: TopologicalSolver, first: Certified, reward_error: Floats | None
 ) -> Iterator[Certified]:
-    from dpsolve.solvers.certificates.interval import interval_bounds
-
     if first.bounds.max() == inf or not solver.is_normwise:
         yield from interval_bounds(solver, first, reward_error)
     if solver.is_normwise:

@@ -1,6 +1,6 @@
 """For each criterion and method: the iterates to run, and the certificate that watches them.
 
-The solvers for large and undiscounted models are imported where they are used, which keeps start-up short.
+The solvers for large and undiscounted models are imported lazily, which keeps start-up short.
 """
 
 from collections.abc import Callable
@@ -29,9 +29,20 @@ from dpsolve.solvers.methods.value_iteration import relative_value_iteration, va
 lazy from dpsolve.model.rounding import rounded
 lazy from dpsolve.operators.fractions import budget
 lazy from dpsolve.operators.implicit import OnTheFlyOperator
+lazy from dpsolve.solvers.accurate import solve_accurately
 lazy from dpsolve.solvers.certificates.exact import ExactCertificate
+lazy from dpsolve.solvers.certificates.odoni import OdoniCertificate
 lazy from dpsolve.solvers.exact import solve_exactly
+lazy from dpsolve.solvers.graph import Graph
+lazy from dpsolve.solvers.methods import auto
+lazy from dpsolve.solvers.methods.linear_program import gain_optimal_basis, optimal_basis
+lazy from dpsolve.solvers.methods.matrix_free import inexact_policy_iteration
+lazy from dpsolve.solvers.undiscounted.average import average_iterate, solve_average
+lazy from dpsolve.solvers.undiscounted.multichain import multichain_policy_iteration
 lazy from dpsolve.solvers.undiscounted.perturbed import OwnBounds, solve_by_perturbation
+lazy from dpsolve.solvers.undiscounted.ssp import reduce_to_ssp
+lazy from dpsolve.solvers.undiscounted.total import solve_total, total_iterate
+lazy from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start
 
 
 class Task(NamedTuple):
@@ -118,8 +129,6 @@ def _modified_policy_iteration(task: Task, certificate: Certificate) -> Iterates
 
 
 def _matrix_free(task: Task, certificate: Certificate) -> Iterates:
-    from dpsolve.solvers.methods.matrix_free import inexact_policy_iteration
-
     is_average = task.criterion == CriterionName.AVERAGE
     enough = task.tolerance.absolute * (1 if is_average else 1 - task.operator.gamma)
     return inexact_policy_iteration(task.operator, task.values, is_average, enough, task.most_sweeps)
@@ -135,8 +144,6 @@ def _sweeps(method: Callable[[Task, Certificate], Iterates]) -> Callable[[Task],
         elif task.criterion == CriterionName.DISCOUNTED and not _needs_bounds_by_state(task):
             certificate = MacQueenCertificate(task.operator, task.tolerance)
         elif task.criterion == CriterionName.AVERAGE and not task.is_stored:
-            from dpsolve.solvers.certificates.odoni import OdoniCertificate
-
             certificate = OdoniCertificate(task.operator, task.tolerance)
         elif not task.is_stored and task.options.stop_is_asked:
             certificate = OwnBounds(task.operator, task.tolerance)
@@ -169,12 +176,7 @@ def against_reference(task: Task) -> ReferenceCertificate:
 def _certified_solver(task: Task) -> Iterates:
     """Iterates of which the last carries an answer with its own bounds."""
     if task.criterion == CriterionName.DISCOUNTED:
-        from dpsolve.solvers.accurate import solve_accurately
-
         return iter([certified(solve_accurately(task.sparse, task.tolerance))])
-    from dpsolve.solvers.undiscounted.average import solve_average
-    from dpsolve.solvers.undiscounted.total import solve_total
-
     return (solve_average if task.criterion == CriterionName.AVERAGE else solve_total)(task.sparse.mdp, task.tolerance)
 
 
@@ -190,8 +192,6 @@ def _discounted_auto(task: Task) -> Plan:
         return Plan(sweeps_then_policy_iteration(), certificate)
     if not task.is_stored:
         return Plan(_matrix_free(task, certificate), certificate)
-    from dpsolve.solvers.methods import auto
-
     return Plan(auto.discounted(task.sparse, task.values, task.tolerance.absolute), certificate)
 
 
@@ -201,8 +201,6 @@ def _discounted_policy_iteration(task: Task) -> Plan:
 
 
 def _discounted_linear_program(task: Task) -> Plan:
-    from dpsolve.solvers.methods.linear_program import optimal_basis
-
     iterates = policy_iteration(task.sparse, optimal_basis(task.sparse.mdp, task.operator.gamma))
     return Plan(_from_linear_program(iterates), MacQueenCertificate(task.operator, task.tolerance))
 
@@ -222,7 +220,6 @@ def _undiscounted_auto(task: Task) -> Plan:
 
 def _undiscounted_policy_iteration(task: Task) -> Plan:
     """A greedy first policy, or one on the way from it, may be too slow to absorb for double precision."""
-    from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start
 
     def from_a_usable_policy() -> Iterates:
         if task.is_small:
@@ -236,10 +233,6 @@ def _undiscounted_policy_iteration(task: Task) -> Plan:
 
 
 def _undiscounted_linear_program(task: Task) -> Plan:
-    from dpsolve.solvers.graph import Graph
-    from dpsolve.solvers.methods.linear_program import gain_optimal_basis, optimal_basis
-    from dpsolve.solvers.undiscounted.ssp import reduce_to_ssp
-
     mdp = task.sparse.mdp
     if task.criterion == CriterionName.AVERAGE or not (reduction := reduce_to_ssp(Graph(mdp))):
         return _ending_at_reference(task, _from_linear_program(_multichain(task, gain_optimal_basis(mdp))))
@@ -299,10 +292,6 @@ def _policy_iteration(task: Task, policy: Ints) -> Iterates:
 
 
 def _multichain(task: Task, policy: Ints) -> Iterates:
-    from dpsolve.solvers.undiscounted.average import average_iterate
-    from dpsolve.solvers.undiscounted.multichain import multichain_policy_iteration
-    from dpsolve.solvers.undiscounted.total import total_iterate
-
     evaluations = multichain_policy_iteration(task.sparse.mdp, policy, task.tolerance.absolute)
     return map(average_iterate if task.criterion == CriterionName.AVERAGE else total_iterate, evaluations)
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from math import inf
 
 import numpy as np
+lazy from gmpy2 import context, mpfr
 
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints
@@ -35,8 +36,6 @@ class ExtendedSolver:
 
     def __init__(self, mdp: MDP, rate: float, evaluations: int) -> None:
         """`rate` is 1 - gamma."""
-        from gmpy2 import mpfr
-
         self.mdp, self.gamma, self.evaluations = mdp, 1 - mpfr(rate), evaluations
 
     def solve(self, reward: Floats, policy: Ints, goal: float = 0.0) -> tuple[Floats, Ints]:
@@ -59,8 +58,6 @@ def affordable_evaluations(mdp: MDP, policy: Ints) -> int:
 
 @contextmanager
 def with_more_digits(mdp: MDP, bits: int) -> Iterator[MDP]:
-    from gmpy2 import context, mpfr
-
     with context(precision=bits):
         extended = np.frompyfunc(mpfr, 1, 1)
         yield replace(

@@ -7,7 +7,7 @@ lead to them are dropped, and they get the value -inf afterwards.
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from dpsolve.solvers.dispatch import Task
 from dpsolve.solvers.driver import Record
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.iterates import Answer, Iterate
-
-if TYPE_CHECKING:
-    from dpsolve.solvers.infinite_horizon import Outcome
+lazy from dpsolve.solvers.infinite_horizon import Outcome
 
 
 class FeasiblePart(NamedTuple):

@@ -22,8 +22,10 @@ from dpsolve.solvers.iterates import Answer, Iterate, Iterates
 from dpsolve.solvers.lookahead import decisions
 lazy from dpsolve.operators.implicit import OnTheFlyOperator
 lazy from dpsolve.solvers import unstored
+lazy from dpsolve.solvers.accurate import solve_accurately
 lazy from dpsolve.solvers.certificates.supersolution import Candidate, constant_bound
 lazy from dpsolve.solvers.checkpoint import Checkpoint, Saved
+lazy from dpsolve.solvers.infeasible import solve_with_infeasible_states
 
 _NAMES = {
     Method.GAUSS_SEIDEL: "Gauss-Seidel value iteration",
@@ -62,8 +64,6 @@ def _solve(problem: Problem, task: Task, checkpoint: Checkpoint | None) -> Solut
         unstored.find_infeasible_states(task.operator, task.values)
         outcome = unstored.with_infeasible_states(task.operator, solve_task(task, problem.drawable, checkpoint))
     elif task.has_infinite_costs and not _counts_sweeps(task):
-        from dpsolve.solvers.infeasible import solve_with_infeasible_states
-
         outcome = solve_with_infeasible_states(
             task, lambda feasible: solve_task(feasible, problem.drawable, checkpoint)
         )
@@ -152,8 +152,6 @@ def _final_answer(task: Task, iterate: Iterate, certificate: Certificate) -> Ans
         and (sharper := _sharpened(task, answer)).meets_up_to_rounding(task.tolerance)
     ):
         return sharper
-    from dpsolve.solvers.accurate import solve_accurately
-
     reference = solve_accurately(task.sparse, task.tolerance, answer.policy)
     if iterate.method not in SWEEPING:
         return reference

@@ -15,6 +15,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.tolerance import ROUNDING_ALLOWANCE
 from dpsolve.operators.base import BellmanOperator
 from dpsolve.operators.sparse import SparseOperator
+lazy from dpsolve.operators.choice import operator_for
 lazy from dpsolve.operators.exact import ExactOperator
 
 OVERFLOW = "the values are too large for double precision. State the payoffs in larger units."
@@ -51,8 +52,6 @@ def work_of(problem: Problem, t: int) -> int:
 
 def operator_of(problem: Problem, t: int, distributed: bool = False) -> BellmanOperator:
     if problem.factored:
-        from dpsolve.operators.choice import operator_for
-
         return operator_for(problem.factored, t, problem.criterion.gamma or 1e-300, distributed)
     if problem.is_exact:
         return ExactOperator(problem.stage(t), problem.criterion.gamma)

@@ -1,7 +1,6 @@
 """What solving without the stored model needs besides a method: its infeasible states, and a way out if it fails."""
 
 from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +8,7 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import CriterionName
 from dpsolve.operators.implicit import OnTheFlyOperator
 from dpsolve.solvers.iterates import Answer
-
-if TYPE_CHECKING:
-    from dpsolve.solvers.infinite_horizon import Outcome
+lazy from dpsolve.solvers.infinite_horizon import Outcome
 
 _NEEDS_THE_GRAPH = {
     CriterionName.AVERAGE: (

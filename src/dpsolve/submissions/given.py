@@ -16,6 +16,7 @@ from dpsolve.io.spec import expect
 from dpsolve.kinds.context import Context, is_file
 from dpsolve.model.problem import Problem
 from dpsolve.submissions.sections import method_named
+lazy from dpsolve.io.arrays import read_npy
 
 _FILE_NAME = re.compile(r"(?is)[^{}\[\]]*\.(csv|tsv|txt|json|ya?ml|npy|md|tex|dat|out|xlsx?)|\.{0,2}/.*|.*/\.\./.*")
 _STRUCTURED = re.compile(r"(\s*(#.*|---)\n)*+\s*([\[{]|- \[|[^\n:]{1,200}:(\s*\n[ -]+\S[^\n]*:| .*\n\s*[^\n:]+:\s))")
@@ -93,8 +94,6 @@ def _read(path: Path, named_at: Place | None, size: int | None) -> Given:
         if os.path.exists(path) and not os.path.isfile(path):
             raise InputError(f"'{path}' is not an ordinary file", "Hand in a file with the answer in it.")
     if path.suffix.lower() == ".npy":
-        from dpsolve.io.arrays import read_npy
-
         limit = limits.MODEL_FILE_BYTES if size is None else limits.submission_bytes(size)
         return Given(read_npy(path, named_at, limit), None, Place(str(path)), str(path), True)
     return _parsed(files.read_source(path, named_at, limits.submission_bytes(size)), size)

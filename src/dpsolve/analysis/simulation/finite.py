@@ -23,6 +23,7 @@ from dpsolve.model.problem import ENDED, Problem
 from dpsolve.model.solution import Solution
 lazy from dpsolve.analysis.chain.analysis import follow
 lazy from dpsolve.analysis.chain.result import Question
+lazy from dpsolve.solvers.chain import Chain
 
 FEW_RUNS = 999  # with no more left than this, a vectorised step for all is slower than following each alone
 
@@ -110,8 +111,6 @@ def _default_length(solution: Solution, begun: Problem, terminal: Bools) -> tupl
 
     Under the total criterion, a run may also stop in a recurrent class that pays nothing.
     """
-    from dpsolve.solvers.chain import Chain
-
     problem = solution.problem
     if problem.criterion.name != "total":
         return effective_horizon(problem.criterion.gamma), terminal

@@ -14,6 +14,7 @@ from dpsolve.io import files
 from dpsolve.io.located import NUMBER, Fields, Items, Node, Source, Text
 from dpsolve.io.spec import expect
 from dpsolve.kinds.context import is_file, path_in
+lazy from dpsolve.io.tables.table import Table
 
 _QUOTE = "Put the row in quotes, or write the map as a block of lines under 'map: |'."
 _SIZE_LINE = re.compile(r"\s*(?:[A-Za-z]{3,}:? +)?(\d{1,9})(?:[\s,;x×]+(\d{1,9}))?[\s,;]*")
@@ -81,8 +82,6 @@ def _size_line(rows: Sequence[Row], symbols: Collection[str]) -> tuple[list[int]
 
 def _from_table(rows: Sequence[Text], node: Node) -> Map:
     """Rows with commas or another separator between their cells."""
-    from dpsolve.io.tables.table import Table
-
     table = Table(Source(rows[0].source.name, "\n".join(rows), rows[0].source.private, rows[0].line))
     columns = table.used_columns(range(len(table.cells)))
     if not columns:

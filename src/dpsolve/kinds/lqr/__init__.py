@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from dpsolve.model.arrays import Floats
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.lqr import LQRProblem
 lazy from dpsolve.kinds.lqr.plant import linearise, state_by_name
-
-if TYPE_CHECKING:
-    from dpsolve.kinds.lqr.spec import LQRSpec
+lazy from dpsolve.kinds.lqr.spec import LQRSpec
 
 
 def build(spec: LQRSpec, context: Context) -> LQRProblem:

@@ -1,7 +1,5 @@
 """`dynamics` and `about`: a nonlinear plant, linearised at an equilibrium."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from dpsolve.errors import did_you_mean, nearest
@@ -10,9 +8,7 @@ from dpsolve.expr.differentiation import VectorFunction
 from dpsolve.io.located import Fields, Items, Text
 from dpsolve.kinds.context import Context
 from dpsolve.model.lqr import NonlinearPlant
-
-if TYPE_CHECKING:
-    from dpsolve.kinds.lqr.spec import LQRSpec
+lazy from dpsolve.kinds.lqr.spec import LQRSpec
 
 EQUILIBRIUM = 1e-8  # how far x' may be from rest, relative to the terms of its formula
 MOST_VARIABLES = 500

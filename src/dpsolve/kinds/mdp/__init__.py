@@ -23,7 +23,11 @@ from dpsolve.model.arrays import EPS, Floats, Ints
 from dpsolve.model.problem import Clock, Outcomes, Problem
 from dpsolve.model.spaces import States
 lazy from dpsolve.kinds.mdp.action_payoffs import read_action_payoffs
+lazy from dpsolve.kinds.mdp.archive import read_model
+lazy from dpsolve.kinds.mdp.gymnasium import read_named
+lazy from dpsolve.kinds.mdp.inline import read_transitions
 lazy from dpsolve.kinds.mdp.matrix import read_matrices
+lazy from dpsolve.kinds.mdp.table import read_table
 
 ARCHIVES = (".npz", ".mat")
 _KEYS = {"table": ("columns", "ignore"), "archive": ("layout",), "Gymnasium environment": ("options",)}
@@ -92,8 +96,6 @@ def _read(spec: MDPSpec, context: Context) -> Model:
     if spec.states is not None:
         raise spec.error("states", "'states' goes with 'matrix'", "Leave it out: transitions name their own states.")
     if spec.source is None:
-        from dpsolve.kinds.mdp.inline import read_transitions
-
         return read_transitions(spec, terminal, context)
     if spec.transitions is not None:
         raise spec.error("source", "'source' takes the place of 'transitions'", "Keep one of the two.")
@@ -102,17 +104,11 @@ def _read(spec: MDPSpec, context: Context) -> Model:
         raise spec.source.error("a source is either {file: path} or {gymnasium: name}")
 
     if source.file is None:
-        from dpsolve.kinds.mdp.gymnasium import read_named
-
         _check_keys(source, "Gymnasium environment")
         return read_named(source, context, find_terminal)
     if source.file.lower().endswith(ARCHIVES):
-        from dpsolve.kinds.mdp.archive import read_model
-
         _check_keys(source, "archive")
         return read_model(path_in(spec.source), source.file.place, source.layout, find_terminal)
-    from dpsolve.kinds.mdp.table import read_table
-
     _check_keys(source, "table")
     return read_table(path_in(spec.source), source, terminal, find_terminal)
 

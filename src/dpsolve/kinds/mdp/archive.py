@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
 
 from dpsolve import arithmetic
 from dpsolve.errors import InputError, Place
@@ -87,8 +88,6 @@ def _pairs(arrays: Arrays, found: list[str], layout: str | None) -> PairForm:
 
 
 def _matrix(arrays: Arrays) -> Any:
-    from scipy.sparse import csr_array
-
     states, indptr, indices = (_indices(arrays, name, 2**31 - 1) for name in ("states", "indptr", "indices"))
     try:
         shape = len(indptr) - 1, max(int(states.max()), int(indices.max())) + 1

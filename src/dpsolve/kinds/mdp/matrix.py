@@ -1,6 +1,6 @@
 """The `matrix` of an mdp file: one transition matrix, or one for each action."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,8 @@ from dpsolve.kinds.states import StateFinder, state_name
 from dpsolve.model.arrays import Floats
 from dpsolve.model.spaces import Axis, States
 lazy from dpsolve.expr import parse_range
-lazy from dpsolve.io.tables.matrix import SIDE, TOP
+lazy from dpsolve.io.tables.matrix import SIDE, TOP, Matrix
 lazy from dpsolve.kinds.tables import Join, readings
-
-if TYPE_CHECKING:
-    from dpsolve.io.tables.matrix import Matrix
 
 ONLY_ACTION = "none"  # as in a system without actions
 

@@ -17,9 +17,9 @@ reports     the means of the formulas in `report`
 import math
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from numpy.random import Generator
 
 from dpsolve import arithmetic
 from dpsolve.io.located import Node, Source, Text
@@ -43,9 +43,6 @@ from dpsolve.model.arrays import Bools, Floats, Ints
 from dpsolve.model.problem import Clock, Outcomes, Problem, Start
 from dpsolve.model.spaces import Column, States
 lazy from dpsolve.kinds.system.elimination.axes import Variables
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
 
 MANY_STATES = 500_000
 LISTED_DRAWS = 2000  # with more draws of the noise than this, outcomes are listed by next state instead

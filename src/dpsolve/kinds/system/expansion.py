@@ -5,9 +5,10 @@ in variable elimination. So a sum of ten dice has about 50 outcomes at every ste
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from numpy.random import Generator
 
 from dpsolve import arithmetic, limits
 from dpsolve.expr.values import Array, Value
@@ -18,9 +19,6 @@ from dpsolve.kinds.system.noise import Noise
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.terms import Known, Term, evaluate, frontier, or_nan, take
 from dpsolve.model.arrays import Floats, Ints, sums_by
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
 
 
 class Batch(NamedTuple):

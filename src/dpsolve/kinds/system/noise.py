@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+lazy from numpy.polynomial.hermite_e import hermegauss
 
 from dpsolve import arithmetic, limits
 from dpsolve.errors import did_you_mean
@@ -408,8 +409,6 @@ def _binomial_exactly(n: Floats, p: Floats) -> Floats:
 
 def _normal(form: str, node: Fields, names: Names) -> Distribution:
     """Gauss-Hermite quadrature, exact for polynomials of degree below twice the number of points."""
-    from numpy.polynomial.hermite_e import hermegauss
-
     span = span_of(node)
     (mean, _), (sd, sd_node) = _arguments(node.field(form), names, f"{{{FAMILIES[form].form}, points: 7}}")
     sd = names.without_faults(checked(sd, "0 <= x < inf", sd, sd_node, "must be a standard deviation of 0 or more"))

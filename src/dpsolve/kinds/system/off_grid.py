@@ -8,9 +8,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from numpy.random import Generator
 
 from dpsolve.errors import InputError, NoAnswerError, Place, did_you_mean
 from dpsolve.expr import parse
@@ -29,9 +30,6 @@ from dpsolve.kinds.system.terms import Known, Term
 from dpsolve.model.arrays import Bools, Floats, Ints, owners
 from dpsolve.model.off_grid import Move
 from dpsolve.model.spaces import Column
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
 
 TIE = 1e-12  # Q-values this close, relative to their size, are equal, and the first action is taken
 OVERSHOOT = 1e-6  # of a variable's range: a point so little beyond it, as in single precision, is at its end

@@ -1,9 +1,10 @@
 """The outcomes of given pairs, in the user's words: for listing and sampling, and to show where a mistake is."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import numpy as np
+lazy from numpy.random import Generator
 
 from dpsolve import arithmetic
 from dpsolve.errors import InputError
@@ -19,10 +20,6 @@ from dpsolve.kinds.system.terms import Term
 from dpsolve.model.arrays import Bools
 from dpsolve.model.problem import ENDED, Outcomes
 from dpsolve.model.spaces import Column
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
-
 
 _OUTSIDE = (
     "If such an action is impossible, rule it out with 'require' or 'outside: forbid'.\n"

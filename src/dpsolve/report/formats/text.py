@@ -15,6 +15,8 @@ from collections.abc import Callable
 from itertools import zip_longest
 from typing import NamedTuple
 
+lazy from rich.cells import cell_len
+
 from dpsolve.report.document import (
     Band,
     Block,
@@ -31,6 +33,7 @@ from dpsolve.report.document import (
     visible,
 )
 from dpsolve.report.style import Style
+lazy from dpsolve.report.formats import terminal
 
 RICH_CELLS = 4000  # on one page; rich draws so many in about 0.15 s
 GAP = 3  # between tables that stand side by side
@@ -75,8 +78,6 @@ def width_of(text: str) -> int:
     """In character cells, of which a Chinese letter takes two."""
     if text.isascii() or text.translate(_ONE_CELL_WIDE).isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 
@@ -90,8 +91,6 @@ def pad(text: str, width: int, align: str = "l") -> str:
 def paint(text: str, tone: Tone, style: Style) -> str:
     if not style.colour:
         return text
-    from dpsolve.report.formats import terminal
-
     return terminal.paint(text, tone)
 
 
@@ -119,8 +118,6 @@ def _painter(document: Document, style: Style) -> Callable[[Band], list[str]]:
     """The function that draws the tables of this page."""
     if not style.colour:
         return lambda band: _padded(band, lambda text, tone, shade: text)
-    from dpsolve.report.formats import terminal
-
     tables = Panels([block for block in document if isinstance(block, Table | Panels)]).tables()
     if sum(len(row) for table in tables for row in table.rows) <= RICH_CELLS:
         return terminal.draw

@@ -4,49 +4,48 @@ from types import ModuleType
 
 from dpsolve.model.lqr import LQRProblem, LQRSolution
 from dpsolve.report.views import Figures
+lazy from dpsolve.analysis.lqr.comparison import LQRComparison
+lazy from dpsolve.analysis.lqr.evaluation import LQREvaluation
+lazy from dpsolve.analysis.lqr.explanation import HJBExplanation, LQRExplanation
+lazy from dpsolve.analysis.lqr.simulation import LQRSimulation
+lazy from dpsolve.analysis.lqr.turnpike import LQRTurnpike
+lazy from dpsolve.report.lqr import (
+    comparison,
+    evaluation,
+    explanation,
+    hjb,
+    plots,
+    problem,
+    simulation,
+    solution,
+    turnpike,
+)
 
 
 def view_of(result: object) -> ModuleType | None:
     """None for a record that both families of problem share."""
     if type(result) is LQRSolution:  # `dpsolve run` need not wait for the other records to load
-        from dpsolve.report.lqr import solution
-
         return solution
 
-    from dpsolve.analysis.lqr.comparison import LQRComparison
-    from dpsolve.analysis.lqr.evaluation import LQREvaluation
-    from dpsolve.analysis.lqr.explanation import HJBExplanation, LQRExplanation
-    from dpsolve.analysis.lqr.simulation import LQRSimulation
-    from dpsolve.analysis.lqr.turnpike import LQRTurnpike
-
-    view: ModuleType
     match result:
         case LQRComparison():
-            import dpsolve.report.lqr.comparison as view
+            return comparison
         case LQREvaluation():
-            import dpsolve.report.lqr.evaluation as view
+            return evaluation
         case LQRExplanation():
-            import dpsolve.report.lqr.explanation as view
+            return explanation
         case HJBExplanation():
-            import dpsolve.report.lqr.hjb as view
+            return hjb
         case LQRProblem():
-            import dpsolve.report.lqr.problem as view
+            return problem
         case LQRSimulation():
-            import dpsolve.report.lqr.simulation as view
+            return simulation
         case LQRTurnpike():
-            import dpsolve.report.lqr.turnpike as view
-        case _:
-            return None
-    return view
+            return turnpike
+    return None
 
 
 def figures() -> dict[type, Figures]:
-    from dpsolve.analysis.lqr.comparison import LQRComparison
-    from dpsolve.analysis.lqr.evaluation import LQREvaluation
-    from dpsolve.analysis.lqr.explanation import HJBExplanation, LQRExplanation
-    from dpsolve.analysis.lqr.simulation import LQRSimulation
-    from dpsolve.analysis.lqr.turnpike import LQRTurnpike
-    from dpsolve.report.lqr import plots
 
     return {
         HJBExplanation: Figures(plots.hjb_figure),

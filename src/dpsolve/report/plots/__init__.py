@@ -2,15 +2,14 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from dpsolve.errors import InputError
 from dpsolve.report.params import params_of, params_text
 from dpsolve.report.style import Style
 from dpsolve.report.views import figures_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from dpsolve.report.plots.canvas import STYLE, footnote, picture
 
 SUFFIXES = (".png", ".svg", ".pdf", ".gif")
 FRAME_MS, LAST_FRAME_MS = 800, 3000
@@ -29,8 +28,6 @@ def pyplot_figure(result: object, style: Style) -> Figure:
     check()
     from matplotlib import pyplot, rc_context
 
-    from dpsolve.report.plots.canvas import STYLE
-
     with rc_context(STYLE):
         figure = _still(result, style)
     # The first pyplot figure loads the backend. A notebook's backend then sets rcParams, which rc_context would undo.
@@ -41,8 +38,6 @@ def save(result: object, path: Path, style: Style) -> None:
     """Write the result's figure to a file. This needs neither pyplot nor a backend, and leaves both alone."""
     check(path)
     from matplotlib import rc_context
-
-    from dpsolve.report.plots.canvas import STYLE, picture
 
     with rc_context(STYLE):
         if path.suffix.lower() != ".gif":
@@ -67,8 +62,6 @@ def _frames(result: object, style: Style) -> list[Figure]:
 
 
 def _add_to_key(figures: list[Figure], *texts: str, anew: bool = False) -> None:
-    from dpsolve.report.plots.canvas import footnote
-
     for figure in figures:
         if anew:
             figure.supxlabel("")

@@ -1,6 +1,6 @@
 """A problem before it is solved: what it asks, and how large it is."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +8,8 @@ from dpsolve.model.problem import Problem
 from dpsolve.report.document import Document, Note, Table, titled
 from dpsolve.report.names import aim, goal_words, level, start_name
 from dpsolve.report.style import Style, counted
-
-if TYPE_CHECKING:
-    from dpsolve.model.lqr import LQRProblem
+lazy from dpsolve.model.lqr import LQRProblem
+lazy from dpsolve.report.lqr import problem as lqr
 
 LISTED_LEVELS = 6
 
@@ -39,8 +38,6 @@ def document(problem: Problem, style: Style) -> Document:
 def size_of(problem: Problem | LQRProblem) -> dict[str, Any]:
     """A row for `dpsolve check`."""
     if not isinstance(problem, Problem):
-        from dpsolve.report.lqr import problem as lqr
-
         return lqr.size_of(problem)
     facts = {"kind": problem.kind, "criterion": problem.criterion.name}
     if problem.factored:

@@ -1,7 +1,7 @@
 """A solution as JSON and as CSV, every digit kept."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,8 @@ from dpsolve.report.fractions import solution_fields
 from dpsolve.report.names import action_column, distinct
 from dpsolve.report.style import Style
 lazy from dpsolve.analysis.lookahead import greedy_policy
+lazy from dpsolve.model.lqr import LQRSolution
 lazy from dpsolve.report.parts.routes import route_fields
-
-if TYPE_CHECKING:
-    from dpsolve.model.lqr import LQRSolution
 
 
 def opening_fields(solution: Solution | LQRSolution) -> dict[str, Any]:

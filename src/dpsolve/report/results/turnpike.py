@@ -1,7 +1,7 @@
 """A turnpike result: V(x, T) - V_s T at some horizons, and then its limit or cycle."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from dpsolve.report.parts.sample import Sample
 from dpsolve.report.parts.tables import Layer, Scale, value_cells
 from dpsolve.report.results.solution_data import state_items
 from dpsolve.report.style import Style, bound, counted
-
-if TYPE_CHECKING:
-    from dpsolve.analysis.lqr.turnpike import LQRTurnpike
+lazy from dpsolve.analysis.lqr.turnpike import LQRTurnpike
 
 REMAINDER = "V(x, T) - V_s T"
 SHOWN_HORIZONS = (1, 2, 4, 8, 16, 64)

@@ -7,7 +7,6 @@ textbook methods are measured against a reference solution, which has a bound fo
 from contextlib import suppress
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +18,7 @@ from dpsolve.model.tolerance import Tolerance
 from dpsolve.solvers.certificates.base import ROUNDED_UP, Certificate
 from dpsolve.solvers.driver import Assessment
 from dpsolve.solvers.iterates import Answer, Iterate
-
-if TYPE_CHECKING:
-    from dpsolve.solvers.chain import Chain
+lazy from dpsolve.solvers.chain import Chain
 
 SWEEPING = (Method.VALUE_ITERATION, Method.GAUSS_SEIDEL, Method.MODIFIED_POLICY_ITERATION)
 
@@ -80,8 +77,6 @@ class ReferenceCertificate(Certificate):
     @cached_property
     def chain(self) -> Chain:
         """That of the reference's policy."""
-        from dpsolve.solvers.chain import Chain
-
         assert self.reference is not None
         return Chain(self.mdp, self.reference.policy)
 

@@ -8,6 +8,7 @@ same loops run on doubles, on numbers with more digits, and on fractions.
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array, eye_array, linalg
 
 from dpsolve import arithmetic
 from dpsolve.jit import Kernel, subroutine
@@ -42,8 +43,6 @@ def fill_reducing_order(chain: MDP) -> Ints:
     n = chain.n_states
     if n <= 100:
         return np.arange(n)
-    from scipy.sparse import csr_array, eye_array, linalg
-
     starts, entries = chain.entries(np.arange(n))
     pattern = csr_array((np.ones(len(entries)), chain.next_state[entries], starts), (n, n))
     dominant = (pattern + (chain.longest_row + 1) * eye_array(n)).tocsc()

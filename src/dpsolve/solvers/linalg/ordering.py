@@ -1,6 +1,7 @@
 """Orders of a chain's states, for its linear system."""
 
 import numpy as np
+lazy from scipy.sparse import csgraph, csr_array
 
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Floats, Ints, owners
@@ -28,8 +29,6 @@ def bandwidth(chain: MDP) -> int:
 
     Moves into absorbing states cause no fill in a factorisation, and are left out.
     """
-    from scipy.sparse import csgraph, csr_array
-
     n = chain.n_states
     starts, entries = chain.entries(np.arange(n))
     row, column = owners(starts), chain.next_state[entries]

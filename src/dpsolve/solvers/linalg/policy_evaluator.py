@@ -9,6 +9,7 @@ from functools import cached_property
 from math import inf, log10, sqrt
 
 import numpy as np
+lazy from scipy.sparse import csc_array, linalg
 
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import EPS, Floats, Ints, owners
@@ -149,8 +150,6 @@ def _inverse(n: int, weight: Floats, row: Ints, column: Ints) -> Callable[[Float
 
 
 def _sparse_lu(n: int, weight: Floats, row: Ints, column: Ints) -> Callable[[Floats, str], Floats]:
-    from scipy.sparse import csc_array, linalg
-
     # Diagonal pivots are stable for an M-matrix, and leave the ordering free to keep the fill low.
     matrix = csc_array((weight, (row, column)), (n, n))
     options = {"SymmetricMode": True}

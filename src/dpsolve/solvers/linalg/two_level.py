@@ -6,6 +6,8 @@ multigrid with two levels (Bertsekas and Castañon, 1989, for dynamic programmin
 """
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.linalg import splu
 
 from dpsolve.jit import Kernel
 from dpsolve.model.arrays import Floats, Ints
@@ -26,9 +28,6 @@ class TwoLevel:
     """Adds the coarse correction to a chain's incomplete LU. It works on A D^-1, whose solution is D x."""
 
     def __init__(self, fine: Krylov, aggregate: Ints) -> None:
-        from scipy import sparse
-        from scipy.sparse.linalg import splu
-
         self.fine, self.aggregate = fine, aggregate.take(fine.order)
         self.count = count = int(aggregate.max()) + 1
         diagonal = np.bincount(self.aggregate, (fine.excess + 2.0) * fine.pivot)

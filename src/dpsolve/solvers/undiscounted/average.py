@@ -35,6 +35,7 @@ from dpsolve.solvers.undiscounted.huge_values import apart_from_huge_values
 from dpsolve.solvers.undiscounted.multichain import Evaluated, gains_more, multichain_policy_iteration
 from dpsolve.solvers.undiscounted.ties import first_that_attain
 from dpsolve.solvers.undiscounted.warm_start import discounted_warm_start, policy_attracted_to
+lazy from dpsolve.solvers.undiscounted.gain import gain_only
 
 _RESTART_AFTER = 6  # iterations
 
@@ -58,8 +59,6 @@ def _solve(graph: Graph, tolerance: Tolerance) -> Iterates:
         except NoAnswerError as error:
             failure = error
     if not any(answer.gain_meets(tolerance) for answer in answers):
-        from dpsolve.solvers.undiscounted.gain import gain_only
-
         with suppress(NoAnswerError):
             answers.append(gain_only(graph, tolerance))
     answers = [answer for answer in answers if np.isfinite(answer.values).all()]

@@ -15,6 +15,7 @@ from dpsolve.model.submodels import induced_chain, stopped
 from dpsolve.operators.sparse import expect, first_per_state
 from dpsolve.solvers.graph import Graph
 from dpsolve.solvers.methods.topological import TopologicalSolver
+lazy from dpsolve.solvers.chain import Chain
 
 ONE_BY_ONE = 300_000  # entries x trials up to which states are tried singly; each trial searches the chain
 ROUGHLY = 1e-4  # the relative error that will do for expected steps
@@ -47,8 +48,6 @@ def _falls_short(mdp: MDP, values: Floats, pairs: Ints, slack: float) -> Bools:
 
     It earns V less the long-run mean of V, so those are the states that can reach a class whose mean is positive.
     """
-    from dpsolve.solvers.chain import Chain
-
     chain = Chain(mdp, pairs)
     failing = chain.per_class(np.minimum, values) > slack
     if (~failing & (chain.per_class(np.maximum, values) > slack)).any():

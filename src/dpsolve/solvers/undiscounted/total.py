@@ -31,6 +31,7 @@ from dpsolve.solvers.undiscounted import ssp
 from dpsolve.solvers.undiscounted.average import bias_optimal, with_first_tied_actions
 from dpsolve.solvers.undiscounted.huge_values import apart_from_huge_values
 from dpsolve.solvers.undiscounted.multichain import Evaluated
+lazy from dpsolve.solvers.undiscounted.gain import optimal_gain
 
 
 def solve_total(mdp: MDP, tolerance: Tolerance) -> Iterates:
@@ -117,8 +118,6 @@ def _with_nonnegative_end_components(graph: Graph, tolerance: Tolerance) -> Answ
 
 def _by_optimal_gain(graph: Graph, tolerance: Tolerance) -> Answer | None:
     """A gain that its bound keeps away from 0 makes the total infinite."""
-    from dpsolve.solvers.undiscounted.gain import optimal_gain
-
     gain, bounds, policy = optimal_gain(graph, Tolerance(UNDERFLOW, 1e-3))
     signs, losing = np.where(abs(gain) > bounds, np.copysign(inf, gain), 0.0), expect(graph.mdp, gain + 2 * bounds) < 0
     return _with_finite_part_solved(graph, signs, policy, losing, tolerance)
