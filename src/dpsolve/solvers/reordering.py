@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dpsolve.jit import Kernel
-from dpsolve.model.arrays import Floats, Ints
+from dpsolve.model.arrays import Floats, Ints, offsets
 from dpsolve.model.mdp import MDP
 from dpsolve.operators.advantage import Transitions, transitions
 from dpsolve.solvers import tuning
@@ -48,26 +48,27 @@ def in_component_order(graph: Graph, solve: Callable[[Graph], Iterates]) -> Iter
 
 
 def _renumbered(mdp: MDP, order: Ints, place: Ints) -> MDP:
-    entries = mdp.n_entries if mdp.row_of_pair is None else int(np.diff(mdp.row_start)[mdp.row_of_pair].sum())
-    first_pair, row_start = np.zeros(mdp.n_states + 1, np.int32), np.zeros(mdp.n_pairs + 1, np.int32)
-    rows = Transitions(first_pair, order, row_start, np.empty(entries, np.int32), np.empty(entries))
+    row_start = mdp.row_start if mdp.row_of_pair is None else offsets(np.diff(mdp.row_start)[mdp.row_of_pair])
+    first_pair, first_entry = (offsets(np.diff(old).take(order)) for old in (mdp.first_pair, row_start[mdp.first_pair]))
+    entries = int(first_entry[-1])
+    rows = np.zeros(mdp.n_pairs + 1, np.int32), np.empty(entries, np.int32), np.empty(entries)
     action, reward = np.empty_like(mdp.action), np.empty_like(mdp.reward)
-    _copy(2 * entries, transitions(mdp), mdp.action, mdp.reward, order, place, rows, action, reward)
+    old, new = (transitions(mdp), mdp.action, mdp.reward), (Transitions(first_pair, order, *rows), action, reward)
+    _copy.over(mdp.n_states, 2 * entries, *old, order, place, first_entry, *new)
     errors = mdp.reward_error, mdp.epsilon, mdp.cancellation_error
-    return MDP(first_pair, action, reward, None, *rows[2:], *errors).with_rows_of(mdp)
+    return MDP(first_pair, action, reward, None, *rows, *errors).with_rows_of(mdp)
 
 
 @Kernel
 def _copy(
-    old: Transitions, old_action: Ints, old_reward: Floats, order: Ints, place: Ints, new: Transitions, action: Ints,
-    reward: Floats,
+    start: int, stop: int, old: Transitions, old_action: Ints, old_reward: Floats, order: Ints, place: Ints,
+    first_entry: Ints, new: Transitions, action: Ints, reward: Floats,
 ) -> None:  # fmt: skip
-    pairs = entries = 0
-    for position in range(len(order)):
-        for pair in range(old.first_pair[order[position]], old.first_pair[order[position] + 1]):
+    pairs, entries = 0 + new.first_pair[start], 0 + first_entry[start]
+    for state in order[start:stop]:
+        for pair in range(old.first_pair[state], old.first_pair[state + 1]):
             for entry in range(old.row_start[old.rows[pair]], old.row_start[old.rows[pair] + 1]):
                 new.next_state[entries], new.probability[entries] = place[old.next_state[entry]], old.probability[entry]
                 entries += 1
             action[pairs], reward[pairs], new.row_start[pairs + 1] = old_action[pair], old_reward[pair], entries
             pairs += 1
-        new.first_pair[position + 1] = pairs
