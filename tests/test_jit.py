@@ -30,7 +30,7 @@ def run(script, cache):
 def test_a_damaged_cache_is_compiled_and_saved_again(tmp_path):
     run(SCRIPT, tmp_path)
     saved = list(tmp_path.rglob("*.nb[ic]"))
-    assert len(saved) == 2
+    assert {path.suffix for path in saved} == {".nbi", ".nbc"}
     for path in saved:
         path.write_bytes(path.read_bytes()[:20])
     run(SCRIPT, tmp_path)

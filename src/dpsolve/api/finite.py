@@ -3,16 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from dpsolve.analysis import stages
-from dpsolve.analysis.fractions import in_doubles
 from dpsolve.errors import InputError, warn
 from dpsolve.model.criterion import Criterion
 from dpsolve.model.options import Options
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
-lazy from dpsolve.analysis import evaluation, explanation, grading
+lazy from dpsolve.analysis import evaluation, explanation, grading, stages
 lazy from dpsolve.analysis.evaluation import Evaluation
 lazy from dpsolve.analysis.explanation import Explanation
+lazy from dpsolve.analysis.fractions import in_doubles
 lazy from dpsolve.analysis.grading import Grading, Submission
 lazy from dpsolve.analysis.simulation import finite, off_grid
 lazy from dpsolve.analysis.simulation.plan import MOST_STEPS, Plan

@@ -4,11 +4,12 @@ from typing import Annotated
 from typer import Option
 
 from dpsolve.analysis.evaluation import Evaluation
-from dpsolve.analysis.lqr.evaluation import LQREvaluation
 from dpsolve.api.policies import evaluate
 from dpsolve.cli.options import Changes, Exact, File, Reference, Solving
 from dpsolve.cli.output import Output
 from dpsolve.model.options import Keep
+from dpsolve.model.problem import Problem
+lazy from dpsolve.analysis.lqr.evaluation import LQREvaluation
 
 WITHOUT = ("init_policy",)
 FORMS = "uniform, one action, an expression of the state, or a file; for lqr, a gain K."
@@ -37,4 +38,9 @@ def command(
     options = solving.options(problem)
     by_steps = options.stop_is_asked or options.method in ("vi", "gs", "mpi") or problem.criterion.horizon is not None
     options = options._replace(keep=output.keep(problem) if by_steps or output.style.show else Keep())
-    output.answer(partial(evaluate, policy=policy, reference=reference), problem, options, (Evaluation, LQREvaluation))
+    output.answer(
+        partial(evaluate, policy=policy, reference=reference),
+        problem,
+        options,
+        Evaluation if isinstance(problem, Problem) else LQREvaluation,
+    )

@@ -43,6 +43,9 @@ class Clock(NamedTuple):
     gamma: float  # the discount over a unit of time; the criterion has that of one step
 
 
+type Sampler = Callable[[int, Ints, Ints, np.random.Generator], Outcomes]  # as an alias, it imports no numpy.random
+
+
 class Start(NamedTuple):
     """Where runs start, as the fields of a problem. At most one of the two is given."""
 
@@ -68,7 +71,7 @@ class Problem(Displayed):
     stage: Callable[[int], MDP]  # the model at time t; the same object every time unless `time_varying`
     outcomes: Callable[[int, Ints, Ints], Outcomes]  # (t, states, action codes), for offered actions only
     # Draws one outcome per pair, for models with too many outcomes to list: (t, states, action codes, generator).
-    sample: Callable[[int, Ints, Ints, np.random.Generator], Outcomes] | None = None
+    sample: Sampler | None = None
     final: Floats | None = None  # per state, in the user's sign; None means 0
     time_varying: bool = False
     reads_criterion: bool = False  # formulas use gamma or T, so another criterion needs another build

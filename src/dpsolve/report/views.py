@@ -16,9 +16,7 @@ Imports are lazy, so that a command loads one view, and matplotlib only for a fi
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import ModuleType
-from typing import Any, NamedTuple
-
-lazy from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dpsolve.errors import InputError
 from dpsolve.report.style import Style
@@ -62,6 +60,9 @@ lazy from dpsolve.report.results import (
     turnpike,
 )
 
+if TYPE_CHECKING:  # a lazy import would be resolved when NamedTuple reads the annotations
+    from matplotlib.figure import Figure
+
 
 class Figures(NamedTuple):
     """How to draw a result: as one figure, and as the frames of an animation if it has steps."""
@@ -82,14 +83,16 @@ def view_of(result: object) -> ModuleType:
         return lqr_view
 
     match result:
-        case Chain():
-            return chain
-        case Comparison():
-            return comparison
         case Evaluation():
             return evaluation
         case Explanation():
             return explanation
+        case Simulation():
+            return simulation
+        case Comparison():
+            return comparison
+        case Chain():
+            return chain
         case Grading():
             return grading
         case Learning():
@@ -98,8 +101,6 @@ def view_of(result: object) -> ModuleType:
             return off_grid
         case Problem():
             return problem
-        case Simulation():
-            return simulation
         case Thresholds():
             return thresholds
         case Turnpike():
@@ -133,4 +134,5 @@ def figures_of(result: object, style: Style) -> Figures:
 
 def _lqr_view_of(result: object) -> ModuleType | None:
 
-    return lqr_views.view_of(result) if isinstance(getattr(result, "problem", result), LQRProblem) else None
+    about = getattr(result, "problem", result)
+    return lqr_views.view_of(result) if not isinstance(about, Problem) and isinstance(about, LQRProblem) else None

@@ -12,6 +12,7 @@ from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
 lazy from dpsolve.operators.distributed import world
 lazy from dpsolve.operators.fractions import budget
+lazy from dpsolve.solvers import dispatch, finite_horizon, infinite_horizon, translation
 lazy from dpsolve.solvers.checkpoint import Checkpoint
 
 
@@ -42,9 +43,6 @@ def _per_unit_of_time(solution: Solution, rate: float) -> Solution:
 
 
 def _solve(problem: Problem, options: Options) -> Solution:
-    # The driver is also used for linear-quadratic problems, which need none of these.
-    from dpsolve.solvers import dispatch, finite_horizon, infinite_horizon, translation
-
     dispatch.check_method(problem.criterion.name, options.chosen_method)
     problem = translation.with_operator(problem, options)
     # Overflow is found by looking at the results, and reported in words.

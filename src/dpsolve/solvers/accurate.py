@@ -15,11 +15,11 @@ from dpsolve.model.tolerance import Tolerance
 from dpsolve.operators.sparse import SparseOperator, first_per_state
 from dpsolve.solvers.certificates.supersolution import TIE, Candidate, Certified, certify
 from dpsolve.solvers.iterates import Answer, Iterate
-from dpsolve.solvers.methods.large_component import first_policy
 from dpsolve.solvers.methods.topological import TopologicalSolver
 from dpsolve.solvers.translation import OVERFLOW
 lazy from dpsolve.solvers.certificates.interval import interval_bounds
 lazy from dpsolve.solvers.extended_precision import solve_with_more_digits
+lazy from dpsolve.solvers.methods.large_component import first_policy
 
 RESIDUAL_SHARE = 1e-6  # of the tolerance, which allows for runs of 100,000 steps
 WORTH_TIGHTENING = 30_000  # states up to which a bound that rounding excuses is still tightened

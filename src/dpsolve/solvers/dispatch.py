@@ -23,7 +23,6 @@ from dpsolve.solvers.certificates.base import Certificate
 from dpsolve.solvers.certificates.macqueen import MacQueenCertificate
 from dpsolve.solvers.certificates.reference import ReferenceCertificate
 from dpsolve.solvers.iterates import Answer, Iterate, Iterates, answer_of, certified
-from dpsolve.solvers.methods.gauss_seidel import gauss_seidel
 from dpsolve.solvers.methods.policy_iteration import modified_policy_iteration, policy_iteration
 from dpsolve.solvers.methods.value_iteration import relative_value_iteration, value_iteration
 lazy from dpsolve.model.rounding import rounded
@@ -35,6 +34,7 @@ lazy from dpsolve.solvers.certificates.odoni import OdoniCertificate
 lazy from dpsolve.solvers.exact import solve_exactly
 lazy from dpsolve.solvers.graph import Graph
 lazy from dpsolve.solvers.methods import auto
+lazy from dpsolve.solvers.methods.gauss_seidel import gauss_seidel
 lazy from dpsolve.solvers.methods.linear_program import gain_optimal_basis, optimal_basis
 lazy from dpsolve.solvers.methods.matrix_free import inexact_policy_iteration
 lazy from dpsolve.solvers.undiscounted.average import average_iterate, solve_average

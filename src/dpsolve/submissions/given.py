@@ -15,8 +15,8 @@ from dpsolve.io.located import Fields, Located, Source, Text
 from dpsolve.io.spec import expect
 from dpsolve.kinds.context import Context, is_file
 from dpsolve.model.problem import Problem
-from dpsolve.submissions.sections import method_named
 lazy from dpsolve.io.arrays import read_npy
+lazy from dpsolve.submissions.sections import method_named
 
 _FILE_NAME = re.compile(r"(?is)[^{}\[\]]*\.(csv|tsv|txt|json|ya?ml|npy|md|tex|dat|out|xlsx?)|\.{0,2}/.*|.*/\.\./.*")
 _STRUCTURED = re.compile(r"(\s*(#.*|---)\n)*+\s*([\[{]|- \[|[^\n:]{1,200}:(\s*\n[ -]+\S[^\n]*:| .*\n\s*[^\n:]+:\s))")

@@ -20,11 +20,11 @@ from dpsolve.model.policy import ANY_TIME, Policy, Rule, acting_states, numberin
 from dpsolve.model.problem import Problem
 from dpsolve.model.solution import Solution
 from dpsolve.model.spaces import Stationary, labels
-from dpsolve.submissions.actions import Choice, Offer, UnlistedOffer
-from dpsolve.submissions.entries import Entries, Subject
-from dpsolve.submissions.given import Given, answer_size, context_of, open_given
-from dpsolve.submissions.reading import read_entries
-from dpsolve.submissions.sections import POLICY
+lazy from dpsolve.submissions.actions import Choice, Offer, UnlistedOffer
+lazy from dpsolve.submissions.entries import Entries, Subject
+lazy from dpsolve.submissions.given import Given, answer_size, context_of, open_given
+lazy from dpsolve.submissions.reading import read_entries
+lazy from dpsolve.submissions.sections import POLICY
 
 _BLANKS = (*PLACEHOLDERS, "none", "(end)", "{}", "[]")
 

@@ -5,10 +5,9 @@ in variable elimination. So a sum of ten dice has about 50 outcomes at every ste
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-lazy from numpy.random import Generator
 
 from dpsolve import arithmetic, limits
 from dpsolve.expr.values import Array, Value
@@ -19,6 +18,9 @@ from dpsolve.kinds.system.noise import Noise
 from dpsolve.kinds.system.pairs import Pairs
 from dpsolve.kinds.system.terms import Known, Term, evaluate, frontier, or_nan, take
 from dpsolve.model.arrays import Floats, Ints, sums_by
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 
 class Batch(NamedTuple):

@@ -18,9 +18,9 @@ from dpsolve.model.tolerance import UNDERFLOW
 from dpsolve.operators.advantage import advantage, discount
 from dpsolve.solvers import tuning
 from dpsolve.solvers.linalg.elimination import Elimination, fill_reducing_order
-from dpsolve.solvers.linalg.krylov import Krylov
-from dpsolve.solvers.linalg.ordering import bandwidth, flow_order
 lazy from dpsolve.solvers.linalg.fraction_growth import spend_on_elimination
+lazy from dpsolve.solvers.linalg.krylov import Krylov
+lazy from dpsolve.solvers.linalg.ordering import bandwidth, flow_order
 
 DENSE_STATES = 400  # up to here an inverse takes a few milliseconds and needs neither scipy nor numba
 _STRIDE = 1e-9  # the most that one round of refinement asks of the iterative solver

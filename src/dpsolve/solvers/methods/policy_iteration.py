@@ -10,7 +10,7 @@ from dpsolve.operators.base import BellmanOperator
 from dpsolve.operators.sparse import SparseOperator
 from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
-from dpsolve.solvers.methods.gauss_seidel import swept_in_place
+lazy from dpsolve.solvers.methods.gauss_seidel import swept_in_place
 
 EVALUATION_SWEEPS = 20  # the order of modified policy iteration, as in QuantEcon's default
 

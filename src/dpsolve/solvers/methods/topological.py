@@ -19,8 +19,8 @@ from dpsolve.solvers import tuning
 from dpsolve.solvers.components import Components, find_components
 from dpsolve.solvers.iterates import Iterate, Iterates
 from dpsolve.solvers.linalg import policy_evaluator
-from dpsolve.solvers.methods.large_component import solve_large_component
 from dpsolve.solvers.methods.small_components import Limits, Rewarded, solve_components, workspace
+lazy from dpsolve.solvers.methods.large_component import solve_large_component
 
 
 class TopologicalSolver:
