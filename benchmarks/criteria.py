@@ -5,7 +5,7 @@ from benchmarks import workloads as w
 from benchmarks.contest import attempt, fastest, ours
 from benchmarks.measure import heading, row
 
-HORIZON, PATIENCE = 100, 120
+HORIZON, PATIENCE = 100, 300
 
 CONTESTS = [
     ("maze, gamma = 1", w.maze, {"gamma": 1}, {"stormpy, sound": peers.storm_sound}),
@@ -16,10 +16,10 @@ CONTESTS = [
 ]
 GROWTH = [
     ("maze, total", {"gamma": 1}, [lambda: w.maze(360), lambda: w.maze(1140)]),
-    ("lake, total", {"gamma": 1}, [lambda: w.lake(100, holes=0.2), lambda: w.lake(317, holes=0.2)]),
+    ("lake, total", {"gamma": 1}, [lambda: w.lake(317, holes=0.2), lambda: w.lake(1000, holes=0.2)]),
     ("garnet, average", {"average": True}, [lambda: w.garnet(10**5, 4, 5), lambda: w.garnet(10**6, 4, 5)]),
     ("replacement, average", {"average": True}, [lambda: w.replacement(10**5), lambda: w.replacement(10**6)]),
-    ("queue, average", {"average": True}, [lambda: w.queue(317), lambda: w.queue(1000)]),
+    ("queue, average", {"average": True}, [lambda: w.queue(317, arrival=0.22), lambda: w.queue(1000, arrival=0.22)]),
 ]
 
 if __name__ == "__main__":

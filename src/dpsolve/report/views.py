@@ -87,6 +87,8 @@ def view_of(result: object) -> ModuleType:
             return evaluation
         case Explanation():
             return explanation
+        case OffGridSimulation():  # a kind of Simulation
+            return off_grid
         case Simulation():
             return simulation
         case Comparison():
@@ -97,8 +99,6 @@ def view_of(result: object) -> ModuleType:
             return grading
         case Learning():
             return learning
-        case OffGridSimulation():
-            return off_grid
         case Problem():
             return problem
         case Thresholds():
