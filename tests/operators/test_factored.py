@@ -12,9 +12,9 @@ from dpsolve.kinds.system import grouping
 from dpsolve.kinds.system.elimination import assembly, planning
 from dpsolve.kinds.system.elimination.schedule import schedule
 from dpsolve.kinds.system.implicit import ImplicitSystem
+from dpsolve.operators.branch_and_bound import BranchAndBoundOperator
 from dpsolve.operators.choice import operator_for
 from dpsolve.operators.implicit import OnTheFlyOperator, within
-from dpsolve.operators.searching import SearchingOperator
 from dpsolve.operators.sparse import SparseOperator
 
 SEEDS = range(int(os.environ.get("DPSOLVE_EXAMPLES", 60)))
@@ -70,7 +70,7 @@ def test_a_random_system_has_the_same_backup_or_is_refused_alike(seed, load, mon
         return
     problem = load(text, factored=True)
     operator = operator_for(problem.stage, 0, 0.9)
-    assert type(operator) is not OnTheFlyOperator and isinstance(operator, SearchingOperator) == searches
+    assert type(operator) is not OnTheFlyOperator and isinstance(operator, BranchAndBoundOperator) == searches
     assert_same_backup(stored, problem, operator)
     assert_same_backup(stored, problem, OnTheFlyOperator(problem.stage, 0, 0.9))
 
@@ -151,7 +151,7 @@ def test_a_search_among_many_actions_is_certified_against_all(has_structure, loa
     monkeypatch.setattr(assembly.Factoring, "is_practical", has_structure)
     expected, problem = dpsolve.solve(load(SAVING), tol=1e-10), load(SAVING, factored=True)
     operator = operator_for(problem.stage, 0, 0.8)
-    assert operator.can_search and isinstance(operator, SearchingOperator) == has_structure
+    assert operator.can_search and isinstance(operator, BranchAndBoundOperator) == has_structure
     found = dpsolve.solve(problem, operator="factored")
     np.testing.assert_allclose(found.values, expected.values, rtol=0, atol=found.error_bound + expected.error_bound)
 

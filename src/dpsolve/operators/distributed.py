@@ -1,4 +1,4 @@
-"""The ranks of an MPI job as a team: each backs up its block of states, and all gather the results."""
+"""The ranks of an MPI job as a communicator: each backs up its block of states, and all gather the results."""
 
 import atexit
 import os
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from dpsolve import jit
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import Ints
-from dpsolve.operators.team import Team
+from dpsolve.operators.communicator import Communicator
 
 
-class Ranks(Team):
+class Ranks(Communicator):
     def __init__(self, mpi: Any) -> None:
         self.mpi, self.communicator = mpi, mpi.COMM_WORLD
         self.rank, self.size = self.communicator.rank, self.communicator.size

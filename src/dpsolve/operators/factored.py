@@ -18,8 +18,8 @@ from dpsolve.model.arrays import EPS, Bools, Floats, Ints
 from dpsolve.model.factored import Factored, Implicit, Step, Tables
 from dpsolve.operators import sparse
 from dpsolve.operators.base import QValues, Rounding
+from dpsolve.operators.communicator import ONE_PROCESS, Communicator
 from dpsolve.operators.implicit import OnTheFlyOperator, PolicyOperator, joined, within
-from dpsolve.operators.team import ALONE, Team
 
 _FEW_STATES = 16  # whose transitions are listed sooner than the steps are applied
 _RUN = 1 << 16  # values that the states of a run of slices read
@@ -27,13 +27,15 @@ _EVERY_ROW = np.empty(0, bool)
 
 
 class FactoredOperator(OnTheFlyOperator):
-    def __init__(self, model: Implicit, t: int, gamma: float, form: Factored, team: Team = ALONE) -> None:
-        super().__init__(model, t, gamma, team)
+    def __init__(
+        self, model: Implicit, t: int, gamma: float, form: Factored, communicator: Communicator = ONE_PROCESS
+    ) -> None:
+        super().__init__(model, t, gamma, communicator)
         self.form, self.slices = form, form.slices
-        # Each member of the team has a run of slices, with about equally many states.
-        quotas = np.arange(team.size + 1) * len(self.slices.state) / team.size
+        # Each member of the communicator has a run of slices, with about equally many states.
+        quotas = np.arange(communicator.size + 1) * len(self.slices.state) / communicator.size
         self._first_slice = np.searchsorted(self.slices.first_state, quotas)
-        self.own_slices = range(*self._first_slice[team.rank : team.rank + 2])
+        self.own_slices = range(*self._first_slice[communicator.rank : communicator.rank + 2])
 
     @property
     def rounding(self) -> Rounding:
@@ -103,14 +105,14 @@ class FactoredOperator(OnTheFlyOperator):
 
     def _maximise(self, values: Floats, slack: float) -> tuple[Floats, Ints]:
         new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        with self.team.together():
+        with self.communicator.together():
             if self._choose(values, slack, new, policy):
                 self.maximise_in(self.not_finite(new), values, slack, new, policy)
-        self.team.exchange(self.shares, new, policy)
+        self.communicator.exchange(self.shares, new, policy)
         return new, policy
 
     def not_finite(self, new: Floats) -> Ints:
-        own = self.shares[self.team.rank]
+        own = self.shares[self.communicator.rank]
         return np.sort(own[~np.isfinite(new[own])])
 
     def _choose(self, values: Floats, slack: float, new: Floats, policy: Ints) -> bool:

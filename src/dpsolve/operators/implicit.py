@@ -18,7 +18,7 @@ from dpsolve.model.factored import Implicit
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.operators import sparse
 from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
-from dpsolve.operators.team import ALONE, Team
+from dpsolve.operators.communicator import ONE_PROCESS, Communicator
 
 BLOCK = 1_000_000  # pairs and entries that are listed at once
 FEWEST_SEARCHED = 128  # actions in a state
@@ -47,8 +47,8 @@ def within(ahead: QValues, margin: float) -> QValues:
 class OnTheFlyOperator:
     """A policy is an action code for each state."""
 
-    def __init__(self, model: Implicit, t: int, gamma: float, team: Team = ALONE) -> None:
-        self.model, self.t, self.gamma, self.team = model, t, gamma, team
+    def __init__(self, model: Implicit, t: int, gamma: float, communicator: Communicator = ONE_PROCESS) -> None:
+        self.model, self.t, self.gamma, self.communicator = model, t, gamma, communicator
         self.idle = np.flatnonzero(model.idle)
         self.infeasible: Ints = np.empty(0, int)  # states that are known to be worth -inf, and are left out
         self._listed = [Rounding(3 * EPS)]  # of the blocks that have been listed so far
@@ -76,9 +76,9 @@ class OnTheFlyOperator:
     def search(self, values: Floats) -> Backup:
         """Like a backup, which must have gone before, but its policy is only locally greedy. It proves nothing."""
         new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        with self.team.together():
+        with self.communicator.together():
             self._search(self.masked(values), new, policy)
-        self.team.exchange(self.shares, new, policy)
+        self.communicator.exchange(self.shares, new, policy)
         return self.completed(values, new, policy)
 
     def _search(self, values: Floats, new: Floats, policy: Ints) -> None:
@@ -89,7 +89,7 @@ class OnTheFlyOperator:
                 mdp = self.listed(block, self._around(policy[block], distance))
                 new[block], policy[block] = self._greedy(mdp, values, 0.0)
 
-        jit.each(in_block, self.blocks(self.shares[self.team.rank], len(AROUND)))
+        jit.each(in_block, self.blocks(self.shares[self.communicator.rank], len(AROUND)))
 
     def _distances(self) -> Iterator[int]:
         """Pattern search tries a few actions on either side of the best so far, at ever shorter distances."""
@@ -140,14 +140,14 @@ class OnTheFlyOperator:
 
     @cached_property
     def shares(self) -> list[Ints]:
-        """The states of each member of the team."""
-        return np.array_split(np.flatnonzero(~self.model.idle), self.team.size)
+        """The states of each member of the communicator."""
+        return np.array_split(np.flatnonzero(~self.model.idle), self.communicator.size)
 
     def _maximise(self, values: Floats, slack: float) -> tuple[Floats, Ints]:
         new, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        with self.team.together():
-            self.maximise_in(self.shares[self.team.rank], values, slack, new, policy)
-        self.team.exchange(self.shares, new, policy)
+        with self.communicator.together():
+            self.maximise_in(self.shares[self.communicator.rank], values, slack, new, policy)
+        self.communicator.exchange(self.shares, new, policy)
         return new, policy
 
     def maximise_in(self, states: Ints, values: Floats, slack: float, new: Floats, policy: Ints) -> None:
@@ -188,7 +188,7 @@ class OnTheFlyOperator:
 
     def measured(self, values: Floats, new: Floats, policy: Ints) -> Backup:
         lows, highs, sizes = zip(*_measure.over(len(new), len(new), values, new), strict=True)
-        relative, absolute = map(self.team.largest, self.rounding)
+        relative, absolute = map(self.communicator.largest, self.rounding)
         # The reward of a good action is at most |TV| + |V| in size, and V is read relative to the sink's value.
         return Backup(new, policy, min(lows), max(highs), 5 * relative * max(sizes) + absolute)
 
@@ -209,9 +209,9 @@ class PolicyOperator(ABC):
 
     def apply(self, values: Floats) -> Floats:
         whole = self.whole
-        with whole.team.together():
+        with whole.communicator.together():
             new = self.sweep(whole.masked(values))
-        whole.team.exchange(whole.shares, new)
+        whole.communicator.exchange(whole.shares, new)
         return whole.fill_in(values, new)
 
     def backup(self, values: Floats, slack: float = 0.0) -> Backup:
@@ -234,7 +234,10 @@ class _StoredPolicy(PolicyOperator):
     def __init__(self, whole: OnTheFlyOperator, policy: Ints) -> None:
         super().__init__(whole, policy)
         self._kept: list[tuple[Ints, MDP]] = []
-        self._rest, self._room = whole.shares[whole.team.rank], limits.available_memory() / 4 / whole.team.size
+        self._rest, self._room = (
+            whole.shares[whole.communicator.rank],
+            limits.available_memory() / 4 / whole.communicator.size,
+        )
 
     def sweep(self, values: Floats) -> Floats:
         new = np.empty(self.n_states)

@@ -37,7 +37,7 @@ class OptimalGain(NamedTuple):
     policy: Ints
 
 
-class _Enclosure(NamedTuple):
+class _GainBounds(NamedTuple):
     """For each state, of its end component."""
 
     low: Floats  # the policy's gain is at least this
@@ -71,15 +71,15 @@ def optimal_gain(graph: Graph, tolerance: Tolerance) -> OptimalGain:
     return OptimalGain(found.values[choice.group], found.bounds[choice.group], np.where(settles, staying, leaving))
 
 
-def _within_end_components(mdp: MDP, group: Ints, inside: Bools, recurrent: Bools, tolerance: Tolerance) -> _Enclosure:
+def _within_end_components(mdp: MDP, group: Ints, inside: Bools, recurrent: Bools, tolerance: Tolerance) -> _GainBounds:
     elsewhere = np.zeros(mdp.n_pairs, bool)
     elsewhere[mdp.first_pair[:-1][~recurrent]] = True
     confined, _, origin = restricted(
         stopped(mdp.with_rewards(np.where(inside, mdp.reward, 0.0)), elsewhere), inside | elsewhere
     )
-    best = _Enclosure(np.full(mdp.n_states, -inf), np.full(mdp.n_states, inf), confined.first_pair[:-1])
-    for low, high, policy in _enclosures(confined, group, mdp.reward_error):
-        best = _Enclosure(
+    best = _GainBounds(np.full(mdp.n_states, -inf), np.full(mdp.n_states, inf), confined.first_pair[:-1])
+    for low, high, policy in _gain_bounds(confined, group, mdp.reward_error):
+        best = _GainBounds(
             np.maximum(low, best.low), np.minimum(high, best.high), np.where(low > best.low, policy, best.policy)
         )
         if (
@@ -90,16 +90,16 @@ def _within_end_components(mdp: MDP, group: Ints, inside: Bools, recurrent: Bool
     return best._replace(policy=origin[best.policy])
 
 
-def _enclosures(mdp: MDP, group: Ints, reward_error: float) -> Iterator[_Enclosure]:
-    """Ever tighter ones, for a model that has only the pairs inside its end components."""
+def _gain_bounds(mdp: MDP, group: Ints, reward_error: float) -> Iterator[_GainBounds]:
+    """Ever tighter intervals around the gain, for a model that has only the pairs inside its end components."""
 
-    def odoni(model: MDP, values: Floats, policy: Ints) -> _Enclosure:
+    def odoni(model: MDP, values: Floats, policy: Ints) -> _GainBounds:
         lead, noise = advantage(model, 1, model.reward, values)
         noise += reward_error * (mdp.reward != 0)
         low, high = np.full(group.max() + 1, inf), np.full(group.max() + 1, -inf)
         np.minimum.at(low, group, (lead - noise)[policy].astype(float))
         np.maximum.at(high, group[mdp.state_of_pair], (lead + noise).astype(float))
-        return _Enclosure(low[group], high[group], policy)
+        return _GainBounds(low[group], high[group], policy)
 
     policy, estimate = mdp.first_pair[:-1], np.zeros(mdp.n_states)
     with suppress(NoAnswerError):
@@ -107,17 +107,17 @@ def _enclosures(mdp: MDP, group: Ints, reward_error: float) -> Iterator[_Enclosu
             if not np.isfinite(reward := mdp.reward - estimate[mdp.state_of_pair]).all():
                 break  # they have overflowed
             values, policy = TopologicalSolver(mdp, gamma).solve(reward, policy)
-            yield (enclosure := odoni(mdp, values, policy))
-            estimate = (enclosure.low + enclosure.high) / 2
+            yield (interval := odoni(mdp, values, policy))
+            estimate = (interval.low + interval.high) / 2
     evaluations = affordable_evaluations(mdp, policy)
     for rate in RATES_WITH_MORE_DIGITS if evaluations else ():
-        enclosure = _Enclosure(np.full(mdp.n_states, -inf), np.full(mdp.n_states, inf), policy)
+        interval = _GainBounds(np.full(mdp.n_states, -inf), np.full(mdp.n_states, inf), policy)
         with suppress(NoAnswerError), with_more_digits(mdp, PRECISIONS[-1]) as extended:
             solver = ExtendedSolver(extended, rate, evaluations)
             values, policy = solver.solve(extended.reward, policy)
             # On a barrier that is seldom climbed, the rounding of the probabilities is large but counts for little.
             noise = 2 * advantage(extended, 1, extended.reward, values)[1]
             (upper, _), (lower, policy) = (solver.solve(extended.reward + side, policy) for side in (noise, -noise))
-            enclosure = odoni(extended, lower, policy)._replace(high=odoni(extended, upper, policy).high)
+            interval = odoni(extended, lower, policy)._replace(high=odoni(extended, upper, policy).high)
             evaluations = solver.evaluations
-        yield enclosure
+        yield interval

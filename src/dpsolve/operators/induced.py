@@ -8,7 +8,7 @@ from dpsolve.operators.base import QValues, Rounding
 from dpsolve.operators.implicit import OnTheFlyOperator, PolicyOperator
 
 
-class FollowingOperator(OnTheFlyOperator):
+class InducedOperator(OnTheFlyOperator):
     """A randomised policy's operator is the weighted mean of those of the deterministic policies that it mixes."""
 
     def __init__(self, model: Implicit, t: int, whole: OnTheFlyOperator, mixture: Mixture) -> None:
@@ -46,7 +46,7 @@ class FollowingOperator(OnTheFlyOperator):
 
 
 class _Same(PolicyOperator):
-    whole: FollowingOperator
+    whole: InducedOperator
 
     def sweep(self, values: Floats) -> Floats:
         return self.whole.mean(values)

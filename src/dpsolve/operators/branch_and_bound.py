@@ -24,7 +24,7 @@ CASES = 1 << 15  # evaluated at once
 WORST_CASE = 1 << 24  # pairs of the states that are branched on together, should nothing be passed over
 
 
-class SearchingOperator(FactoredOperator):
+class BranchAndBoundOperator(FactoredOperator):
     @property
     def formula(self) -> RewardFormula:
         assert not isinstance(self.form.reward, Tables)
@@ -64,8 +64,8 @@ class SearchingOperator(FactoredOperator):
     ) -> None:
         later = _Later(self.expectations(values)(0, 1), self._reaches)
         own, ended = self.form.state_reward, self.gamma * self.at_sink(values)
-        first = sum(map(len, self.shares[: self.team.rank]))
-        last = first + len(self.shares[self.team.rank])
+        first = sum(map(len, self.shares[: self.communicator.rank]))
+        last = first + len(self.shares[self.communicator.rank])
 
         def in_block(start: int) -> None:
             places = np.arange(start, min(start + size, last))

@@ -9,20 +9,20 @@ from numpy.typing import NDArray
 from dpsolve.model.arrays import Ints
 
 
-class Team:
-    """One process on its own. Every member of a larger team runs the same method on the same values."""
+class Communicator:
+    """One process on its own. Every rank of a larger communicator runs the same method on the same values."""
 
     rank, size = 0, 1
 
     def exchange(self, shares: Sequence[Ints], *arrays: NDArray[Any]) -> None:
-        """Each member has filled in its own share of the states. Afterwards all have all of them."""
+        """Each rank has filled in its own share of the states. Afterwards all have all of them."""
 
     def together(self) -> AbstractContextManager[None]:
-        """If the block fails for any member, it fails in the same way for all."""
+        """If the block fails for any rank, it fails in the same way for all."""
         return nullcontext()
 
     def largest(self, number: float) -> float:
         return number
 
 
-ALONE = Team()
+ONE_PROCESS = Communicator()
