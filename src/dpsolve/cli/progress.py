@@ -31,6 +31,7 @@ class Bar:
         self.tol, self.steps = tol, steps
         self.k, self.first_error, self.error = 0, math.inf, math.inf
         self._samples = deque[tuple[float, float]](maxlen=RATE_SECONDS + 1)  # the time and the share done, each second
+        self._latest = 0.0, 0.0  # the same, at the last update
 
     def update(self, k: int, error: float) -> None:
         if k < self.k:  # the command has begun another solve
@@ -40,8 +41,10 @@ class Bar:
         if self.first_error == math.inf:
             self.first_error = error
         now = time.monotonic()
-        if self.share is not None and (not self._samples or now - self._samples[-1][0] >= 1):
-            self._samples.append((now, self.share))
+        if self.share is not None:
+            self._latest = now, self.share
+            if not self._samples or now - self._samples[-1][0] >= 1:
+                self._samples.append(self._latest)
 
     @property
     def share(self) -> float | None:
@@ -58,9 +61,9 @@ class Bar:
     @property
     def seconds_left(self) -> float | None:
         samples = self._samples.copy()  # the solver's thread may change them
-        if not samples or samples[-1][1] <= samples[0][1]:
+        if len(samples) < 2 or self._latest[1] <= samples[0][1]:
             return None
-        (start, done_at_start), (end, done) = samples[0], samples[-1]
+        (start, done_at_start), (end, done) = samples[0], self._latest
         return (1 - done) * (end - start) / (done - done_at_start)
 
     @property
