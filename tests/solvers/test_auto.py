@@ -10,7 +10,7 @@ import dpsolve
 from benchmarks import workloads as w
 from benchmarks.heuristics import SWITCHES, switched_off
 from dpsolve import jit
-from dpsolve.solvers import structure
+from dpsolve.solvers import structure, tuning
 from dpsolve.solvers.linalg.policy_evaluator import PolicyEvaluator
 from dpsolve.solvers.methods.asynchronous import AsynchronousSweeps
 from dpsolve.solvers.methods.topological import TopologicalSolver
@@ -127,6 +127,25 @@ def test_asynchronous_sweeps_rest_only_near_the_optimum_on_any_number_of_threads
         found.append(values)
     assert np.array_equal(*found)
     assert np.abs(found[0] - dpsolve.solve(problem).values).max() <= 1e-5 / (1 - 0.8)
+
+
+def test_sweeps_alone_solve_a_grid_with_one_goal():
+    with patch("dpsolve.solvers.methods.auto.inexact_policy_iteration", side_effect=AssertionError):
+        assert dpsolve.solve(problem_of(w.maze(400, gamma=0.98))).error_bound <= 1e-6
+
+
+def test_sweeps_that_follow_the_policy_need_less_work(monkeypatch):
+    mdp = problem_of(w.maze(200, gamma=0.95)).mdp
+
+    def work():
+        sweeps, values, total = AsynchronousSweeps(mdp, 0.95), np.full(mdp.n_states, -20.0), 0
+        while (done := sweeps.round(values, 1e-8, 5)).largest_change:
+            total += done.work
+        return total
+
+    directed = work()
+    monkeypatch.setattr(tuning, "ONE_WAY", 2.0)
+    assert work() > 1.2 * directed
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="the check needs more digits than a double has")

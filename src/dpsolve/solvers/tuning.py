@@ -82,7 +82,12 @@ LONG_ROW = 8
 FEW_ENTRIES = 50  # for each state, over all actions; with more, a sweep costs as much as evaluating a policy
 SWEEPS_PER_ROUND = 5
 LEAST_ROUNDS = 4  # with 2, the lake needs 11 iterations afterwards in place of 9
+ONE_WAY = 0.4  # a block whose flow is stronger is swept against it. Without: 1.4 times the work on a maze
 ASYNCHRONOUS_BUDGET = 70  # backups, which is about what inexact policy iteration costs on a grid
+# An early round that does under half the work of a full one shows a front, such as spreads from a grid's one goal.
+# States behind it come to rest, so the forecast from a round's work is about twice too high, and policy iteration takes
+# about twice as long as elsewhere. Without the factor: 1.7 on an open grid of a million cells at gamma 0.99.
+FRONT_WORK, FRONT_FACTOR = 1.3, 4
 
 # Dijkstra's policy. Without: 1.5 on maze and 14 on a corridor. Beyond LONG_HORIZON it follows the first evaluation
 # (without: 2.4 on corridor), which is then more exact (without: 1.7 on a lake at gamma 0.9999). It comes before any

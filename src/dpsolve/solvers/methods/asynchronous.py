@@ -3,6 +3,9 @@
 Gauss-Seidel sweeps, forward and backward in turn, visit a block of consecutive states only if one of its successors has
 changed since its last visit. Blocks are grouped into chunks, which are coloured so that no two of one colour are
 linked. Those are swept in parallel, and the result does not depend on the number of threads.
+
+A sweep carries a value far only if it visits successors before their predecessors. So each block notes which way its
+policy moves. It takes its own states in the order that suits that, and skips policy sweeps that run the wrong way.
 """
 
 from itertools import count
@@ -20,6 +23,7 @@ from dpsolve.solvers.methods.action_elimination import steps_to
 _BLOCK = 32  # states
 _LEAST_CHUNK = 128  # blocks
 _CHUNKS = 16
+_FLOW_STRIDE = 5  # states
 _POLICY_SWEEP_COST = 0.4  # in backups
 _ROUND_COST = 0.05  # of looking for the blocks to visit
 
@@ -47,6 +51,8 @@ class _Blocks(NamedTuple):
     improved_at: Ints
     swept_at: Ints
     drift: Floats  # how far its values may have moved since `changed_at`
+    inner_flow: Floats  # of the policy's moves within the block: from -1 if all go to earlier states, to 1 if to later
+    outer_flow: Floats  # likewise, of its moves to other blocks
 
 
 def are_cheap(mdp: MDP) -> bool:
@@ -56,17 +62,19 @@ def are_cheap(mdp: MDP) -> bool:
 
 def sweep_while_fast(sweeps: AsynchronousSweeps, values: Floats, goal: float) -> Floats:
     """Sweeps `values` in place, for as long as a Bellman residual of `goal` seems within the budget."""
-    spent, changes = 0.0, []
+    spent, changes, budget = 0.0, [], tuning.ASYNCHRONOUS_BUDGET
     for k in count(1):
         work, change = sweeps.round(values, goal / 2, tuning.SWEEPS_PER_ROUND)
         spent += work
         changes.append(change)
-        if not work > _ROUND_COST or spent > 2 * tuning.ASYNCHRONOUS_BUDGET:
+        if work < tuning.FRONT_WORK and k <= tuning.LEAST_ROUNDS:
+            budget = tuning.FRONT_FACTOR * tuning.ASYNCHRONOUS_BUDGET
+        if not work > _ROUND_COST or spent > tuning.ASYNCHRONOUS_BUDGET + budget:
             break
         if k >= tuning.LEAST_ROUNDS:
             observed = (change / max(changes[k // 2 - 1], 1e-300)) ** (1 / (k - k // 2))
             rate = min(observed, sweeps.gamma**tuning.SWEEPS_PER_ROUND)
-            if work * steps_to(goal, change, rate) > tuning.ASYNCHRONOUS_BUDGET:
+            if work * steps_to(goal, change, rate) > budget:
                 break
     return values
 
@@ -82,9 +90,8 @@ class AsynchronousSweeps:
         first_link, successors = np.zeros(n_blocks + 1, np.int32), np.empty(entries, np.int32)
         _link_blocks(entries, self.model, first_link, successors, np.zeros(n_blocks, np.int32))
         changed_at, improved_at, swept_at = np.zeros((3, n_blocks), np.int32)
-        self.blocks = _Blocks(
-            first_link, successors[: first_link[-1]].copy(), changed_at, improved_at, swept_at, np.zeros(n_blocks)
-        )
+        successors = successors[: first_link[-1]].copy()
+        self.blocks = _Blocks(first_link, successors, changed_at, improved_at, swept_at, *np.zeros((3, n_blocks)))
         self.chunk_size = max(_LEAST_CHUNK, -(-n_blocks // _CHUNKS))
         self.colours = _coloured_chunks(self.blocks, self.chunk_size)
         self.policy, self.stay = np.empty(mdp.n_states, np.int32), np.empty(mdp.n_states, np.float32)
@@ -104,8 +111,8 @@ class AsynchronousSweeps:
             share = len(chunks) * self.chunk_size / len(self.blocks.drift)
             results += _sweep_chunks.over(
                 len(chunks), int(min(self.work * share, len(chunks)) * self.entries), chunks, self.chunk_size,
-                self.model, self.gamma, self.blocks, self.clock, sweeps, self.backward, threshold, values,
-                self.policy, self.stay,
+                self.model, self.gamma, self.blocks, self.clock, sweeps, self.backward, threshold, tuning.ONE_WAY,
+                values, self.policy, self.stay,
             )  # fmt: skip
             self.clock += sweeps
         improved, swept, changes = zip(*results, strict=True)
@@ -146,7 +153,7 @@ def _link_blocks(model: _Model, first_link: Ints, successors: Ints, listed_by: I
 @Kernel
 def _sweep_chunks(
     start: int, stop: int, chunks: Ints, chunk_size: int, model: _Model, gamma: float, blocks: _Blocks, clock: int,
-    sweeps: int, backward: bool, threshold: float, values: Floats, policy: Ints, stay: Floats,
+    sweeps: int, backward: bool, threshold: float, one_way: float, values: Floats, policy: Ints, stay: Floats,
 ) -> tuple[int, int, float]:  # fmt: skip
     """Returns how many blocks were improved, how many were only swept, and the largest change in an improvement."""
     improved, swept, largest = 0, 0, 0.0
@@ -156,13 +163,16 @@ def _sweep_chunks(
             now, reverse, improve = clock + sweep + 1, backward != (sweep % 2 == 1), sweep == 0
             for turn in range(high - low):
                 block, latest = high - 1 - turn if reverse else low + turn, 0
+                if not improve and blocks.outer_flow[block] * (-1 if reverse else 1) > one_way:
+                    continue
                 for link in range(blocks.first_link[block], blocks.first_link[block + 1]):
                     latest = max(latest, blocks.changed_at[blocks.successors[link]])
                 if latest < (blocks.improved_at[block] if improve else blocks.swept_at[block]):
                     continue
                 first, last, change = block * _BLOCK, min((block + 1) * _BLOCK, len(values)), 0.0
+                descend = blocks.inner_flow[block] > 0 if abs(blocks.inner_flow[block]) > one_way else reverse
                 for step in range(last - first):
-                    state = max(last - 1 - step if reverse else first + step, 0)  # known not to be negative
+                    state = max(last - 1 - step if descend else first + step, 0)  # known not to be negative
                     if improve:
                         q = _improve(model, gamma, state, values, policy, stay)
                     else:
@@ -176,6 +186,7 @@ def _sweep_chunks(
                     blocks.changed_at[block], blocks.drift[block] = now, 0.0
                 if improve:
                     blocks.improved_at[block], largest = now, max(largest, change)
+                    blocks.inner_flow[block], blocks.outer_flow[block] = _flows(model, policy, first, last)
                 improved, swept = improved + improve, swept + (not improve)
     return improved, swept, largest
 
@@ -193,6 +204,22 @@ def _improve(model: _Model, gamma: float, state: int, values: Floats, policy: In
         loop += model.probability[entry] * (model.next_state[entry] == state)
     policy[state], stay[state] = choice, 1 / (1 - gamma * min(loop, 1.0))
     return best
+
+
+@subroutine
+def _flows(model: _Model, policy: Ints, first: int, last: int) -> tuple[float, float]:
+    """The inner and outer flow of the block of these states, from a sample of them."""
+    inner = outer = 0.0
+    inside = outside = 1e-9
+    for state in range(first, last, _FLOW_STRIDE):
+        row = max(0 + model.rows[policy[state]] if len(model.rows) else 0 + policy[state], 0)
+        for entry in range(model.row_start[row], model.row_start[row + 1]):
+            successor = 0 + model.next_state[entry]
+            p, is_inside = model.probability[entry] * (successor != state), (first <= successor) & (successor < last)
+            signed = p if successor > state else -p
+            inner, inside = inner + signed * is_inside, inside + p * is_inside
+            outer, outside = outer + signed * (not is_inside), outside + p * (not is_inside)
+    return inner / inside, outer / outside
 
 
 @subroutine
