@@ -1,21 +1,35 @@
 """Builds the sparse `MDP` of a grid, a line or an mdp from its `outcomes` function, a block of states at a time."""
 
 from collections.abc import Callable
+from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 
-from dpsolve import arithmetic
+from dpsolve import arithmetic, jit
 from dpsolve.errors import InputError
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather, is_finite, offsets, owners, sums_by
 from dpsolve.model.mdp import MDP, NO_ACTION
 from dpsolve.model.problem import ENDED, Outcomes
 
 _CHUNK = 100_000  # outcomes: few enough for the processor's cache
+_BATCH = 32  # blocks that are evaluated in parallel, and then stored in parallel
 SUM_TOLERANCE, NEGATIVE_TOLERANCE = 1e-6, 1e-12
 INFINITE_PAYOFFS = "An infinite payoff can only forbid an action: a cost of inf, or a reward of -inf."
 
 # Makes the error for a row of probabilities, or for a state, from its number, the cause and the hint.
 MakeError = Callable[[int, str, str], InputError]
+
+
+class _Block(NamedTuple):
+    """The rows of consecutive states, before their place in the whole model is known."""
+
+    pairs: slice
+    starts: Ints
+    next_state: Ints
+    probability: Floats
+    rounding: float
+    ends: bool  # whether any outcome ends the run
 
 
 def normalised(probability: Floats, row: Ints, n_rows: int, error: MakeError) -> Floats:
@@ -76,7 +90,7 @@ def expected(probability: Floats, payoff: Floats, starts: Ints) -> tuple[Floats,
 def offered_pairs(offered: Bools) -> tuple[Ints, Ints]:
     """From a Boolean table of states by actions: each state's number of actions, and all their codes in order."""
     codes = np.broadcast_to(np.arange(offered.shape[1], dtype=np.int32), offered.shape)
-    return offered.sum(axis=1, dtype=np.int32), codes[offered]
+    return np.einsum("sa->s", offered, dtype=np.int32), codes[offered]
 
 
 def lower(
@@ -92,34 +106,45 @@ def lower(
     A state that offers none gets a free loop, and outcomes that end the run lead to a sink after the last state.
     """
     n_states, terminal = len(counts), np.flatnonzero(counts == 0)
-    action = np.insert(action, offsets(counts)[terminal], NO_ACTION)
-    first_pair = offsets(np.maximum(counts, 1))
     # Each array has room for the sink. Memory that is never written to costs nothing.
+    action = np.insert(action, np.append(offsets(counts)[terminal], len(action)), NO_ACTION)
+    first_pair, n_pairs = offsets(np.maximum(counts, 1)), len(action) - 1
     room = most_outcomes + len(terminal) + 1
     next_state, probability = np.empty(room, np.int32), np.empty(room, arithmetic.dtype())
-    reward, row_start = np.zeros(len(action) + 1, arithmetic.dtype()), np.zeros(len(action) + 2, np.int32)
-    reward_error, stride = 0.0, max(1, _CHUNK * n_states // room)
-    for low in range(0, n_states, stride):
-        block = first_pair[low : low + stride + 1]
-        pairs = slice(block[0], block[-1])
-        rows = _with_loops(outcomes, owners(block) + low, action[pairs])
+    reward, row_start = np.zeros(n_pairs + 1, arithmetic.dtype()), np.zeros(n_pairs + 2, np.int32)
+    stride = max(1, _CHUNK * n_states // room)
+
+    def evaluate(low: int) -> _Block:
+        first = first_pair[low : low + stride + 1]
+        pairs = slice(first[0], first[-1])
+        rows = _with_loops(outcomes, owners(first) + low, action[pairs])
         starts = offsets(np.bincount(rows.origin))
         reward[pairs], rounding = expected(rows.probability, rows.payoff, starts)
-        reward_error = max(reward_error, rounding)
-        row_start[pairs.start : pairs.stop + 1] = starts = starts + row_start[pairs.start]
-        next_state[starts[0] : starts[-1]] = rows.next_state
-        probability[starts[0] : starts[-1]] = rows.probability
-    n_pairs, n_entries = len(action), int(row_start[len(action)])
-    sink = bool(next_state[:n_entries].min() == ENDED)
+        ends = bool(rows.next_state.min() == ENDED)
+        reached = np.where(rows.next_state == ENDED, n_states, rows.next_state) if ends else rows.next_state
+        return _Block(pairs, starts, reached, rows.probability, rounding, ends)
+
+    def store(block: _Block) -> None:
+        entries = slice(row_start[block.pairs.start], row_start[block.pairs.stop])
+        row_start[block.pairs.start + 1 : block.pairs.stop] = block.starts[1:-1] + entries.start
+        next_state[entries], probability[entries] = block.next_state, block.probability
+
+    reward_error, sink = 0.0, False
+    for lows in batched(range(0, n_states, stride), _BATCH, strict=False):
+        blocks = jit.each(evaluate, lows)
+        for block in blocks:
+            row_start[block.pairs.stop] = row_start[block.pairs.start] + block.starts[-1]
+            reward_error, sink = max(reward_error, block.rounding), sink or block.ends
+        jit.each(store, blocks)
+    n_entries = int(row_start[n_pairs])
     if sink:
-        next_state[n_entries], probability[n_entries], row_start[-1] = ENDED, 1, n_entries + 1
-        first_pair, action = np.append(first_pair, np.int32(n_pairs + 1)), np.append(action, np.int32(NO_ACTION))
-    next_state, reward = next_state[: n_entries + sink], reward[: n_pairs + sink]
-    if sink:
-        next_state[next_state == ENDED] = n_states
+        next_state[n_entries], probability[n_entries], row_start[-1] = n_states, 1, n_entries + 1
+        first_pair = np.append(first_pair, np.int32(n_pairs + 1))
+    n_pairs, n_entries = n_pairs + sink, n_entries + sink
+    action, reward = action[:n_pairs], reward[:n_pairs]
     reward *= sign
     reward += 0  # turns -0.0 into 0.0
-    rows_of = (row_start[: n_pairs + sink + 1], next_state, probability[: n_entries + sink])
+    rows_of = row_start[: n_pairs + 1], next_state[:n_entries], probability[:n_entries]
     mdp = MDP(first_pair, action, reward, None, *rows_of, reward_error)
     return mdp if is_finite(reward).all() else _without_forbidden(mdp, error)
 

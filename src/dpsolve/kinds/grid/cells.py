@@ -54,7 +54,8 @@ class Cells:
 
     def having(self, key: str) -> Bools:
         """For each state, whether its cell has this property."""
-        return np.array([key in kind for kind in self.kinds])[self.kind_of]
+        has = np.array([key in kind for kind in self.kinds])
+        return has.take(self.kind_of) if has.any() else np.zeros(len(self.kind_of), bool)
 
     def overlay(self, payoffs: Floats | float, key: str) -> Floats:
         """The payoffs by state, with a cell's own payoff for `key` in place wherever it has one."""
