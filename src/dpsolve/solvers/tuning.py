@@ -128,6 +128,7 @@ MOST_FAILURES = 2  # of one preconditioner, since the first may be the fault of 
 # a policy with BiCGStab and 4 s with the LU. In three dimensions the bandwidth is over 10 such roots, and the LU loses.
 EXACT_REDUCTION = 1e-6
 TRIAL_PRODUCTS = 80
+ROUGH_TRIAL_PRODUCTS = 300  # a rough solve is not repeated, and the LU of a lake costs 400 products at any size
 PLANAR_BANDWIDTH = 4
 MOST_FACTORED_STATES = 3_000_000  # about 4 GiB
 LU_PANEL = 2  # columns: 0.28 s against 0.42 s with SuperLU's default, on a lake of 100,000 states

@@ -28,7 +28,7 @@ def interval_bounds(solver: TopologicalSolver, first: Certified, reward_error: F
     mdp, gamma, values = solver.mdp, solver.gamma, first.values
     candidate, ties_stop = Candidate(values, first.policy, reward_error), bool(first.bounds.max() < inf)
     may_merge = gamma == 1 and reward_error is None
-    if may_merge and not ties_stop and (shared := _on_plateaus(mdp, values)):
+    if may_merge and not ties_stop and (shared := _on_plateaus(mdp, first)):
         yield shared
     upper, better = upper_bound(solver, candidate)
     if ties_stop:
@@ -38,7 +38,7 @@ def interval_bounds(solver: TopologicalSolver, first: Certified, reward_error: F
     first = first._replace(values=np.maximum(values, lower), policy=first_per_state(mdp, chosen), tied=chosen)
     yield _between(first, lower, upper)
     for width in PLATEAU_WIDTHS if may_merge else ():
-        if merged := _merged_plateaus(mdp, first.values, width):
+        if merged := _merged_plateaus(mdp, first, width):
             plateaus, their_solver, solved = merged
             upper = np.minimum(upper, upper_bound(their_solver, solved)[0][plateaus.group])
             yield _between(first, lower, upper)
@@ -73,11 +73,12 @@ def _between(first: Certified, lower: Floats, upper: Floats) -> Certified:
     return first._replace(values=values, bounds=np.maximum(upper - values, values - lower) + 2 * EPS * np.abs(values))
 
 
-def _merged_plateaus(mdp: MDP, values: Floats, width: float) -> tuple[Quotient, TopologicalSolver, Candidate] | None:
+def _merged_plateaus(mdp: MDP, found: Certified, width: float) -> tuple[Quotient, TopologicalSolver, Candidate] | None:
     """Solves the relaxation in which each plateau, a set of states of nearly equal value, is one state.
 
     Free steps within a plateau hardly change the value, yet can go on for so long that their rounding spoils any bound.
     """
+    values = found.values
     order = np.argsort(values)
     group: Ints = np.zeros(mdp.n_states, np.int32)
     group[order[1:]] = np.cumsum(np.diff(values[order]) > width * np.abs(values).max())
@@ -88,15 +89,19 @@ def _merged_plateaus(mdp: MDP, values: Floats, width: float) -> tuple[Quotient, 
     plateaus = quotient(mdp, group, ~inside, never)
     graph = Graph(plateaus.mdp)
     if inside.any() and not graph.may_repeat(plateaus.mdp.reward > 0):
-        with suppress(NoAnswerError):
-            solver = TopologicalSolver(plateaus.mdp, 1.0, graph.sorted_components)
-            return plateaus, solver, Candidate(*solver.solve(plateaus.mdp.reward))
+        solver = TopologicalSolver(plateaus.mdp, 1.0, graph.sorted_components)
+        taken = (np.bincount(found.policy, minlength=mdp.n_pairs) > 0)[plateaus.origin]
+        # Without an end component every policy is proper, so the one that was found can be the start.
+        has_start = graph.having(taken).all() and not graph.maximal_end_components[1].any()
+        for start in (first_per_state(plateaus.mdp, taken), None) if has_start else (None,):
+            with suppress(NoAnswerError):
+                return plateaus, solver, Candidate(*solver.solve(plateaus.mdp.reward, start))
     return None
 
 
-def _on_plateaus(mdp: MDP, values: Floats) -> Certified | None:
+def _on_plateaus(mdp: MDP, first: Certified) -> Certified | None:
     """The relaxation's solution, if it is feasible: every state has an action that is optimal for its plateau."""
-    if not (merged := _merged_plateaus(mdp, values, PLATEAU_WIDTHS[0])):
+    if not (merged := _merged_plateaus(mdp, first, PLATEAU_WIDTHS[0])):
         return None
     plateaus, solver, solved = merged
     found = certify(plateaus.mdp, 1.0, solved, solver)

@@ -80,10 +80,11 @@ class PolicyEvaluator:
             # A chain that needs more than this of the last one diffuses in few dimensions, where fill is low.
             rate = _LEAST_PRODUCTS + last * (50 + side)
             products = min(rate * (1 - log10(reduction)), 300 + 4 * side)
-            on_trial = last and reduction <= tuning.EXACT_REDUCTION and self._may_be_planar
+            trial = tuning.TRIAL_PRODUCTS if reduction <= tuning.EXACT_REDUCTION else tuning.ROUGH_TRIAL_PRODUCTS
+            on_trial = last and self._may_be_planar and trial < products
             with np.errstate(all="ignore"):
                 solve = self._krylov.solve_transposed if transposed else self._krylov.solve
-                x, reached = solve(b, reduction, int(tuning.TRIAL_PRODUCTS if on_trial else products))
+                x, reached = solve(b, reduction, int(trial if on_trial else products))
                 if on_trial and not reached <= reduction and bandwidth(self.chain) > tuning.PLANAR_BANDWIDTH * side:
                     self._may_be_planar = False
                     x, reached = solve(b, reduction, int(products))
