@@ -136,9 +136,10 @@ LU_PANEL = 2  # columns: 0.28 s against 0.42 s with SuperLU's default, on a lake
 # On that lake at gamma = 1, these sweeps each way take policy iteration from 23 evaluations to 13.
 SWEEPS_AFTER_EVALUATION = 5
 
-# The first effective horizon of the discounted warm start. Up to here policies are evaluated in single precision and on
-# two levels: 6 s on that queue, against 25 s at 90,000 and over a minute at 10 times its states.
+# The first effective horizon of the discounted warm start on a plane. Up to here policies are evaluated in single
+# precision and on two levels: 6 s on that queue, against 25 s at 90,000 and over a minute at 10 times its states.
 WARM_START_HORIZON = 20_000
+SHORT_WARM_START_STATES = 50_000  # below this the long horizon costs under a second
 
 # The topological solver, timed on zeroconf and consensus from the QVBS benchmark set, and on a maze at gamma = 1.
 INTERPRETED_COMPONENT_STATES = 40  # above this, an interpreted elimination is slower than numpy's inverse

@@ -7,17 +7,19 @@ discounted policy can be evaluated roughly.
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from math import sqrt
 
 import numpy as np
 
 from dpsolve.errors import NoAnswerError
 from dpsolve.model.arrays import Bools, Ints
 from dpsolve.model.mdp import MDP
-from dpsolve.model.submodels import restricted
+from dpsolve.model.submodels import induced_chain, restricted
 from dpsolve.operators.sparse import SparseOperator, q_values
 from dpsolve.solvers import tuning
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.graph import Graph
+from dpsolve.solvers.linalg.ordering import bandwidth
 from dpsolve.solvers.methods import auto
 
 _MOST_ITERATIONS = 60
@@ -33,7 +35,7 @@ def discounted_warm_start(mdp: MDP) -> tuple[Ints, Chain | None]:
     """
     if mdp.n_pairs == mdp.n_states:
         return mdp.first_pair[:-1], None
-    for horizon in sorted({min(tuning.WARM_START_HORIZON, _long_horizon(mdp)), _long_horizon(mdp)}):
+    for horizon in [tuning.WARM_START_HORIZON] * _is_large_and_planar(mdp) + [_long_horizon(mdp)]:
         pairs = _discounted_policy(mdp, horizon)[0]
         with suppress(NoAnswerError):
             if (chain := Chain(mdp, pairs)).longest_hitting_time < 10 * horizon:
@@ -42,6 +44,14 @@ def discounted_warm_start(mdp: MDP) -> tuple[Ints, Chain | None]:
     inside = graph.maximal_end_components[1]
     confined = restricted(mdp, inside | ~graph.having(inside)[mdp.state_of_pair])
     return confined.origin[_with_ties_broken(confined.mdp)].astype(np.int32), None
+
+
+def _is_large_and_planar(mdp: MDP) -> bool:
+    """Judged by the chain of the first actions. Only on such a model does a long horizon make evaluation slow."""
+    if mdp.n_states < tuning.SHORT_WARM_START_STATES:
+        return False
+    width = bandwidth(induced_chain(mdp, mdp.first_pair[:-1])) / sqrt(mdp.n_states)
+    return 1 / tuning.PLANAR_BANDWIDTH <= width <= tuning.PLANAR_BANDWIDTH
 
 
 def _with_ties_broken(mdp: MDP) -> Ints:
