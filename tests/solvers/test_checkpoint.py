@@ -26,6 +26,14 @@ reward: price * min(x + u, d) - u
 FILES = {"p.yaml": STOCK}
 
 
+@pytest.fixture(autouse=True)
+def hearing_ctrl_c():
+    """A shell starts a background job with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 def stopped_at(problem, k):
     def stop(iteration, bound):
         if iteration == k:
