@@ -9,9 +9,10 @@ from contextlib import suppress
 from math import inf
 
 import numpy as np
+lazy from scipy.sparse import csgraph, csr_array
 
 from dpsolve.errors import NoAnswerError
-from dpsolve.model.arrays import EPS, Bools, Floats, Ints
+from dpsolve.model.arrays import EPS, Bools, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
 from dpsolve.model.submodels import STOP, Quotient, quotient, restricted, stopping_pairs
 from dpsolve.operators.advantage import advantage
@@ -82,6 +83,7 @@ def _merged_plateaus(mdp: MDP, found: Certified, width: float) -> tuple[Quotient
     order = np.argsort(values)
     group: Ints = np.zeros(mdp.n_states, np.int32)
     group[order[1:]] = np.cumsum(np.diff(values[order]) > width * np.abs(values).max())
+    group = _connected_parts(mdp, group)
     free, never = (mdp.reward == 0) & ~stopping_pairs(mdp), np.zeros(mdp.n_states, bool)
     linked = quotient(mdp, group, free, ~never)  # plateaus between which free steps go round become one
     group = Graph(linked.mdp).end_components(linked.origin != STOP)[0][linked.group]
@@ -97,6 +99,15 @@ def _merged_plateaus(mdp: MDP, found: Certified, width: float) -> tuple[Quotient
             with suppress(NoAnswerError):
                 return plateaus, solver, Candidate(*solver.solve(plateaus.mdp.reward, start))
     return None
+
+
+def _connected_parts(mdp: MDP, group: Ints) -> Ints:
+    """Splits each group into its connected parts, since merging distant states would fill in a factorisation."""
+    starts, entries = mdp.entries(np.arange(mdp.n_pairs))
+    source, target = mdp.state_of_pair[owners(starts)], mdp.next_state[entries]
+    inside = group[source] == group[target]
+    edges = csr_array((inside[inside], (source[inside], target[inside])), (mdp.n_states, mdp.n_states))
+    return csgraph.connected_components(edges, directed=False)[1]
 
 
 def _on_plateaus(mdp: MDP, first: Certified) -> Certified | None:
