@@ -120,7 +120,8 @@ class Preconditioner(NamedTuple):
 
 
 # In the order in which they are tried. Without the second level: 1.3 on queue, and 1.5 on a larger one at gamma 0.9999.
-PRECONDITIONERS = Preconditioner(1.0, 6), Preconditioner(0.9, 22), Preconditioner(0.5, 30, 64)
+# With only 30 products, two levels give up on a queue of a million states, and each policy then takes a 12 s LU.
+PRECONDITIONERS = Preconditioner(1.0, 6), Preconditioner(0.9, 22), Preconditioner(0.5, 100, 64)
 MOST_FAILURES = 2  # of one preconditioner, since the first may be the fault of a poor first policy
 
 # Exact policy evaluation. On a chain like a plane, whose bandwidth is a few times the square root of its states, a
