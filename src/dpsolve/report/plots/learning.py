@@ -58,7 +58,8 @@ def _returns(axes: Axes, result: Learning) -> None:
             footnote(axes.figure, "band: the middle half of the runs")
         settled += [part[int(SETTLING * len(episodes)) :] for part in (low, high, returns.mean(axis=0))]
     width = result.learners[0].episodes / (len(result.learners[0].bins) - 1)
-    title = "Return of each episode" if width == 1 else f"Return, as the mean of about {width:,.0f} episodes"
+    averaged = f"about {width:,.0f}" if width >= 1.5 else "1 or 2"
+    title = "Return of each episode" if width == 1 else f"Return, as the mean of {averaged} episodes"
     label(axes, title, "episode", f"{result.problem.objective}, not discounted")
     lowest, highest = Scale.of(np.concatenate(settled))
     if lowest < highest:  # the first episodes can be a hundred times as long as the later ones
