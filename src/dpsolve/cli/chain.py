@@ -6,7 +6,7 @@ from typer import Option
 
 from dpsolve.api.chains import chain
 from dpsolve.cli import streams
-from dpsolve.cli.options import Changes, Exact, File, Solving, real
+from dpsolve.cli.options import Changes, Exact, File, PolicyOrOptimal, Solving, real
 from dpsolve.cli.output import Output
 
 WITHOUT = ("iterations", "stop_change", "init", "init_policy", "q", "show", "trace")
@@ -17,7 +17,7 @@ def command(
     changes: Changes,
     solving: Solving,
     output: Output,
-    policy: Annotated[str | None, Option(metavar="P", help="As in evaluate (default: the optimal one).")] = None,
+    policy: PolicyOrOptimal = None,
     steps: Annotated[float | None, real("Add the distribution after N steps, or N units of time.", "N")] = None,
     to: Annotated[
         list[str] | None, Option(metavar="S", help="Add the chance of reaching a state or a condition, and the steps.")

@@ -65,6 +65,7 @@ def real(help: str, metavar: str = "X") -> Any:
     return Option(parser=number, metavar=metavar, help=help)
 
 
+PolicyOrOptimal = Annotated[str | None, Option(metavar="P", help="As in evaluate (default: the optimal one).")]
 Root = Annotated[
     Path | None, Option(metavar="DIR", help="Let the problem file name files anywhere in DIR, not only beside it.")
 ]

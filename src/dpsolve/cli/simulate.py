@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from dpsolve.api.policies import simulate
-from dpsolve.cli.options import Changes, File, Solving, real
+from dpsolve.cli.options import Changes, File, PolicyOrOptimal, Solving, real
 from dpsolve.cli.output import Output
 
 WITHOUT = ("iterations", "stop_change", "init", "init_policy", "q", "show")
@@ -15,7 +15,7 @@ def command(
     changes: Changes,
     solving: Solving,
     output: Output,
-    policy: Annotated[str | None, Option(metavar="P", help="As in evaluate (default: the optimal one).")] = None,
+    policy: PolicyOrOptimal = None,
     runs: Annotated[float | None, real("How many runs (default 1, which is shown step by step).", "N")] = None,
     steps: Annotated[float | None, real("The most steps in a run (default: until nothing is left).", "N")] = None,
     start: Annotated[str | None, Option(metavar="S", help="Where runs start (default: the file's start).")] = None,

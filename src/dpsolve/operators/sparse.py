@@ -8,7 +8,6 @@ from dpsolve.jit import AHEAD, Kernel, prefetch
 from dpsolve.model.arrays import EPS, Bools, Floats, Ints, gather
 from dpsolve.model.mdp import MDP, REWARD_ROUNDING
 from dpsolve.model.submodels import packed
-from dpsolve.operators.advantage import advantage as advantage
 from dpsolve.operators.base import Backup, QValues, Rounding, remembering_the_last
 lazy from dpsolve.operators.fractions import lookahead
 

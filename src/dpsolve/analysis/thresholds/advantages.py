@@ -13,7 +13,8 @@ import numpy as np
 from dpsolve.analysis.thresholds.expanded import ExpandedModel
 from dpsolve.model.arrays import EPS, Floats, Ints, owners
 from dpsolve.model.mdp import MDP
-from dpsolve.operators.sparse import advantage, q_values
+from dpsolve.operators.advantage import advantage
+from dpsolve.operators.sparse import q_values
 from dpsolve.solvers import translation
 from dpsolve.solvers.chain import Chain
 

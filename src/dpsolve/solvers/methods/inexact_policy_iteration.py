@@ -13,8 +13,9 @@ from dpsolve.model.arrays import Floats, Ints
 from dpsolve.model.mdp import MDP
 from dpsolve.model.options import Method
 from dpsolve.model.submodels import induced_chain, stopping_pairs
+from dpsolve.operators.advantage import advantage
 from dpsolve.operators.base import Backup
-from dpsolve.operators.sparse import SparseOperator, advantage, backup
+from dpsolve.operators.sparse import SparseOperator, backup
 from dpsolve.solvers import tuning
 from dpsolve.solvers.chain import Chain
 from dpsolve.solvers.iterates import Iterate, Iterates
